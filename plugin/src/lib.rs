@@ -1,0 +1,1 @@
+//! The oclvision GStreamer plugin.
