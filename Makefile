@@ -1,0 +1,31 @@
+# Each target first installs the Debian or Ubuntu packages that it needs and that are missing.
+
+CARGO ?= cargo
+INSTALL_PACKAGES := packaging/install-packages
+LINTERS := target/linters
+PYTHON_FILES = $(shell git ls-files '*.py')
+SHELL_FILES = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.md' ':!*.rs')
+
+.PHONY: build test lint deb deb-arm64
+
+build:
+	$(INSTALL_PACKAGES) build run
+	$(CARGO) build --release --workspace
+
+test:
+	$(INSTALL_PACKAGES) build run test
+	$(CARGO) test --release --workspace
+
+lint: $(LINTERS)/installed
+	$(INSTALL_PACKAGES) build test lint
+	$(CARGO) fmt --check
+	$(CARGO) clippy --workspace --all-targets -- -D warnings
+	shellcheck $(SHELL_FILES)
+	$(if $(PYTHON_FILES),$(LINTERS)/bin/ruff check $(PYTHON_FILES))
+	$(if $(PYTHON_FILES),$(LINTERS)/bin/mypy --strict --ignore-missing-imports $(PYTHON_FILES))
+
+$(LINTERS)/installed: .ci/linters.txt
+	$(INSTALL_PACKAGES) lint
+	/usr/bin/python3 -m venv $(LINTERS)
+	$(LINTERS)/bin/pip install --quiet --requirement $<
+	touch $@
