@@ -1,0 +1,62 @@
+//! The command line: its grammar, and the exit status of each outcome.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::config::{self, Config};
+
+/// `EX_CONFIG` of sysexits.h. The unit does not restart on it.
+const EXIT_BAD_CONFIG: u8 = 78;
+
+/// Motion, tracking and line-crossing events on MQTT, from the idle GPU of an edge box
+#[derive(Parser)]
+#[command(name = "flowsentry", version)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Validate the config
+    Check(ConfigArg),
+}
+
+#[derive(Args)]
+pub(crate) struct ConfigArg {
+    /// The config file
+    #[arg(short, long, value_name = "FILE", default_value = config::DEFAULT_PATH)]
+    pub(crate) config: PathBuf,
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Check(args) => check(&args),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("flowsentry: {error:#}");
+        if error.is::<config::Error>() {
+            ExitCode::from(EXIT_BAD_CONFIG)
+        } else {
+            ExitCode::FAILURE
+        }
+    })
+}
+
+fn check(args: &ConfigArg) -> anyhow::Result<ExitCode> {
+    let config = Config::load(&args.config)?;
+    println!("{} is valid", args.config.display());
+    for (name, camera) in &config.cameras {
+        println!(
+            "camera {name}: {}; lines: {}, zones: {}, ignore masks: {}",
+            camera.describe_source(),
+            camera.lines.len(),
+            camera.zones.len(),
+            camera.ignore.len(),
+        );
+    }
+    Ok(ExitCode::SUCCESS)
+}

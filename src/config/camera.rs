@@ -1,0 +1,229 @@
+//! A `[cameras.<name>]` table.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+
+use super::{Address, Drawing, Invalid, Line, Mask, Name, Secret, Zone, check_range, check_text};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct Camera {
+    /// Exactly one of `uri` and `pipeline` is set.
+    pub(crate) uri: Option<Location>,
+    /// A launch line, which may well have a password in it.
+    pub(crate) pipeline: Option<Secret>,
+    username: Option<String>,
+    password: Option<Secret>,
+    password_file: Option<PathBuf>,
+    pub(crate) transport: Transport,
+    pub(crate) decoder: Decoder,
+    /// How long the camera may send no picture before it counts as offline.
+    #[serde(with = "super::duration")]
+    pub(crate) timeout: Option<Duration>,
+    /// Play a file at its own pace, as if it were a camera.
+    pub(crate) realtime: bool,
+    pub(crate) analysis_width: Option<u32>,
+    pub(crate) analysis_rate: Option<f64>,
+    pub(crate) sensitivity: Option<f64>,
+    /// Shares of the picture's area.
+    pub(crate) min_size: Option<f64>,
+    pub(crate) max_size: Option<f32>,
+    /// Picture widths a second.
+    pub(crate) min_speed: Option<f32>,
+    pub(crate) max_speed: Option<f32>,
+    pub(crate) stereo: Option<Stereo>,
+    pub(crate) lines: BTreeMap<Name, Line>,
+    pub(crate) zones: BTreeMap<Name, Zone>,
+    pub(crate) ignore: BTreeMap<Name, Mask>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) enum Transport {
+    #[default]
+    Tcp,
+    Udp,
+}
+
+impl TryFrom<String> for Transport {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.to_lowercase().as_str() {
+            "tcp" => Ok(Self::Tcp),
+            "udp" => Ok(Self::Udp),
+            _ => Err(format!("{text:?} is not allowed; give tcp or udp")),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) enum Decoder {
+    /// A hardware decoder where there is one.
+    #[default]
+    Auto,
+    Software,
+}
+
+impl TryFrom<String> for Decoder {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.to_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "software" => Ok(Self::Software),
+            _ => Err(format!("{text:?} is not allowed; give auto or software")),
+        }
+    }
+}
+
+/// Where a camera's video comes from.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) enum Location {
+    /// RTSP or HTTP. Once loaded it has the camera's login, wherever that was written.
+    Network(Address),
+    /// Video4Linux.
+    Device(PathBuf),
+    File(PathBuf),
+}
+
+impl TryFrom<String> for Location {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let unescaped = |path| PathBuf::from(&*percent_decode_str(path).decode_utf8_lossy());
+        if text.trim().is_empty() || text.contains('\0') {
+            return Err("give an address or a path".to_owned());
+        }
+        let Some((scheme, rest)) = text.trim().split_once("://") else {
+            let is_device = text.starts_with("/dev/video") || text.starts_with("/dev/v4l/");
+            let kind = if is_device { Self::Device } else { Self::File };
+            return Ok(kind(text.into()));
+        };
+        match scheme.to_lowercase().as_str() {
+            "rtsp" | "rtsps" | "http" | "https" => text.try_into().map(Self::Network),
+            "v4l2" => Ok(Self::Device(unescaped(rest))),
+            "file" => Ok(Self::File(unescaped(
+                rest.strip_prefix("localhost").unwrap_or(rest),
+            ))),
+            _ => Err(
+                "its scheme must be rtsp, rtsps, http, https, v4l2 or file; \
+                      other sources go in pipeline"
+                    .to_owned(),
+            ),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Network(address) => address.fmt(out),
+            Self::Device(path) | Self::File(path) => path.display().fmt(out),
+        }
+    }
+}
+
+/// A `[cameras.<name>.stereo]` table.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct Stereo {
+    pub(crate) right_uri: Option<Location>,
+    pub(crate) calibration: Option<PathBuf>,
+    pub(crate) calibration_right: Option<PathBuf>,
+    /// The other properties of `oclstereo`, which is what checks them.
+    #[serde(flatten)]
+    pub(crate) properties: BTreeMap<String, serde_json::Value>,
+}
+
+impl Camera {
+    /// The source in words that are safe to show.
+    pub(crate) fn describe_source(&self) -> String {
+        self.uri
+            .as_ref()
+            .map_or("a custom pipeline".to_owned(), Location::to_string)
+    }
+
+    /// Whether it is a recording, which ends, and not a camera, which comes back.
+    pub(crate) fn is_file(&self) -> bool {
+        matches!(self.uri, Some(Location::File(_)))
+    }
+
+    pub(crate) fn has_depth(&self) -> bool {
+        self.stereo
+            .as_ref()
+            .is_some_and(|stereo| stereo.calibration.is_some())
+    }
+
+    pub(crate) fn drawing(&self) -> Drawing {
+        Drawing {
+            lines: self.lines.clone(),
+            zones: self.zones.clone(),
+            ignore: self.ignore.clone(),
+        }
+    }
+
+    pub(super) fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
+        if self.uri.is_some() == self.pipeline.is_some() {
+            return Err(Invalid::new("uri", "give exactly one of uri and pipeline"));
+        }
+        check_text("pipeline", self.pipeline.as_ref().map(Secret::expose))?;
+        check_text("username", self.username.as_deref())?;
+        let file = self.password_file.as_deref();
+        Secret::resolve(&mut self.password, file, "password", folder)?;
+
+        let mut right = None;
+        if let Some(stereo) = &mut self.stereo {
+            stereo
+                .resolve(folder)
+                .map_err(|error| error.under("stereo"))?;
+            right = stereo.right_uri.as_mut();
+        }
+        for location in self.uri.iter_mut().chain(right) {
+            match location {
+                Location::Network(address) => {
+                    address.username = self.username.clone().or(address.username.take());
+                    address.password = self.password.clone().or(address.password.take());
+                }
+                Location::Device(path) | Location::File(path) => *path = folder.join(&path),
+            }
+        }
+
+        let timeout = self.timeout.map(|timeout| timeout.as_secs_f64());
+        check_range("timeout", timeout, 0.5, 3600.0)?;
+        check_range("analysis-width", self.analysis_width, 64, 8192)?;
+        check_range("analysis-rate", self.analysis_rate, 1.0, 120.0)?;
+        check_range("sensitivity", self.sensitivity, 0.0, 1.0)?;
+        check_range("min-size", self.min_size, 0.0, 1.0)?;
+        let min_size = self.min_size.unwrap_or(0.0) as f32;
+        check_range("max-size", self.max_size, min_size, 1.0)?;
+        check_range("min-speed", self.min_speed, 0.0, 100.0)?;
+        let min_speed = self.min_speed.unwrap_or(0.0);
+        check_range("max-speed", self.max_speed, min_speed, 100.0)?;
+        self.drawing().validate(self.has_depth())
+    }
+}
+
+impl Stereo {
+    fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
+        let layout = self.properties.get("layout");
+        if layout.is_some_and(|layout| layout != "separate") == self.right_uri.is_some() {
+            return Err(Invalid::new(
+                "right-uri",
+                "give either right-uri, or layout = \"side-by-side\" or \"top-bottom\"",
+            ));
+        }
+        let files = [&mut self.calibration, &mut self.calibration_right];
+        for path in files.into_iter().flatten() {
+            *path = folder.join(&path);
+        }
+        Ok(())
+    }
+}

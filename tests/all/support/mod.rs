@@ -1,0 +1,52 @@
+//! What the tests share: the binary, a scratch folder, and patience.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+/// How long a test waits for something that should happen at once. Kernels may need compiling.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The binary under test, cut off from the caller's overrides and service manager.
+pub fn flowsentry() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_flowsentry"));
+    for (name, _) in std::env::vars_os() {
+        if name.to_string_lossy().starts_with("FLOWSENTRY_") {
+            command.env_remove(name);
+        }
+    }
+    command.env_remove("NOTIFY_SOCKET");
+    command
+}
+
+/// Polls until `probe` gives a value, and fails the test if `what` never happens.
+#[allow(dead_code)]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// A folder that goes away with the test.
+pub struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        std::fs::write(&path, content).unwrap();
+        path
+    }
+}
