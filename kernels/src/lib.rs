@@ -1,1 +1,17 @@
-//! OpenCL algorithms.
+//! Optical flow, stereo, interpolation and motion detection in OpenCL, without GStreamer.
+//!
+//! Open a [`Device`], put frames on it with an [`Uploader`], and hand them to an algorithm. An
+//! algorithm allocates once for a frame size and then only enqueues; its results stay on the
+//! device until they are read.
+
+mod device;
+mod error;
+pub mod flow;
+mod frame;
+mod pyramid;
+mod quality;
+
+pub use device::{Access, Buffer, Device, DeviceInfo, KernelUsage, Mapping, Pool, Shape, Usage};
+pub use error::{Error, Result};
+pub use frame::{Image, ImagePool, PixelLayout, Size, Uploader};
+pub use quality::Quality;

@@ -1,0 +1,6 @@
+//! Dense optical flow.
+
+mod field;
+
+pub(crate) use field::check_grid;
+pub use field::{Anchor, Flow};

@@ -1,0 +1,10 @@
+// BT.601 weights in 1/256. They add up to one, so three equal channels pass unchanged.
+kernel void unpack_luma(global const uchar *restrict packed, int packed_pitch_bytes,
+                        int4 offsets_and_step_bytes, // red, green, blue, next pixel
+                        global uchar *restrict luma, int luma_pitch_px, int2 size_px) {
+    const int x = get_global_id(0), y = get_global_id(1);
+    if (x >= size_px.x || y >= size_px.y) return;
+    const int4 at = offsets_and_step_bytes;
+    global const uchar *pixel = packed + y * packed_pitch_bytes + x * at.w;
+    luma[y * luma_pitch_px + x] = (77 * pixel[at.x] + 150 * pixel[at.y] + 29 * pixel[at.z] + 128) >> 8;
+}

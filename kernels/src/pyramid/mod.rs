@@ -1,0 +1,93 @@
+//! The halving image pyramid that the flow algorithms share.
+//!
+//! Level `n` has a side of `ceil(side / 2^n)`, and its pixel `x` lies at
+//! `(x + 0.5) * 2^n - 0.5` in the frame. Values are 256 times the 8-bit grey level.
+
+use std::ops::RangeInclusive;
+
+use crate::device::{Grid, Kernel, launch};
+use crate::{Device, Image, Result, Shape, Size};
+
+pub(crate) struct Pyramid {
+    frame: Size,
+    /// The level of `images[0]`.
+    first: usize,
+    images: Vec<Image<u16>>,
+    outputs_per_item: usize,
+    widen: Kernel,
+    quantise: Kernel,
+    halve_frame: Kernel,
+    halve_level: Kernel,
+}
+
+impl Pyramid {
+    /// A pyramid that holds at least `levels`. Level 0 costs a pass, and is made only if asked for.
+    pub fn new(device: &Device, frame: Size, levels: RangeInclusive<usize>) -> Result<Self> {
+        let outputs_per_item = if device.shape() == Shape::Rows { 16 } else { 4 };
+        let defines = [("OUTPUTS", outputs_per_item as i64)];
+        let program = device.program("pyramid", &[include_str!("pyramid.cl")], &defines)?;
+        let first = (*levels.start()).min(1);
+        let images = (first..=*levels.end())
+            .map(|level| Image::new(device, Self::level_size(frame, level)))
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            frame,
+            first,
+            images,
+            outputs_per_item,
+            widen: program.kernel("widen_frame")?,
+            quantise: program.kernel("quantise_frame")?,
+            halve_frame: program.kernel("halve_frame")?,
+            halve_level: program.kernel("halve_level")?,
+        })
+    }
+
+    pub fn level_size(frame: Size, level: usize) -> Size {
+        frame.cells(1 << level, 1 << level)
+    }
+
+    /// The coarsest level whose shorter side has at least `min_side_px`, or 0.
+    pub fn coarsest_level(frame: Size, min_side_px: usize) -> usize {
+        let side = frame.width.min(frame.height);
+        (1..usize::BITS as usize)
+            .take_while(|level| side.div_ceil(1 << level) >= min_side_px.max(2))
+            .count()
+    }
+
+    /// One of the levels that `new` was asked for.
+    pub fn level(&self, level: usize) -> &Image<u16> {
+        &self.images[level - self.first]
+    }
+
+    pub fn build(&self, frame: &Image<u8>) -> Result<()> {
+        frame.size().check_is(self.frame)?;
+        if self.first == 0 {
+            let level = self.level(0);
+            launch!(self.widen, self.grid(level), frame: frame, level: level, size_px: self.frame)?;
+        }
+        if let Some(half) = self.images.get(1 - self.first) {
+            launch!(self.halve_frame, self.grid(half), source: frame, source_size_px: self.frame, halved: half)?;
+        }
+        self.halve_from(1)
+    }
+
+    /// From grey levels of 0 to 255. The pyramid must hold level 0.
+    pub fn build_f32(&self, frame: &Image<f32>) -> Result<()> {
+        frame.size().check_is(self.frame)?;
+        let level = self.level(0);
+        launch!(self.quantise, self.grid(level), frame: frame, level: level, size_px: self.frame)?;
+        self.halve_from(0)
+    }
+
+    fn halve_from(&self, level: usize) -> Result<()> {
+        for pair in self.images.windows(2).skip(level - self.first) {
+            let (source, half) = (&pair[0], &pair[1]);
+            launch!(self.halve_level, self.grid(half), source: source, source_size_px: source.size(), halved: half)?;
+        }
+        Ok(())
+    }
+
+    fn grid(&self, output: &Image<u16>) -> Grid {
+        Grid::over(output.size().cells(self.outputs_per_item, 1))
+    }
+}

@@ -1,0 +1,5 @@
+//! Every algorithm on a real OpenCL runtime. Tests named `tiny_*` use frames small enough for a
+//! simulator, and `portability` runs them again on other runtimes.
+
+mod device;
+mod support;
