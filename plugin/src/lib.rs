@@ -1,1 +1,42 @@
-//! The oclvision GStreamer plugin.
+//! The `oclvision` GStreamer plugin: optical flow, stereo depth, frame interpolation and motion
+//! tracking on OpenCL. Its interface is its elements and their metas.
+
+mod failure;
+mod input;
+mod memory;
+pub mod meta;
+mod properties;
+
+use gst::glib;
+
+fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+    meta::register();
+    let _ = plugin;
+    Ok(())
+}
+
+gst::plugin_define!(
+    oclvision,
+    env!("CARGO_PKG_DESCRIPTION"),
+    plugin_init,
+    env!("CARGO_PKG_VERSION"),
+    // The nearest name that GStreamer knows for MIT OR Apache-2.0.
+    "MIT/X11",
+    env!("CARGO_PKG_NAME"),
+    env!("CARGO_PKG_NAME"),
+    "flowsentry"
+);
+
+/// Makes the elements available to this process without an installed plugin. Call it after
+/// `gst::init`, as often as you like.
+///
+/// If the installed plugin is already loaded, its elements are used: a type can be registered once.
+pub fn register_static() -> Result<(), glib::BoolError> {
+    static REGISTERED: std::sync::OnceLock<Result<(), glib::BoolError>> =
+        std::sync::OnceLock::new();
+    let register = || match glib::Type::from_name("GstOclFlow") {
+        Some(_) => Ok(()),
+        None => plugin_register_static(),
+    };
+    REGISTERED.get_or_init(register).clone()
+}

@@ -1,0 +1,101 @@
+//! The video that the elements take, and its way to the device.
+
+use flowsentry_kernels::{Device, Image, PixelLayout, Size, Uploader};
+use gst_video::prelude::*;
+use gst_video::{VideoFormat, VideoFrameRef, VideoInfo};
+
+use crate::failure::Result;
+use crate::meta;
+
+pub(crate) const FORMATS: [VideoFormat; 21] = {
+    use VideoFormat::*;
+    [
+        Nv12, I420, Nv21, Yv12, Y42b, Y444, Yuy2, Uyvy, P01010le, Rgbx, Bgrx, Xrgb, Xbgr, Rgba,
+        Bgra, Argb, Abgr, Rgb, Bgr, Gray8, Gray16Le,
+    ]
+};
+
+pub(crate) fn caps() -> gst::Caps {
+    let sides = Size::MIN_SIDE as i32..=Size::MAX_SIDE as i32;
+    gst_video::VideoCapsBuilder::new()
+        .format_list(FORMATS)
+        .width_range(sides.clone())
+        .height_range(sides)
+        .build()
+}
+
+/// An always-present `sink` and `src` that take [`caps`].
+pub(crate) fn pad_templates() -> Vec<gst::PadTemplate> {
+    let always = |(name, direction)| {
+        gst::PadTemplate::new(name, direction, gst::PadPresence::Always, &caps()).ok()
+    };
+    [
+        ("sink", gst::PadDirection::Sink),
+        ("src", gst::PadDirection::Src),
+    ]
+    .into_iter()
+    .filter_map(always)
+    .collect()
+}
+
+pub(crate) fn size(info: &VideoInfo) -> Size {
+    Size::new(info.width() as usize, info.height() as usize)
+}
+
+/// Where the brightness lies in the first plane.
+pub(crate) fn pixel_layout(info: &VideoInfo) -> PixelLayout {
+    let format = info.format_info();
+    let step = format.pixel_stride()[0] as usize;
+    let offset = |component: usize| format.poffset()[component] as usize;
+    if format.is_rgb() {
+        PixelLayout::Rgb {
+            step,
+            offsets: [0, 1, 2].map(offset),
+        }
+    } else {
+        let high_byte = usize::from(format.depth()[0] > 8);
+        PixelLayout::Luma {
+            step,
+            offset: offset(0) + high_byte,
+        }
+    }
+}
+
+/// Gives the luma of each buffer of one stream on the device.
+pub(crate) struct LumaInput {
+    device: Device,
+    info: VideoInfo,
+    uploader: Uploader,
+}
+
+impl LumaInput {
+    pub fn new(device: &Device, info: &VideoInfo) -> Result<Self> {
+        let uploader = Uploader::new(device, size(info), pixel_layout(info))?;
+        Ok(Self {
+            device: device.clone(),
+            info: info.clone(),
+            uploader,
+        })
+    }
+
+    /// The luma that an element upstream left on the buffer, or else a fresh upload.
+    pub fn luma(&mut self, buffer: &gst::BufferRef) -> Result<Image<u8>> {
+        let usable = |luma: &Image<u8>| {
+            luma.size() == size(&self.info) && luma.buffer().device().shares_context(&self.device)
+        };
+        if let Some(luma) = meta::frame::get(buffer).filter(usable) {
+            return Ok(luma);
+        }
+        let frame = VideoFrameRef::from_buffer_ref_readable(buffer, &self.info)?;
+        // A negative stride becomes 0, which the uploader refuses.
+        let stride = usize::try_from(frame.plane_stride()[0]).unwrap_or(0);
+        Ok(self.uploader.upload(frame.plane_data(0)?, stride)?)
+    }
+
+    /// As [`luma`](Self::luma), and leaves it on the buffer for the elements downstream.
+    pub fn share_luma(&mut self, buffer: &mut gst::BufferRef) -> Result<Image<u8>> {
+        let luma = self.luma(buffer)?;
+        meta::frame::attach(buffer, &luma)?;
+        Ok(luma)
+    }
+}

@@ -1,0 +1,3 @@
+//! The elements, registered statically and driven through real pipelines and harnesses.
+
+mod support;
