@@ -8,6 +8,7 @@ mod device;
 mod error;
 pub mod flow;
 mod frame;
+pub mod points;
 mod pyramid;
 mod quality;
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod flow;
 pub(crate) mod frame;
+pub(crate) mod points;
 
 use flowsentry_kernels::Size;
 use gst::glib::value::FromValue;
@@ -121,6 +122,17 @@ impl<'a> Fields<'a> {
         wanted
             .map(bytemuck::pod_collect_to_vec)
             .ok_or_else(|| self.invalid(field))
+    }
+
+    /// The `count` records in `data`, each cut from `record-size` bytes to the fields of `T`.
+    pub fn records<T: bytemuck::Pod>(&self) -> Result<Vec<T>> {
+        let (count, size) = (self.number("count")?, self.number("record-size")?);
+        if size < size_of::<T>() {
+            return Err(self.invalid("record-size"));
+        }
+        let bytes = self.values::<u8>("data", count.saturating_mul(size))?;
+        let record = |bytes: &[u8]| bytemuck::pod_read_unaligned(&bytes[..size_of::<T>()]);
+        Ok(bytes.chunks_exact(size).map(record).collect())
     }
 
     pub fn invalid(&self, field: &str) -> Failure {
