@@ -11,6 +11,7 @@ mod frame;
 pub mod points;
 mod pyramid;
 mod quality;
+pub mod stereo;
 
 pub use device::{Access, Buffer, Device, DeviceInfo, KernelUsage, Mapping, Pool, Shape, Usage};
 pub use error::{Error, Result};

@@ -1,5 +1,6 @@
 //! The results that ride on buffers, each a `GstCustomMeta` that stock GStreamer can read.
 
+pub(crate) mod disparity;
 pub(crate) mod flow;
 pub(crate) mod frame;
 pub(crate) mod points;

@@ -1,0 +1,5 @@
+//! Disparity from a rectified pair of views.
+
+mod disparity;
+
+pub use disparity::Disparity;

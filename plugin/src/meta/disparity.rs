@@ -1,0 +1,124 @@
+//! `GstOclDisparityMeta`: the left view's disparity, and what turns it into depth.
+
+use std::ops::Range;
+
+use flowsentry_kernels::stereo::Disparity;
+use flowsentry_kernels::{Device, Size};
+use gst::prelude::*;
+
+use super::{DISPARITY, Fields, number};
+use crate::failure::Result;
+use crate::memory;
+
+/// What a calibration says about a rectified pair.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct DepthScale {
+    pub focal_length_px: f64,
+    pub baseline_m: f64,
+    pub offset_px: f64,
+}
+
+impl DepthScale {
+    /// Metres along the optical axis; none for an unknown disparity or one at or past infinity.
+    pub fn depth_m(self, disparity_px: f32) -> Option<f32> {
+        let shift_px = f64::from(disparity_px) + self.offset_px;
+        (shift_px.is_finite() && shift_px > 0.0)
+            .then(|| (self.focal_length_px * self.baseline_m / shift_px) as f32)
+    }
+}
+
+pub(crate) struct DisparityMeta<'a> {
+    fields: Fields<'a>,
+    pub size: Size,
+    /// The disparities that were searched. An application's own meta need not say.
+    pub range: Option<Range<i32>>,
+    /// Only for a calibrated pair.
+    pub scale: Option<DepthScale>,
+    /// An `f32` per pixel, infinity where unknown. Mapping it fetches it from the device.
+    pub data: gst::Buffer,
+}
+
+impl<'a> DisparityMeta<'a> {
+    pub fn attach(
+        buffer: &mut gst::BufferRef,
+        disparity: &Disparity,
+        range: Range<i32>,
+        scale: Option<DepthScale>,
+    ) -> Result<()> {
+        let size = disparity.size();
+        let data = memory::wrap_result(disparity.values().as_bytes(), disparity.clone());
+        let confidence = memory::wrap_result(disparity.confidence().clone(), ());
+        let fields = [
+            ("width", number(size.width)),
+            ("height", number(size.height)),
+            ("min-disparity", range.start.to_send_value()),
+            ("disparities", number(range.len())),
+            ("data", data.to_send_value()),
+            ("confidence", confidence.to_send_value()),
+        ];
+        let calibrated = scale.into_iter().flat_map(|scale| {
+            [
+                ("focal-length", scale.focal_length_px.to_send_value()),
+                ("baseline", scale.baseline_m.to_send_value()),
+                ("offset", scale.offset_px.to_send_value()),
+            ]
+        });
+        let fields = fields.into_iter().chain(calibrated);
+        super::attach(buffer, DISPARITY, size, fields)
+    }
+
+    pub fn get(buffer: &'a gst::BufferRef) -> Result<Option<Self>> {
+        let Some(fields) = Fields::of(buffer, DISPARITY) else {
+            return Ok(None);
+        };
+        let size = Size::new(fields.number("width")?, fields.number("height")?);
+        let data = fields.get::<gst::Buffer>("data")?;
+        if size.area() == 0 || data.size() / size_of::<f32>() != size.area() {
+            return Err(fields.invalid("data"));
+        }
+        let range = match (
+            fields.get::<i32>("min-disparity"),
+            fields.get("disparities"),
+        ) {
+            (Ok(min), Ok(count @ 1..)) => Some(min..min.saturating_add(count)),
+            _ => None,
+        };
+        let scale = match fields.get("focal-length") {
+            Ok(focal_length_px) => Some(DepthScale {
+                focal_length_px,
+                baseline_m: fields.get("baseline")?,
+                offset_px: fields.get("offset")?,
+            }),
+            Err(_) => None,
+        };
+        Ok(Some(Self {
+            fields,
+            size,
+            range,
+            scale,
+            data,
+        }))
+    }
+
+    /// The disparities on the host.
+    pub fn values(&self) -> Result<Vec<f32>> {
+        self.fields.values("data", self.size.area())
+    }
+
+    /// The map on `device`, without a copy if it was computed there.
+    pub fn on_device(&self, device: &Device) -> Result<Disparity> {
+        match memory::origin::<Disparity>(&self.data) {
+            Some(map) if map.values().device().shares_context(device) => Ok(map),
+            _ => {
+                let confidence = self.fields.values("confidence", self.size.area())?;
+                let values = self.values()?;
+                Ok(Disparity::from_values(
+                    device,
+                    self.size,
+                    &values,
+                    &confidence,
+                )?)
+            }
+        }
+    }
+}
