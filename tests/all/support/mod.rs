@@ -1,5 +1,7 @@
 //! What the tests share: the binary, a scratch folder, and patience.
 
+pub mod broker;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
