@@ -4,6 +4,7 @@
 
 mod cli;
 mod config;
+mod delivery;
 mod event;
 
 pub use cli::main;

@@ -7,6 +7,7 @@ mod load;
 mod mqtt;
 mod name;
 mod secret;
+mod tls;
 mod web;
 
 use std::collections::BTreeMap;
@@ -20,7 +21,7 @@ pub(crate) use self::{
     address::{Address, hide_addresses},
     camera::{Camera, Decoder, Location, Stereo, Transport},
     drawing::{Drawing, Line, Mask, Point, Zone},
-    mqtt::Mqtt,
+    mqtt::{Mqtt, Protocol},
     name::Name,
     secret::Secret,
     web::Web,

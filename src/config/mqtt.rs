@@ -1,10 +1,19 @@
 //! The `[mqtt]` table.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Deserialize;
+use url::Host;
 
-use super::{Address, Invalid, Secret};
+use super::tls::Tls;
+use super::{Address, Invalid, Name, Secret, check_range};
+
+const DEFAULT_KEEP_ALIVE: Duration = Duration::from_secs(15);
+/// MQTT counts the bytes of a text in 16 bits.
+const MAX_TEXT_BYTES: usize = u16::MAX as usize;
+const MAX_PREFIX_LEVELS: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -13,17 +22,173 @@ pub(crate) struct Mqtt {
     pub(crate) username: Option<String>,
     pub(crate) password: Option<Secret>,
     password_file: Option<PathBuf>,
+    /// Unset: version 5, or 3.1.1 if the broker rejects that.
+    pub(crate) protocol: Option<Protocol>,
+    client_id: Option<Name>,
+    #[serde(default, with = "super::duration")]
+    keep_alive: Option<Duration>,
+    #[serde(default = "default_prefix")]
+    pub(crate) prefix: String,
+    #[serde(default = "default_discovery")]
+    pub(crate) discovery: bool,
+    #[serde(default = "default_discovery_prefix")]
+    pub(crate) discovery_prefix: String,
+    /// In events.
+    #[serde(default = "default_outbox_size")]
+    pub(crate) outbox_size: usize,
+    ca_file: Option<PathBuf>,
+    cert_file: Option<PathBuf>,
+    key_file: Option<PathBuf>,
+    /// What those three files hold, so that a reload notices a renewed certificate.
+    #[serde(skip)]
+    tls: Option<Tls>,
+}
+
+fn default_prefix() -> String {
+    Mqtt::DEFAULT_PREFIX.to_owned()
+}
+
+fn default_discovery() -> bool {
+    true
+}
+
+fn default_discovery_prefix() -> String {
+    "homeassistant".to_owned()
+}
+
+fn default_outbox_size() -> usize {
+    Mqtt::DEFAULT_OUTBOX_SIZE
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) enum Protocol {
+    V5,
+    V3,
+}
+
+impl TryFrom<String> for Protocol {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.as_str() {
+            "5" | "5.0" => Ok(Self::V5),
+            "3.1.1" => Ok(Self::V3),
+            _ => Err(format!("{text:?} is not allowed; give \"5\" or \"3.1.1\"")),
+        }
+    }
+}
+
+impl fmt::Display for Protocol {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::V5 => "5",
+            Self::V3 => "3.1.1",
+        })
+    }
 }
 
 impl Mqtt {
+    pub(crate) const DEFAULT_PREFIX: &str = "flowsentry";
+    pub(crate) const DEFAULT_OUTBOX_SIZE: usize = 10_000;
+
     pub(super) fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
-        if !matches!(self.url.url.scheme(), "mqtt" | "mqtts") {
-            return Err(Invalid::new("url", "its scheme must be mqtt or mqtts"));
+        self.resolve_login(folder)?;
+        check_prefix("prefix", &mut self.prefix)?;
+        check_prefix("discovery-prefix", &mut self.discovery_prefix)?;
+        check_range("outbox-size", Some(self.outbox_size), 10, 1_000_000)?;
+        if !(5..=3600).contains(&self.keep_alive().as_secs()) {
+            return Err(Invalid::new(
+                "keep-alive",
+                "give a duration from \"5s\" to \"1h\"",
+            ));
         }
+        let files = [&self.ca_file, &self.cert_file, &self.key_file].map(Option::as_deref);
+        match self.url.url.scheme() {
+            "mqtts" => self.tls = Some(Tls::read(files, folder)?),
+            "mqtt" if files == [None; 3] => {}
+            "mqtt" => {
+                let reason = "with ca-file, cert-file or key-file its scheme must be mqtts";
+                return Err(Invalid::new("url", reason));
+            }
+            _ => return Err(Invalid::new("url", "its scheme must be mqtt or mqtts")),
+        }
+        Ok(())
+    }
+
+    fn resolve_login(&mut self, folder: &Path) -> Result<(), Invalid> {
         let file = self.password_file.as_deref();
         Secret::resolve(&mut self.password, file, "password", folder)?;
         self.username = self.username.take().or(self.url.username.take());
         self.password = self.password.take().or(self.url.password.take());
+        super::check_text("username", self.username.as_deref())?;
+        let password = self.password.as_ref().map(Secret::expose);
+        if password.is_some() && self.username.is_none() {
+            return Err(Invalid::new("username", "a password needs this key too"));
+        }
+        for (key, text) in [
+            ("username", self.username.as_deref()),
+            ("password", password),
+        ] {
+            if text.is_some_and(|text| text.len() > MAX_TEXT_BYTES) {
+                return Err(Invalid::new(
+                    key,
+                    format!("it is over the limit of {MAX_TEXT_BYTES} bytes"),
+                ));
+            }
+        }
         Ok(())
     }
+
+    /// An IPv6 address comes without its brackets.
+    pub(crate) fn host(&self) -> String {
+        match self.url.url.host() {
+            Some(Host::Ipv6(address)) => address.to_string(),
+            _ => self.url.url.host_str().unwrap_or_default().to_owned(),
+        }
+    }
+
+    pub(crate) fn port(&self) -> u16 {
+        self.url
+            .url
+            .port()
+            .unwrap_or(if self.tls.is_some() { 8883 } else { 1883 })
+    }
+
+    pub(crate) fn client_id(&self, node: &str) -> String {
+        self.client_id.as_ref().map_or_else(
+            || format!("{}-{node}", self.prefix.replace('/', "-")),
+            Name::to_string,
+        )
+    }
+
+    pub(crate) fn keep_alive(&self) -> Duration {
+        self.keep_alive.unwrap_or(DEFAULT_KEEP_ALIVE)
+    }
+
+    /// `None` for `mqtt://`.
+    pub(crate) fn tls(&self) -> Result<Option<rustls::ClientConfig>, Invalid> {
+        self.tls.as_ref().map(Tls::client_config).transpose()
+    }
+}
+
+/// A prefix is a few names with `/` between them; one at its end is dropped.
+fn check_prefix(key: &str, prefix: &mut String) -> Result<(), Invalid> {
+    prefix.truncate(prefix.trim_end_matches('/').len());
+    if prefix.starts_with('$') {
+        return Err(Invalid::new(
+            key,
+            "topics that begin with $ belong to the broker",
+        ));
+    }
+    if prefix.split('/').count() > MAX_PREFIX_LEVELS {
+        return Err(Invalid::new(
+            key,
+            format!("at most {MAX_PREFIX_LEVELS} levels are allowed"),
+        ));
+    }
+    for level in prefix.split('/') {
+        Name::try_from(level.to_owned()).map_err(|reason| Invalid::new(key, reason))?;
+    }
+    Ok(())
 }

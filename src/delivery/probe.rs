@@ -1,0 +1,60 @@
+//! A short visit to the broker for `doctor`, which leaves a running daemon undisturbed.
+
+use std::sync::Arc;
+
+use tokio::time::timeout;
+
+use super::board::{Class, Message};
+use super::failure::Failure;
+use super::link::{Link, Signal};
+use super::topics::Topics;
+use crate::config::{Mqtt, Protocol};
+
+pub(crate) struct Visit {
+    pub(crate) protocol: Protocol,
+    /// The topic of an empty trial message, and the broker's answer to it.
+    pub(crate) topic: String,
+    pub(crate) answer: Result<(), String>,
+}
+
+/// The error says why there is no connection, and what to do.
+pub(crate) fn probe(node: &str, mqtt: &Mqtt) -> Result<Visit, String> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    let runtime = runtime.map_err(|cause| cause.to_string())?;
+    let visit = runtime.block_on(visit(node, mqtt));
+    runtime.shutdown_background();
+    visit
+}
+
+async fn visit(node: &str, mqtt: &Mqtt) -> Result<Visit, String> {
+    // The daemon's own id would throw the daemon out.
+    let id = format!("{}-doctor", mqtt.client_id(node));
+    let mut link = Link::connect(mqtt, &id, None).await?;
+    let topic = Topics::new(&mqtt.prefix, node).node("doctor");
+    link.publish(&Message {
+        class: Class::Event,
+        topic: topic.clone(),
+        payload: Arc::default(),
+    });
+    let answer = async {
+        loop {
+            match link.next().await {
+                Signal::Answered(_, answer) => return answer,
+                Signal::Failed(failure) => return Err(failure.text),
+                _ => {}
+            }
+        }
+    };
+    let answer = timeout(mqtt.keep_alive(), answer)
+        .await
+        .unwrap_or_else(|_| Err(Failure::silent().text));
+    let protocol = link.protocol();
+    let _ = timeout(mqtt.keep_alive(), link.disconnect()).await;
+    Ok(Visit {
+        protocol,
+        topic,
+        answer,
+    })
+}

@@ -1,0 +1,1 @@
+//! Delivery through its handle, against a real Mosquitto and a real file.
