@@ -5,13 +5,14 @@ mod failure;
 mod input;
 mod memory;
 pub mod meta;
+mod metasink;
 mod properties;
 
 use gst::glib;
 
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     meta::register();
-    let _ = plugin;
+    metasink::register(plugin)?;
     Ok(())
 }
 

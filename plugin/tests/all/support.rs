@@ -78,3 +78,26 @@ pub fn run(line: &str) -> Result<(), String> {
         _ => Ok(()),
     }
 }
+
+/// The start of a meta for [`attach`].
+pub fn meta_of_frame(name: &str, width: usize, height: usize) -> gst::structure::Builder {
+    init();
+    gst::Structure::builder(name)
+        .field("frame-width", width as i32)
+        .field("frame-height", height as i32)
+}
+
+/// Attaches a meta as an application would.
+pub fn attach(mut buffer: gst::Buffer, meta: gst::structure::Builder) -> gst::Buffer {
+    let fields = meta.build();
+    let mut meta = gst::meta::CustomMeta::add(buffer.make_mut(), fields.name()).unwrap();
+    for (field, value) in fields.iter() {
+        meta.mut_structure().set_value(field, value.clone());
+    }
+    buffer
+}
+
+/// What a meta's `data` field holds.
+pub fn data<T: bytemuck::Pod>(values: &[T]) -> gst::Buffer {
+    gst::Buffer::from_slice(bytemuck::cast_slice::<T, u8>(values).to_vec())
+}

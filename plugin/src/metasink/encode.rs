@@ -1,0 +1,171 @@
+//! The file formats. Fields go from their mapping to the file without a copy.
+
+use std::io::{self, IoSlice, Write};
+
+use bytemuck::{Pod, Zeroable};
+use flowsentry_kernels::Size;
+use image::ImageEncoder;
+use image::codecs::png::PngEncoder;
+use serde::Serialize;
+
+use super::Format;
+use crate::failure::Result;
+use crate::meta::flow::FlowMeta;
+use crate::meta::{self, Fields};
+
+const PNG_STEPS_PER_PIXEL: f32 = 256.0;
+
+type Mapped = gst::MappedBuffer<gst::buffer::Readable>;
+
+/// What one buffer adds to a file, fetched from the device.
+pub(super) enum Entry {
+    Flo(Size, Mapped),
+    Pfm(Size, Mapped),
+    Png(Size, Mapped),
+    Jsonl(Line),
+}
+
+impl Entry {
+    /// Nothing, if the buffer carries nothing for `format`.
+    pub fn of(buffer: &gst::BufferRef, index: u64, format: Format) -> Result<Option<Self>> {
+        Ok(match format {
+            Format::Flo => match FlowMeta::get(buffer)? {
+                Some(flow) => Some(Self::Flo(flow.cells, map(flow.data)?)),
+                None => None,
+            },
+            Format::Pfm => disparity(buffer)?.map(|(size, data)| Self::Pfm(size, data)),
+            Format::Png => disparity(buffer)?.map(|(size, data)| Self::Png(size, data)),
+            Format::Jsonl => Some(Self::Jsonl(Line {
+                frame: index,
+                pts: buffer.pts().map(gst::ClockTime::nseconds),
+                points: records(buffer, meta::POINTS)?,
+                objects: records(buffer, meta::TRACKS)?,
+            })),
+            Format::Auto => None,
+        })
+    }
+
+    pub fn write(&self, file: &mut impl Write) -> io::Result<()> {
+        match self {
+            Self::Flo(cells, vectors) => {
+                let sides = [cells.width, cells.height].map(|side| (side as u32).to_le_bytes());
+                write_parts(file, [b"PIEH", sides.as_flattened(), vectors])
+            }
+            Self::Pfm(size, values) => {
+                let header = format!("Pf\n{} {}\n-1.0\n", size.width, size.height);
+                let bottom_up = values.chunks(size.width * size_of::<f32>()).rev();
+                write_parts(file, [header.as_bytes()].into_iter().chain(bottom_up))
+            }
+            Self::Png(size, values) => {
+                let values = values.as_chunks().0.iter();
+                let steps: Vec<u16> = values.map(|&v| png_steps(f32::from_le_bytes(v))).collect();
+                let (width, height) = (size.width as u32, size.height as u32);
+                let grey = image::ExtendedColorType::L16;
+                let mut png = Vec::new();
+                PngEncoder::new(&mut png)
+                    .write_image(bytemuck::cast_slice(&steps), width, height, grey)
+                    .map_err(io::Error::other)?;
+                file.write_all(&png)
+            }
+            Self::Jsonl(line) => {
+                // One write, so that a reader at the end of a pipe gets whole lines.
+                let mut text = Vec::with_capacity(128 * (1 + line.points.len()));
+                serde_json::to_writer(&mut text, line)?;
+                text.push(b'\n');
+                file.write_all(&text)
+            }
+        }
+    }
+}
+
+/// A known disparity never becomes 0, which stands for unknown.
+fn png_steps(disparity: f32) -> u16 {
+    match disparity.is_finite() {
+        true => ((disparity * PNG_STEPS_PER_PIXEL + 0.5) as u16).max(1),
+        false => 0,
+    }
+}
+
+fn write_parts<'a>(
+    file: &mut impl Write,
+    parts: impl IntoIterator<Item = &'a [u8]>,
+) -> io::Result<()> {
+    let mut parts: Vec<_> = parts.into_iter().map(IoSlice::new).collect();
+    let mut left = &mut parts[..];
+    while !left.is_empty() {
+        match file.write_vectored(left) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Ok(written) => IoSlice::advance_slices(&mut left, written),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+fn map(data: gst::Buffer) -> Result<Mapped> {
+    let failed = |_| gst::glib::bool_error!("a result cannot be fetched from the device");
+    Ok(data.into_mapped_buffer_readable().map_err(failed)?)
+}
+
+fn disparity(buffer: &gst::BufferRef) -> Result<Option<(Size, Mapped)>> {
+    let Some(fields) = Fields::of(buffer, meta::DISPARITY) else {
+        return Ok(None);
+    };
+    let size = Size::new(fields.number("width")?, fields.number("height")?);
+    let data = fields.get::<gst::Buffer>("data")?;
+    if size.area() == 0 || data.size() != size.area() * size_of::<f32>() {
+        return Err(fields.invalid("data"));
+    }
+    Ok(Some((size, map(data)?)))
+}
+
+fn records<T: Pod>(buffer: &gst::BufferRef, name: &str) -> Result<Vec<T>> {
+    let Some(fields) = Fields::of(buffer, name) else {
+        return Ok(Vec::new());
+    };
+    let (count, record_size) = (fields.number("count")?, fields.number("record-size")?);
+    if record_size < size_of::<T>() {
+        return Err(fields.invalid("record-size"));
+    }
+    if count == 0 {
+        return Ok(Vec::new());
+    }
+    let bytes = fields.values::<u8>("data", count * record_size)?;
+    let record = |bytes: &[u8]| bytemuck::pod_read_unaligned(&bytes[..size_of::<T>()]);
+    Ok(bytes.chunks(record_size).map(record).collect())
+}
+
+#[derive(Serialize)]
+pub(super) struct Line {
+    frame: u64,
+    pts: Option<u64>,
+    points: Vec<Point>,
+    objects: Vec<Object>,
+}
+
+#[derive(Clone, Copy, Pod, Serialize, Zeroable)]
+#[repr(C)]
+struct Point {
+    id: u32,
+    x: f32,
+    y: f32,
+    dx: f32,
+    dy: f32,
+    error: f32,
+}
+
+#[derive(Clone, Copy, Pod, Serialize, Zeroable)]
+#[repr(C)]
+struct Object {
+    id: u32,
+    x: f32,
+    y: f32,
+    width: f32,
+    height: f32,
+    vx: f32,
+    vy: f32,
+    age: f32,
+    /// `null` without stereo.
+    distance: f32,
+}

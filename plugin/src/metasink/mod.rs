@@ -1,0 +1,34 @@
+//! `oclmetasink`: writes what is attached to a buffer to files.
+
+mod encode;
+mod imp;
+mod location;
+
+use gst::glib;
+use gst::prelude::*;
+
+glib::wrapper! {
+    pub struct MetaSink(ObjectSubclass<imp::MetaSink>)
+        @extends gst_base::BaseSink, gst::Element, gst::Object;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstOclMetaSinkFormat")]
+enum Format {
+    #[default]
+    #[enum_value(name = "By the location's extension", nick = "auto")]
+    Auto,
+    #[enum_value(name = "Flow, in the Middlebury format", nick = "flo")]
+    Flo,
+    #[enum_value(name = "Disparity in pixels, infinity where unknown", nick = "pfm")]
+    Pfm,
+    #[enum_value(name = "256 x disparity in 16 bits, 0 where unknown", nick = "png")]
+    Png,
+    #[enum_value(name = "Points and tracks, a line for each buffer", nick = "jsonl")]
+    Jsonl,
+}
+
+pub(crate) fn register(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+    let kind = MetaSink::static_type();
+    gst::Element::register(Some(plugin), "oclmetasink", gst::Rank::NONE, kind)
+}
