@@ -1,9 +1,11 @@
 //! The results that ride on buffers, each a `GstCustomMeta` that stock GStreamer can read.
 
+pub mod candidates;
 pub(crate) mod disparity;
 pub(crate) mod flow;
 pub(crate) mod frame;
 pub(crate) mod points;
+pub mod tracks;
 
 use flowsentry_kernels::Size;
 use gst::glib::value::FromValue;
@@ -60,6 +62,22 @@ pub(crate) fn attach<'a>(
             .into_iter()
             .chain(fields),
     )
+}
+
+/// Attaches a meta that is a list: `count`, `record-size` and `data`.
+pub(crate) fn attach_records<T: bytemuck::Pod>(
+    buffer: &mut gst::BufferRef,
+    name: &str,
+    frame: Size,
+    records: &[T],
+) -> Result<()> {
+    let data = gst::Buffer::from_slice(bytemuck::cast_slice::<T, u8>(records).to_vec());
+    let fields = [
+        ("count", number(records.len())),
+        ("record-size", number(size_of::<T>())),
+        ("data", gst::prelude::ToSendValue::to_send_value(&data)),
+    ];
+    attach(buffer, name, frame, fields)
 }
 
 fn replace<'a>(

@@ -2,9 +2,8 @@
 
 use flowsentry_kernels::Size;
 use flowsentry_kernels::points::Point;
-use gst::prelude::*;
 
-use super::{Fields, POINTS, number};
+use super::{Fields, POINTS};
 use crate::failure::Result;
 
 pub(crate) struct PointsMeta {
@@ -14,13 +13,7 @@ pub(crate) struct PointsMeta {
 
 impl PointsMeta {
     pub fn attach(buffer: &mut gst::BufferRef, frame: Size, points: &[Point]) -> Result<()> {
-        let data = gst::Buffer::from_slice(bytemuck::cast_slice::<_, u8>(points).to_vec());
-        let fields = [
-            ("count", number(points.len())),
-            ("record-size", number(size_of::<Point>())),
-            ("data", data.to_send_value()),
-        ];
-        super::attach(buffer, POINTS, frame, fields)
+        super::attach_records(buffer, POINTS, frame, points)
     }
 
     pub fn get(buffer: &gst::BufferRef) -> Result<Option<Self>> {
