@@ -4,6 +4,7 @@
 //! algorithm allocates once for a frame size and then only enqueues; its results stay on the
 //! device until they are read.
 
+pub mod block_match;
 mod device;
 mod error;
 pub mod flow;

@@ -1,5 +1,7 @@
 //! Every algorithm on a real OpenCL runtime. Tests named `tiny_*` use frames small enough for a
 //! simulator, and `portability` runs them again on other runtimes.
 
+mod block_match;
 mod device;
+mod points;
 mod support;
