@@ -2,6 +2,7 @@
 //! tracking on OpenCL. Its interface is its elements and their metas.
 
 mod failure;
+mod flow;
 mod input;
 mod memory;
 pub mod meta;
@@ -12,6 +13,7 @@ use gst::glib;
 
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     meta::register();
+    flow::register(plugin)?;
     metasink::register(plugin)?;
     Ok(())
 }

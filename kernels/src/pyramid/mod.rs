@@ -71,9 +71,14 @@ impl Pyramid {
         self.halve_from(1)
     }
 
-    /// From grey levels of 0 to 255. The pyramid must hold level 0.
-    pub fn build_f32(&self, frame: &Image<f32>) -> Result<()> {
+    /// From grey levels of 0 to 255. Level 0 is added if the pyramid lacks it.
+    pub fn build_f32(&mut self, frame: &Image<f32>) -> Result<()> {
         frame.size().check_is(self.frame)?;
+        if self.first > 0 {
+            self.images
+                .insert(0, Image::new(frame.buffer().device(), self.frame)?);
+            self.first = 0;
+        }
         let level = self.level(0);
         launch!(self.quantise, self.grid(level), frame: frame, level: level, size_px: self.frame)?;
         self.halve_from(0)
