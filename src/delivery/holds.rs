@@ -35,6 +35,10 @@ impl Holds {
         self.0.remove(topic).is_some()
     }
 
+    pub(super) fn has(&self, topic: &str) -> bool {
+        self.0.contains_key(topic)
+    }
+
     pub(super) fn is_resting(&self, topic: &str) -> bool {
         self.0
             .get(topic)

@@ -117,7 +117,13 @@ impl Link {
         id: &str,
         will: Option<&str>,
     ) -> Result<Self, Failure> {
-        let transport = match mqtt.tls().map_err(Failure::plain)? {
+        let tls = mqtt.tls().map_err(Failure::plain)?;
+        let may_want = if tls.is_some() {
+            "mqtt.cert-file"
+        } else {
+            "mqtts://"
+        };
+        let transport = match tls {
             Some(tls) => Transport::Tls(TlsConfiguration::Rustls(Arc::new(tls))),
             None => Transport::Tcp,
         };
@@ -173,7 +179,9 @@ impl Link {
             match link.next().await {
                 Signal::Connected => return Ok(link),
                 Signal::Failed(failure) if failure.greeting_rejected => {
-                    let cure = "see that mqtt.url has the right port, with mqtts:// for TLS and mqtt:// without";
+                    let cure = format!(
+                        "check the port in mqtt.url, mqtt.protocol, and whether it wants {may_want}"
+                    );
                     return Err(Failure {
                         text: format!("{}; {cure}", failure.text),
                         ..failure

@@ -121,6 +121,11 @@ impl Outbox {
         (added.cloned().collect(), mem::take(&mut self.removed))
     }
 
+    #[cfg(test)]
+    pub(super) fn is_released(&self) -> bool {
+        self.stored_through == self.last_id
+    }
+
     /// The disk has taken the last changes, or has failed to; either way they must go out.
     pub(super) fn release(&mut self) {
         self.stored_through = self.handed_through;

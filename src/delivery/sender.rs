@@ -187,6 +187,13 @@ impl Sender<'_> {
     }
 
     fn next_flight(&self, state: &State) -> Option<Flight> {
+        // A refused topic is tried again only in a lull, since the try may cost the connection.
+        let retry = || self.next_among(state, |topic| !state.holds.is_resting(topic));
+        self.next_among(state, |topic| !state.holds.has(topic))
+            .or_else(|| self.flights.is_empty().then(retry)?)
+    }
+
+    fn next_among(&self, state: &State, allowed: impl Fn(&str) -> bool) -> Option<Flight> {
         let flying = || self.flights.iter().map(|flight| &flight.message);
         if self.flights.len() >= WINDOW
             || flying().any(|message| self.suspects.contains(&message.topic))
@@ -194,7 +201,7 @@ impl Sender<'_> {
             return None;
         }
         let is_free = |topic: &str| {
-            !state.holds.is_resting(topic) && flying().all(|message| message.topic != topic)
+            allowed(topic) && flying().all(|message| message.topic != topic)
         };
         // Pictures go one by one, or on a slow uplink an event would wait behind many.
         let picture_flying = flying().any(|message| message.class == Class::Snapshot);

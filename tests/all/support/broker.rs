@@ -5,6 +5,7 @@
 )]
 
 use std::fs;
+use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -49,7 +50,7 @@ impl Broker {
             let (port, open_port) = (free_port(), free_port());
             let config = format!(
                 "user root\nper_listener_settings true\nset_tcp_nodelay true\n\
-                 max_queued_messages 0\nmax_inflight_messages 0\n\
+                 max_queued_messages 100000\nmax_inflight_messages 0\n\
                  listener {open_port} 127.0.0.1\nallow_anonymous true\n\
                  listener {port} 127.0.0.1\n{settings}\n"
             );
@@ -292,7 +293,13 @@ impl Drop for Subscriber {
 /// [`Subscriber`] the time to reach a restarted broker before the product does.
 pub struct Gate {
     port: u16,
-    target: Arc<Mutex<Option<u16>>>,
+    setting: Arc<Mutex<GateSetting>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct GateSetting {
+    target: Option<u16>,
+    only_3_1_1: bool,
 }
 
 impl Gate {
@@ -300,19 +307,16 @@ impl Gate {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let gate = Self {
             port: listener.local_addr().unwrap().port(),
-            target: Arc::default(),
+            setting: Arc::default(),
         };
-        let target = Arc::downgrade(&gate.target);
+        let setting = Arc::downgrade(&gate.setting);
         thread::spawn(move || {
             for near in listener.incoming().flatten() {
-                let Some(target) = target.upgrade() else {
+                let Some(setting) = setting.upgrade() else {
                     return;
                 };
-                let port = *target.lock().unwrap();
-                if let Some(Ok(far)) = port.map(|port| TcpStream::connect(("127.0.0.1", port))) {
-                    relay(near.try_clone().unwrap(), far.try_clone().unwrap());
-                    relay(far, near);
-                }
+                let setting = *setting.lock().unwrap();
+                let _ = admit(near, setting);
             }
         });
         gate
@@ -325,14 +329,37 @@ impl Gate {
 
     /// Where new connections go; `None` shuts the gate.
     pub fn lead_to(&self, broker: Option<&Broker>) {
-        *self.target.lock().unwrap() = broker.map(Broker::port);
+        self.setting.lock().unwrap().target = broker.map(Broker::port);
     }
+
+    /// Answers a version 5 greeting as a broker does that knows only 3.1.1.
+    pub fn reject_version_5(&self) {
+        self.setting.lock().unwrap().only_3_1_1 = true;
+    }
+}
+
+fn admit(mut near: TcpStream, setting: GateSetting) -> io::Result<()> {
+    const UNACCEPTABLE_PROTOCOL_VERSION: [u8; 4] = [0x20, 2, 0, 1];
+    let Some(target) = setting.target else {
+        return Ok(());
+    };
+    let mut buffer = [0; 1024];
+    let length = near.read(&mut buffer)?;
+    let greeting = &buffer[..length];
+    if setting.only_3_1_1 && greeting.windows(5).any(|bytes| bytes == b"MQTT\x05") {
+        return near.write_all(&UNACCEPTABLE_PROTOCOL_VERSION);
+    }
+    let mut far = TcpStream::connect(("127.0.0.1", target))?;
+    far.write_all(greeting)?;
+    relay(near.try_clone()?, far.try_clone()?);
+    relay(far, near);
+    Ok(())
 }
 
 fn relay(mut from: TcpStream, mut to: TcpStream) {
     thread::spawn(move || {
         let _ = to.set_nodelay(true);
-        let _ = std::io::copy(&mut from, &mut to);
+        let _ = io::copy(&mut from, &mut to);
         let _ = to.shutdown(std::net::Shutdown::Both);
     });
 }

@@ -1,0 +1,273 @@
+//! What a subscriber sees when all is well.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::*;
+
+const YARD_DISCOVERY: &str = "homeassistant/device/flowsentry_box_yard/config";
+
+#[test]
+fn every_topic_has_its_payload_qos_and_retain_flag() {
+    for protocol in PROTOCOLS {
+        let (broker, home) = (Broker::start(), Home::new());
+        let subscriber = broker.subscribe("#");
+        let node = home.start(&broker.url(), protocol);
+        subscriber.wait_for_state("flowsentry/box/status", "online");
+
+        node.set_online("yard", true);
+        let kinds = [
+            Kind::MotionStart,
+            Kind::TrackStart,
+            Kind::ZoneEnter,
+            Kind::LineCross,
+        ];
+        let sent = kinds.map(|kind| node.event(event("yard", kind, 7)).unwrap());
+        let picture: Vec<u8> = (0..300_000u32).map(|index| (index % 251) as u8).collect();
+        node.snapshot("yard", picture.clone());
+        node.tracks("yard", SystemTime::UNIX_EPOCH, &[track(7)]);
+        node.stats(&json!({"device": "test"}));
+
+        assert_eq!(received(&subscriber, "yard", 4), as_json(&sent));
+        for (leaf, payload) in [
+            ("status", "online"),
+            ("motion", "ON"),
+            ("armed", "ON"),
+            ("zones/porch", r#"{"count":1}"#),
+            ("lines/gate", r#"{"left_to_right":1,"right_to_left":0}"#),
+        ] {
+            let message = subscriber.wait_for_state(&yard(leaf), payload);
+            assert_eq!((message.qos, message.retain), (1, true), "{leaf}");
+        }
+        let events = subscriber.wait_for_topic(&yard("events"));
+        assert_eq!((events.qos, events.retain), (1, false));
+        let snapshot = subscriber.wait_for_topic(&yard("snapshot"));
+        assert!(snapshot.retain && snapshot.payload == picture);
+        let tracks = subscriber.wait_for_topic(&yard("tracks"));
+        assert_eq!((tracks.qos, tracks.retain), (0, false));
+        assert_eq!(
+            tracks.json(),
+            json!({"time": "1970-01-01T00:00:00.000Z", "tracks": [track(7)]})
+        );
+        let stats = subscriber.wait_for_topic("flowsentry/box/stats").json();
+        assert_eq!(stats["device"], "test");
+        assert!(stats["outbox"]["depth"].is_u64());
+
+        node.stop();
+        let ends = &received(&subscriber, "yard", 7)[4..];
+        assert_eq!(
+            field(ends, "type"),
+            ["zone_exit", "track_end", "motion_end"]
+        );
+        let latecomer = broker.subscribe("#");
+        latecomer.wait_for_state("flowsentry/box/status", "offline");
+        latecomer.wait_for_state(&yard("status"), "offline");
+        latecomer.wait_for_state(&yard("motion"), "OFF");
+        latecomer.wait_for_state(&yard("zones/porch"), r#"{"count":0}"#);
+    }
+}
+
+#[test]
+fn a_disarmed_camera_sends_only_owed_ends_and_faults_also_after_a_restart() {
+    let (broker, home) = (Broker::start(), Home::new());
+    let subscriber = broker.subscribe("#");
+    let node = home.start(&broker.url(), "");
+    subscriber.wait_for_state("flowsentry/box/status", "online");
+    node.event(event("yard", Kind::TrackStart, 1));
+
+    broker.publish(&yard("armed/set"), " off\r\n");
+    subscriber.wait_for_state(&yard("armed"), "OFF");
+    node.snapshot("yard", *b"withheld");
+    for (kind, id, is_sent) in [
+        (Kind::TrackStart, 2, false),
+        (Kind::LineCross, 2, false),
+        (Kind::TrackEnd, 2, false),
+        (Kind::TrackEnd, 1, true),
+        (Kind::Tamper, 0, true),
+        (Kind::CameraOffline, 0, true),
+    ] {
+        assert_eq!(
+            node.event(event("yard", kind, id)).is_some(),
+            is_sent,
+            "{kind:?} {id}"
+        );
+    }
+    assert_eq!(node.cross("shed", 1).len(), 1);
+    drop(node);
+
+    let node = home.start(&broker.url(), "");
+    let camera = &node.status().cameras["yard"];
+    assert_eq!(
+        (camera.armed, camera.lines["gate"].left_to_right),
+        (false, 1)
+    );
+    node.wait_for(|status| status.broker?.connected.then_some(()));
+    subscriber.wait_for_state("flowsentry/box/status", "online");
+    broker.publish(&yard("armed/set"), "nonsense");
+    broker.publish("flowsentry/box/cameras/nowhere/armed/set", "ON");
+    assert!(node.cross("yard", 1).is_empty());
+    assert!(node.set_armed("yard", true) && !node.set_armed("nowhere", true));
+    node.cross("yard", 1);
+    let types = [
+        "track_start",
+        "track_end",
+        "tamper",
+        "camera_offline",
+        "line_cross",
+    ];
+    assert_eq!(field(&received(&subscriber, "yard", 5), "type"), types);
+    assert!(
+        subscriber
+            .messages()
+            .iter()
+            .all(|message| message.topic != yard("snapshot"))
+    );
+}
+
+#[test]
+fn discovery_points_at_real_topics_and_returns_when_home_assistant_starts() {
+    let (broker, home) = (Broker::start(), Home::new());
+    let subscriber = broker.subscribe("#");
+    let node = home.start(&broker.url(), "");
+    subscriber.wait_for_state("flowsentry/box/status", "online");
+    node.cross("yard", 1);
+    node.snapshot("yard", *b"picture");
+
+    let discovery = subscriber.wait_for_topic(YARD_DISCOVERY);
+    assert!(discovery.retain);
+    let device = discovery.json();
+    let parent = subscriber
+        .wait_for_topic("homeassistant/device/flowsentry_box/config")
+        .json();
+    assert_eq!(device["dev"]["via_device"], parent["dev"]["ids"][0]);
+    assert_eq!(device["o"]["name"], "flowsentry");
+    let components = device["cmps"].as_object().unwrap();
+    let texts = |key: &str| {
+        components
+            .values()
+            .map(|c| c[key].as_str().unwrap())
+            .collect::<BTreeSet<_>>()
+    };
+    assert_eq!(
+        texts("p"),
+        ["binary_sensor", "event", "image", "sensor", "switch"].into()
+    );
+    assert_eq!(texts("unique_id").len(), 9);
+    for component in components.values() {
+        let topic = component
+            .get("state_topic")
+            .unwrap_or(&component["image_topic"]);
+        subscriber.wait_for_topic(topic.as_str().unwrap());
+    }
+    let both = json!([{"topic": "flowsentry/box/status"}, {"topic": yard("status")}]);
+    assert_eq!(components["motion"]["availability"], both);
+    assert_eq!(components["armed"]["command_topic"], yard("armed/set"));
+
+    broker.publish("homeassistant/status", "online");
+    for topic in [YARD_DISCOVERY, &yard("motion")] {
+        subscriber.wait_until("repeat", |all| {
+            all.iter().filter(|m| m.topic == topic).nth(1).map(drop)
+        });
+    }
+}
+
+#[test]
+fn what_leaves_the_config_leaves_the_broker() {
+    let (broker, home) = (Broker::start(), Home::new());
+    let subscriber = broker.subscribe("#");
+    let node = home.start(&broker.url(), "");
+    node.event(event("shed", Kind::TrackStart, 3));
+    node.cross("yard", 2);
+    node.deliver();
+
+    let without_line = YARD.replace("lines.gate", "# ");
+    node.reconfigure(&home.config(&broker.url(), &without_line));
+    assert_eq!(
+        field(&received(&subscriber, "shed", 2), "type"),
+        ["track_start", "track_end"]
+    );
+    for topic in [
+        &yard("lines/gate"),
+        "flowsentry/box/cameras/shed/status",
+        "homeassistant/device/flowsentry_box_shed/config",
+    ] {
+        assert!(subscriber.wait_for_state(topic, "").retain);
+    }
+    let device = subscriber.wait_for_topic(YARD_DISCOVERY).json();
+    assert_eq!(
+        device["cmps"]["line_gate_left_to_right"],
+        json!({"p": "sensor"})
+    );
+    assert_eq!(
+        broker.log().matches(" as flowsentry-box ").count(),
+        1,
+        "it must not reconnect"
+    );
+
+    node.reconfigure(&home.config(&broker.url(), YARD));
+    subscriber.wait_for_state(
+        &yard("lines/gate"),
+        r#"{"left_to_right":2,"right_to_left":0}"#,
+    );
+}
+
+#[test]
+fn a_reload_can_change_the_broker_and_the_prefix() {
+    let (old, new, home) = (Broker::start(), Broker::start(), Home::new());
+    let (at_old, at_new) = (old.subscribe("#"), new.subscribe("#"));
+    let node = home.start(&old.url(), "");
+    at_old.wait_for_state("flowsentry/box/status", "online");
+
+    node.reconfigure(&home.config(
+        &new.url(),
+        &format!("prefix = 'farm/north/'\ndiscovery = false{YARD}"),
+    ));
+    node.cross("yard", 1);
+    at_old.wait_for_state("flowsentry/box/status", "offline");
+    at_new.wait_for_topic("farm/north/box/cameras/yard/events");
+    assert!(
+        at_new
+            .messages()
+            .iter()
+            .all(|message| message.topic.starts_with("farm/north/box/"))
+    );
+}
+
+#[test]
+fn odd_names_stay_text_or_are_refused_by_name() {
+    let (broker, home) = (Broker::start(), Home::new());
+    let subscriber = broker.subscribe("#");
+    let name = r#"Café "Nord" ! {{x}} $1 %c"#;
+    let camera = YARD
+        .replace("yard", &format!("'{name}'"))
+        .replace("porch", &format!("'{name}'"));
+    let node = Node(Delivery::start(&home.config(&broker.url(), &camera)).unwrap());
+    node.cross(name, 1);
+    let base = format!("flowsentry/box/cameras/{name}");
+    assert_eq!(
+        subscriber.wait_for_topic(&format!("{base}/events")).json()["camera"],
+        name
+    );
+    subscriber.wait_for_topic(&format!("{base}/zones/{name}"));
+    broker.publish(&format!("{base}/armed/set"), "OFF");
+    subscriber.wait_for_state(&format!("{base}/armed"), "OFF");
+
+    for (keys, complaint) in [
+        ("prefix = 'a/+'", "mqtt.prefix: the name \"+\""),
+        ("prefix = ''", "mqtt.prefix"),
+        ("prefix = '$SYS'", "mqtt.prefix"),
+        (
+            "discovery-prefix = 'ha#'",
+            "mqtt.discovery-prefix: the name \"ha#\"",
+        ),
+        ("protocol = 4", "3.1.1"),
+        ("keep-alive = '1s'", "mqtt.keep-alive"),
+        ("outbox-size = 0", "mqtt.outbox-size"),
+        ("password = 'secret'", "mqtt.username"),
+        ("ca-file = 'ca.pem'", "mqtts"),
+    ] {
+        let error = home.try_config(&broker.url(), keys).unwrap_err();
+        assert!(error.contains(complaint), "{keys}: {error}");
+    }
+}
