@@ -200,9 +200,8 @@ impl Sender<'_> {
         {
             return None;
         }
-        let is_free = |topic: &str| {
-            allowed(topic) && flying().all(|message| message.topic != topic)
-        };
+        let is_free =
+            |topic: &str| allowed(topic) && flying().all(|message| message.topic != topic);
         // Pictures go one by one, or on a slow uplink an event would wait behind many.
         let picture_flying = flying().any(|message| message.class == Class::Snapshot);
         let latest = state.board.next(|message| {

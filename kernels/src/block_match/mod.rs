@@ -181,6 +181,7 @@ impl BlockMatcher {
             direction: sign,
             vectors_px: &vectors,
         )?;
+        vectors.device().flush()?;
         Ok(Some(Flow {
             vectors,
             frame: self.size,

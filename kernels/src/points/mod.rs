@@ -48,7 +48,7 @@ pub struct PointSettings {
 }
 
 impl PointSettings {
-    pub const MAX_POINTS: usize = 100_000;
+    pub const MAX_POINTS: usize = 65_536;
     pub const MAX_WINDOW: usize = 31;
     pub const MAX_ITERATIONS: usize = 100;
 }

@@ -170,14 +170,14 @@ pub(super) fn specs() -> Vec<glib::ParamSpec> {
         ),
         number(
             "search-window",
-            "bm: the side of the searched area in pixels, odd",
-            255,
+            "bm: the side of the searched area in pixels, odd, from 3",
+            127,
             DEFAULT_SEARCH_WINDOW,
         ),
         number(
             "block-window",
-            "bm: the side of the compared block in pixels, odd",
-            255,
+            "bm: the side of the compared block in pixels, odd, from 3",
+            31,
             DEFAULT_BLOCK_WINDOW,
         ),
         number(
