@@ -12,6 +12,7 @@ mod frame;
 pub mod points;
 mod pyramid;
 mod quality;
+pub mod rectify;
 pub mod stereo;
 
 pub use device::{Access, Buffer, Device, DeviceInfo, KernelUsage, Mapping, Pool, Shape, Usage};

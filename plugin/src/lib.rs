@@ -1,6 +1,7 @@
 //! The `oclvision` GStreamer plugin: optical flow, stereo depth, frame interpolation and motion
 //! tracking on OpenCL. Its interface is its elements and their metas.
 
+mod calibration;
 mod failure;
 mod flow;
 mod input;

@@ -4,4 +4,5 @@
 mod block_match;
 mod device;
 mod points;
+mod rectify;
 mod support;

@@ -1,0 +1,238 @@
+//! Lenses and stereo rigs. Pixel centres lie at whole numbers; x is right, y down, z forward.
+
+use std::array::from_fn;
+use std::f64::consts::FRAC_PI_2;
+
+pub(super) type Vector = [f64; 3];
+pub(super) type Matrix = [Vector; 3];
+
+pub(super) const IDENTITY: Matrix = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+
+fn dot(a: Vector, b: Vector) -> f64 {
+    (0..3).map(|axis| a[axis] * b[axis]).sum()
+}
+
+fn cross(a: Vector, b: Vector) -> Vector {
+    from_fn(|i| a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3])
+}
+
+fn unit(vector: Vector) -> Vector {
+    vector.map(|value| value / dot(vector, vector).sqrt())
+}
+
+pub(super) fn transpose(matrix: Matrix) -> Matrix {
+    from_fn(|row| from_fn(|column| matrix[column][row]))
+}
+
+pub(super) fn apply(matrix: Matrix, vector: Vector) -> Vector {
+    matrix.map(|row| dot(row, vector))
+}
+
+fn product(a: Matrix, b: Matrix) -> Matrix {
+    a.map(|row| apply(transpose(b), row))
+}
+
+pub(super) fn is_rotation(matrix: Matrix) -> bool {
+    // Room for values that were written with three decimals.
+    const TOLERANCE: f64 = 0.01;
+    let square = product(matrix, transpose(matrix));
+    let mut pairs = square.as_flattened().iter().zip(IDENTITY.as_flattened());
+    pairs.all(|(a, b)| (a - b).abs() < TOLERANCE)
+        && dot(matrix[0], cross(matrix[1], matrix[2])) > 0.0
+}
+
+/// The rotation about `axis` by its length, in radians (Rodrigues).
+pub(super) fn rotation(axis: Vector) -> Matrix {
+    let angle = dot(axis, axis).sqrt();
+    if angle == 0.0 {
+        return IDENTITY;
+    }
+    let ((sin, cos), axis) = (angle.sin_cos(), unit(axis));
+    transpose(IDENTITY.map(|v| {
+        let (across, along) = (cross(axis, v), dot(axis, v) * (1.0 - cos));
+        from_fn(|i| v[i] * cos + across[i] * sin + axis[i] * along)
+    }))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Pinhole {
+    pub focal_px: [f64; 2],
+    pub centre_px: [f64; 2],
+    pub skew_px: f64,
+}
+
+impl Pinhole {
+    fn pixel(self, [x, y]: [f64; 2]) -> [f64; 2] {
+        [
+            self.focal_px[0] * x + self.skew_px * y + self.centre_px[0],
+            self.focal_px[1] * y + self.centre_px[1],
+        ]
+    }
+
+    fn ray(self, [x, y]: [f64; 2]) -> Vector {
+        let y = (y - self.centre_px[1]) / self.focal_px[1];
+        let x = (x - self.centre_px[0] - self.skew_px * y) / self.focal_px[0];
+        [x, y, 1.0]
+    }
+
+    /// For the same picture, resized by `scale`.
+    fn scaled(self, scale: [f64; 2]) -> Self {
+        Self {
+            focal_px: from_fn(|axis| self.focal_px[axis] * scale[axis]),
+            centre_px: from_fn(|axis| (self.centre_px[axis] + 0.5) * scale[axis] - 0.5),
+            skew_px: self.skew_px * scale[0],
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Distortion {
+    /// k1, k2, p1, p2, k3, k4, k5, k6, s1, s2, s3, s4, in OpenCV's order.
+    Polynomial([f64; 12]),
+    /// k1 to k4 of the equidistant model.
+    Fisheye([f64; 4]),
+}
+
+impl Distortion {
+    pub const NONE: Self = Self::Polynomial([0.0; 12]);
+
+    /// What the lens multiplies a distance from the axis by.
+    fn stretch(self, radius: f64) -> f64 {
+        let series = |square: f64, terms: &[f64]| {
+            1.0 + (terms.iter().rev()).fold(0.0, |sum, term| (sum + term) * square)
+        };
+        match self {
+            Self::Polynomial([k1, k2, _, _, k3, k4, k5, k6, ..]) => {
+                series(radius * radius, &[k1, k2, k3]) / series(radius * radius, &[k4, k5, k6])
+            }
+            Self::Fisheye(_) if radius == 0.0 => 1.0,
+            Self::Fisheye(terms) => {
+                let angle = radius.atan();
+                angle * series(angle * angle, &terms) / radius
+            }
+        }
+    }
+
+    /// A fitted polynomial turns back beyond what was calibrated, and would show a mirrored ghost
+    /// of the picture there. This is the radius up to which it grows.
+    fn reach(self) -> f64 {
+        const STEPS: usize = 1000;
+        let radius = |step: usize| (FRAC_PI_2 * step as f64 / STEPS as f64).tan();
+        let bent = |step: usize| radius(step) * self.stretch(radius(step));
+        let growing = (1..STEPS).take_while(|&step| bent(step) > bent(step - 1));
+        radius(growing.last().unwrap_or(0))
+    }
+
+    fn bend(self, [x, y]: [f64; 2], reach: f64) -> [f64; 2] {
+        let square = x * x + y * y;
+        let stretch = self.stretch(square.sqrt().min(reach));
+        match self {
+            Self::Polynomial([_, _, p1, p2, .., s1, s2, s3, s4]) => [
+                x * (stretch + 2.0 * (p1 * y + p2 * x)) + square * (p2 + s1 + s2 * square),
+                y * (stretch + 2.0 * (p1 * y + p2 * x)) + square * (p1 + s3 + s4 * square),
+            ],
+            Self::Fisheye(_) => [x * stretch, y * stretch],
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Lens {
+    pub pinhole: Pinhole,
+    pub distortion: Distortion,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct View {
+    pub lens: Lens,
+    /// From the camera's axes to the rectified view's.
+    pub rotation: Matrix,
+    pub rectified: Pinhole,
+}
+
+impl View {
+    pub fn already_rectified(pinhole: Pinhole) -> Self {
+        let distortion = Distortion::NONE;
+        Self {
+            lens: Lens {
+                pinhole,
+                distortion,
+            },
+            rotation: IDENTITY,
+            rectified: pinhole,
+        }
+    }
+
+    pub fn is_rectified(&self) -> bool {
+        *self == Self::already_rectified(self.rectified)
+    }
+
+    /// From a rectified pixel to the camera's own.
+    pub fn map(self) -> impl Fn([f64; 2]) -> [f64; 2] {
+        let (back, reach) = (transpose(self.rotation), self.lens.distortion.reach());
+        move |pixel| {
+            let [x, y, z] = apply(back, self.rectified.ray(pixel));
+            // What is behind the camera lands far outside its picture.
+            let z = z.max(1e-6);
+            let bent = self.lens.distortion.bend([x / z, y / z], reach);
+            self.lens.pinhole.pixel(bent)
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Rig {
+    /// Left and right.
+    pub views: [View; 2],
+    /// Where the right camera stands, in the rectified left view's axes and the file's unit.
+    pub baseline: [f64; 2],
+}
+
+impl Rig {
+    /// Rectifies a pair in which `turn * point + shift` leads from the left camera's axes to the
+    /// right one's. Both views look along the cameras' mean direction and keep their mean focal
+    /// length; infinity has no disparity.
+    pub fn from_pose(lenses: [Lens; 2], turn: Matrix, shift: Vector) -> Self {
+        let right_camera = apply(transpose(turn), shift).map(|value| -value);
+        let x = unit(right_camera);
+        let y = unit(cross(from_fn(|i| IDENTITY[2][i] + turn[2][i]), x));
+        let left = [x, y, cross(x, y)];
+        let rotations = [left, product(left, transpose(turn))];
+
+        let mean = |value: &dyn Fn(usize) -> f64| (value(0) + value(1)) / 2.0;
+        let focal_px = mean(&|side| lenses[side].pinhole.focal_px[1]);
+        // On average, each camera's axis stays where it was in the picture.
+        let centre_px = from_fn(|axis| {
+            mean(&|side| {
+                let axis_ray = transpose(rotations[side])[2];
+                lenses[side].pinhole.centre_px[axis] - focal_px * axis_ray[axis] / axis_ray[2]
+            })
+        });
+        let rectified = Pinhole {
+            focal_px: [focal_px; 2],
+            centre_px,
+            skew_px: 0.0,
+        };
+        let length = dot(shift, shift).sqrt();
+        let is_sideways = right_camera[0].abs() >= right_camera[1].hypot(right_camera[2]);
+        Self {
+            views: from_fn(|side| View {
+                lens: lenses[side],
+                rotation: rotations[side],
+                rectified,
+            }),
+            baseline: match is_sideways {
+                true => [length.copysign(right_camera[0]), 0.0],
+                false => [0.0, length],
+            },
+        }
+    }
+
+    pub fn scaled(mut self, scale: [f64; 2]) -> Self {
+        for view in &mut self.views {
+            view.lens.pinhole = view.lens.pinhole.scaled(scale);
+            view.rectified = view.rectified.scaled(scale);
+        }
+        self
+    }
+}

@@ -1,0 +1,238 @@
+//! From a stereo camera's calibration files to rectified views and depth in metres.
+//!
+//! An element keeps [`Settings`], loads a [`Calibration`] when it starts, and
+//! [`fit`](Calibration::fit)s it to each new stream.
+
+mod entries;
+mod formats;
+mod geometry;
+mod rectification;
+#[cfg(test)]
+mod tests;
+
+use flowsentry_kernels::{Device, Size};
+use gst::glib;
+use gst::prelude::*;
+use gst_video::VideoInfo;
+
+use entries::Entries;
+use formats::Described;
+use geometry::Rig;
+pub(crate) use rectification::{Rectification, ViewPixels};
+
+use crate::failure::{Failure, Result};
+use crate::input;
+use crate::meta::disparity::DepthScale;
+
+/// How much a stream's shape may differ from the calibrated one: scalers round the sides.
+const ASPECT_TOLERANCE: f64 = 0.02;
+/// Where a lens's axis meets the picture, as a share of each side.
+const USUAL_CENTRE: std::ops::Range<f64> = 0.38..0.62;
+/// A longer one is more likely in another unit.
+const USUAL_BASELINE_M: f64 = 3.0;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstOclCalibrationUnit")]
+enum Unit {
+    #[default]
+    #[enum_value(name = "Metres", nick = "m")]
+    Metres,
+    #[enum_value(name = "Centimetres", nick = "cm")]
+    Centimetres,
+    #[enum_value(name = "Millimetres", nick = "mm")]
+    Millimetres,
+}
+
+impl Unit {
+    fn metres(self) -> f64 {
+        match self {
+            Self::Metres => 1.0,
+            Self::Centimetres => 1e-2,
+            Self::Millimetres => 1e-3,
+        }
+    }
+}
+
+/// The properties whose names begin with `calibration`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    first: Option<String>,
+    second: Option<String>,
+    unit: Unit,
+}
+
+impl Settings {
+    pub fn properties() -> [glib::ParamSpec; 3] {
+        [
+            glib::ParamSpecString::builder("calibration")
+                .nick("Calibration")
+                .blurb("An OpenCV, KITTI or Middlebury file, or the left camera's ROS file")
+                .mutable_ready()
+                .build(),
+            glib::ParamSpecString::builder("calibration-right")
+                .nick("Second calibration file")
+                .blurb("The right camera's ROS file, or OpenCV's extrinsics")
+                .mutable_ready()
+                .build(),
+            glib::ParamSpecEnum::builder_with_default("calibration-unit", Unit::default())
+                .nick("Calibration unit")
+                .blurb("The unit of the baseline in an OpenCV file")
+                .mutable_ready()
+                .build(),
+        ]
+    }
+
+    pub fn set(&mut self, name: &str, value: &glib::Value) {
+        let path = || value.get::<String>().ok().filter(|path| !path.is_empty());
+        match name {
+            "calibration" => self.first = path(),
+            "calibration-right" => self.second = path(),
+            _ => self.unit = value.get().unwrap_or_default(),
+        }
+    }
+
+    pub fn get(&self, name: &str) -> glib::Value {
+        match name {
+            "calibration" => self.first.to_value(),
+            "calibration-right" => self.second.to_value(),
+            _ => self.unit.to_value(),
+        }
+    }
+
+    /// Reads the files, if any are named.
+    pub fn load(&self, element: &impl IsA<gst::Element>) -> Result<Option<Calibration>> {
+        if self.first.is_none() {
+            let cure = "calibration-right needs calibration, the left camera's file or intrinsics";
+            return match self.second {
+                Some(_) => Err(Failure::Settings(cure.into())),
+                None => Ok(None),
+            };
+        }
+        let paths = [&self.first, &self.second].into_iter().flatten();
+        let paths: Vec<&str> = paths.map(String::as_str).collect();
+        let read = |path: &&str| {
+            let refused = |fault| Failure::File(format!("the calibration {path} {fault}"));
+            Entries::read(path).map_err(refused)
+        };
+        let files = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let calibration = Calibration::new(paths.join(" and "), &files, self.unit)?;
+        if let Some(doubt) = calibration.doubt() {
+            gst::element_warning!(element.as_ref(), gst::ResourceError::Settings, ("{doubt}"));
+        }
+        Ok(Some(calibration))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Calibration {
+    name: String,
+    /// For a grey stream, and for one in colour.
+    rigs: [Vec<Described>; 2],
+    unit: Unit,
+}
+
+impl Calibration {
+    fn new(name: String, files: &[Entries], unit: Unit) -> Result<Self> {
+        let rigs = |colour| {
+            let rigs = formats::describe(files, colour)?;
+            rigs.iter().try_for_each(|found| check(&found.rig))?;
+            Ok(rigs)
+        };
+        let rigs = |colour| rigs(colour).map_err(|fault: String| refusal(&name, &fault));
+        let rigs = [rigs(false)?, rigs(true)?];
+        Ok(Self { name, rigs, unit })
+    }
+
+    fn baseline_m(&self, described: &Described) -> f64 {
+        described.rig.baseline[0] * described.unit_m.unwrap_or(self.unit.metres())
+    }
+
+    fn doubt(&self) -> Option<String> {
+        let unitless = self.rigs[0].iter().find(|rig| rig.unit_m.is_none())?;
+        let (name, baseline_m) = (&self.name, self.baseline_m(unitless));
+        (baseline_m > USUAL_BASELINE_M).then(|| {
+            format!(
+                "By the calibration {name}, the cameras are {baseline_m:.1} m apart. \
+                 If they are not, set calibration-unit to mm or cm."
+            )
+        })
+    }
+
+    /// What gives depth for views like `view`, and what rectifies them unless they already are.
+    pub fn fit(
+        &self,
+        device: &Device,
+        view: &VideoInfo,
+    ) -> Result<(DepthScale, Option<Rectification>)> {
+        let (rig, scale) = self.rig_for(input::size(view), !view.is_gray())?;
+        if rig.views.iter().all(|view| view.is_rectified()) {
+            return Ok((scale, None));
+        }
+        Ok((scale, Some(Rectification::new(device, view, &rig)?)))
+    }
+
+    fn rig_for(&self, size: Size, colour: bool) -> Result<(Rig, DepthScale)> {
+        let stream = [size.width as f64, size.height as f64];
+        let scale_of = |described: &Described| {
+            let calibrated = described.size_px.unwrap_or(stream);
+            [0, 1].map(|axis| stream[axis] / calibrated[axis])
+        };
+        let has_its_shape = |described: &&Described| {
+            let [across, down] = scale_of(described);
+            (across / down - 1.0).abs() <= ASPECT_TOLERANCE
+        };
+        let rigs = &self.rigs[usize::from(colour)];
+        let Some(described) = rigs.iter().find(has_its_shape) else {
+            let sizes = rigs.iter().filter_map(|described| described.size_px);
+            let sizes: Vec<_> = sizes.map(|[x, y]| format!("{x}x{y}")).collect();
+            let fault = format!(
+                "it is for views of {}, and {size} has another shape. If the stream is only \
+                 squeezed, scale it back; if it is cropped, calibrate the camera in this mode",
+                sizes.join(" or ")
+            );
+            return Err(refusal(&self.name, &fault));
+        };
+        let rig = described.rig.scaled(scale_of(described));
+        let [x, y] = rig.views[0].lens.pinhole.centre_px;
+        let is_usual = |px: f64, axis: usize| USUAL_CENTRE.contains(&(px / stream[axis]));
+        if described.size_px.is_none() && !(is_usual(x, 0) && is_usual(y, 1)) {
+            let fault = format!(
+                "it does not give its picture size, and its centre ({x:.0}, {y:.0}) does not suit \
+                 views of {size}: add the lines \"image_width: W\" and \"image_height: H\" with \
+                 the size that was calibrated"
+            );
+            return Err(refusal(&self.name, &fault));
+        }
+        let [left, right] = rig.views.map(|view| view.rectified);
+        let scale = DepthScale {
+            focal_length_px: left.focal_px[0],
+            baseline_m: self.baseline_m(described),
+            offset_px: right.centre_px[0] - left.centre_px[0],
+        };
+        Ok((rig, scale))
+    }
+}
+
+fn refusal(name: &str, fault: &str) -> Failure {
+    Failure::Settings(format!("the calibration {name} cannot be used: {fault}"))
+}
+
+/// Refuses a rig whose rows would not match from left to right.
+fn check(rig: &Rig) -> Result<(), String> {
+    const TOLERANCE_PX: f64 = 0.1;
+    let [left, right] = rig.views.map(|view| view.rectified);
+    let shared = |view: geometry::Pinhole| [view.focal_px[0], view.focal_px[1], view.centre_px[1]];
+    let mut pairs = shared(left).into_iter().zip(shared(right));
+    let fault = match rig.baseline {
+        [0.0, 0.0] => "the cameras stand in the same place: calibrate them as a stereo pair",
+        [x, y] if y.abs() > x.abs() => {
+            "the cameras are not side by side: turn both views a quarter turn and calibrate those"
+        }
+        [..0.0, _] => "its second camera is left of its first: swap the two cameras",
+        [x, _] if x.is_finite() && pairs.all(|(a, b)| (a - b).abs() < TOLERANCE_PX) => {
+            return Ok(());
+        }
+        _ => "its rectified views differ in focal length or rows: calibrate the cameras as a pair",
+    };
+    Err(fault.into())
+}
