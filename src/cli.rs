@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::config::{self, Config};
+use crate::{config, daemon, logging, pipeline, replay};
 
 /// `EX_CONFIG` of sysexits.h. The unit does not restart on it.
 const EXIT_BAD_CONFIG: u8 = 78;
@@ -20,6 +20,10 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Watch the cameras and send their events
+    Run(ConfigArg),
+    /// Put a recording through a camera's rules and print the events
+    Replay(replay::Options),
     /// Validate the config
     Check(ConfigArg),
 }
@@ -33,7 +37,10 @@ pub(crate) struct ConfigArg {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    logging::init();
     let outcome = match Cli::parse().command {
+        Command::Run(args) => daemon::run(&args.config),
+        Command::Replay(options) => replay::run(&options),
         Command::Check(args) => check(&args),
     };
     outcome.unwrap_or_else(|error| {
@@ -47,7 +54,7 @@ pub fn main() -> ExitCode {
 }
 
 fn check(args: &ConfigArg) -> anyhow::Result<ExitCode> {
-    let config = Config::load(&args.config)?;
+    let config = pipeline::load_config(&args.config)?;
     println!("{} is valid", args.config.display());
     for (name, camera) in &config.cameras {
         println!(

@@ -1,6 +1,6 @@
 //! The JSON that subscribers read: events, and the tracks and counts that go with them.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -107,6 +107,13 @@ pub(crate) struct Track {
     /// Metres, on a calibrated stereo camera.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) distance: Option<f32>,
+}
+
+/// A frame's place in its camera's video.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Position {
+    pub(crate) frame: u64,
+    pub(crate) time: Duration,
 }
 
 /// How often a line was crossed each way.

@@ -4,10 +4,24 @@
 
 mod cli;
 mod config;
+mod daemon;
 mod delivery;
 mod event;
+mod live;
+mod logging;
+mod picture;
+mod pipeline;
+mod replay;
+mod rules;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cli::main;
+
+/// A thread that panicked ends the daemon anyway, so poisoning adds nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

@@ -151,7 +151,6 @@ impl Camera {
             .map_or("a custom pipeline".to_owned(), Location::to_string)
     }
 
-    /// Whether it is a recording, which ends, and not a camera, which comes back.
     pub(crate) fn is_file(&self) -> bool {
         matches!(self.uri, Some(Location::File(_)))
     }
@@ -168,6 +167,10 @@ impl Camera {
             zones: self.zones.clone(),
             ignore: self.ignore.clone(),
         }
+    }
+
+    pub(crate) fn set_drawing(&mut self, drawing: Drawing) {
+        (self.lines, self.zones, self.ignore) = (drawing.lines, drawing.zones, drawing.ignore);
     }
 
     pub(super) fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
@@ -197,7 +200,7 @@ impl Camera {
         }
 
         let timeout = self.timeout.map(|timeout| timeout.as_secs_f64());
-        check_range("timeout", timeout, 0.5, 3600.0)?;
+        check_range("timeout", timeout, 2.0, 3600.0)?;
         check_range("analysis-width", self.analysis_width, 64, 8192)?;
         check_range("analysis-rate", self.analysis_rate, 1.0, 120.0)?;
         check_range("sensitivity", self.sensitivity, 0.0, 1.0)?;

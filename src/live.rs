@@ -1,0 +1,176 @@
+//! What the running daemon knows just now. Cameras write it; the supervisor and the page read it.
+//! Counts, the armed switch, the broker and the outbox are in [`Delivery::status`].
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+use tokio::sync::watch;
+
+use crate::config::{Config, Drawing, Invalid, Name};
+use crate::delivery::Delivery;
+use crate::event::{Event, Track};
+use crate::lock;
+
+/// Of all cameras together, which bounds the memory that snapshots take.
+const MAX_RECENT_EVENTS: usize = 50;
+
+pub(crate) struct Live {
+    pub(crate) delivery: Delivery,
+    /// The OpenCL device's name.
+    pub(crate) device: String,
+    config: Mutex<Arc<Config>>,
+    cameras: Mutex<BTreeMap<Name, Arc<LiveCamera>>>,
+    recent: Mutex<VecDeque<Recent>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Recent {
+    pub(crate) event: Event,
+    /// JPEG.
+    pub(crate) snapshot: Option<Arc<[u8]>>,
+}
+
+/// It lasts for as long as the config has a camera of its name.
+#[derive(Default)]
+pub(crate) struct LiveCamera {
+    state: Mutex<CameraState>,
+    view: watch::Sender<Option<Arc<View>>>,
+    /// Lines, zones and masks that the camera's thread has yet to take over.
+    new_drawing: Mutex<Option<Drawing>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct CameraState {
+    #[serde(flatten)]
+    pub(crate) status: Status,
+    #[serde(flatten)]
+    pub(crate) stats: Stats,
+    #[serde(skip)]
+    pub(crate) tracks: Vec<Track>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(tag = "status", content = "cause", rename_all = "snake_case")]
+pub(crate) enum Status {
+    #[default]
+    Connecting,
+    Online,
+    Offline(String),
+    /// A recording that has played to its end.
+    Ended,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub(crate) struct Stats {
+    /// Frames a second that were decoded and that were analysed, lately.
+    pub(crate) frame_rate: f32,
+    pub(crate) analysed_rate: f32,
+    /// From decoded to decided, lately.
+    pub(crate) latency_ms: f32,
+    /// Counts since the daemon started.
+    pub(crate) frames: u64,
+    pub(crate) analysed: u64,
+    pub(crate) dropped: u64,
+    pub(crate) reconnects: u64,
+}
+
+/// One analysed frame.
+pub(crate) struct View {
+    /// At the source's size; a stereo camera's left view at the analysis size.
+    pub(crate) picture: gst::Sample,
+    /// At the analysis size, with the flow, disparity and tracks metas.
+    pub(crate) analysed: gst::Sample,
+    pub(crate) tracks: Vec<Track>,
+}
+
+impl Live {
+    pub(crate) fn new(config: Config, delivery: Delivery, device: String) -> Self {
+        let cameras = config
+            .cameras
+            .keys()
+            .map(|name| (name.clone(), Arc::default()));
+        Self {
+            delivery,
+            device,
+            cameras: Mutex::new(cameras.collect()),
+            config: Mutex::new(Arc::new(config)),
+            recent: Mutex::default(),
+        }
+    }
+
+    /// The config in force, with the drawings in force.
+    pub(crate) fn config(&self) -> Arc<Config> {
+        lock(&self.config).clone()
+    }
+
+    pub(crate) fn cameras(&self) -> BTreeMap<Name, Arc<LiveCamera>> {
+        lock(&self.cameras).clone()
+    }
+
+    /// Replaces a camera's lines, zones and ignore masks at once, without restarting it.
+    pub(crate) fn redraw(&self, name: &str, drawing: Drawing) -> Result<(), Invalid> {
+        let mut current = lock(&self.config);
+        let mut config = Config::clone(&current);
+        let camera = config
+            .cameras
+            .get_mut(name)
+            .ok_or_else(|| Invalid::new(name, "there is no such camera"))?;
+        drawing.validate(camera.has_depth())?;
+        camera.set_drawing(drawing);
+        self.replace(&mut current, config);
+        Ok(())
+    }
+
+    /// Starting and stopping the cameras' threads is the caller's part.
+    pub(crate) fn reconfigure(&self, config: Config) {
+        self.replace(&mut lock(&self.config), config);
+    }
+
+    fn replace(&self, current: &mut Arc<Config>, config: Config) {
+        self.delivery.reconfigure(&config);
+        let mut cameras = lock(&self.cameras);
+        cameras.retain(|name, _| config.cameras.contains_key(name));
+        for (name, camera) in &config.cameras {
+            *lock(&cameras.entry(name.clone()).or_default().new_drawing) = Some(camera.drawing());
+        }
+        *current = Arc::new(config);
+    }
+
+    /// The events that were sent last, newest first.
+    pub(crate) fn recent(&self) -> Vec<Recent> {
+        lock(&self.recent).iter().cloned().collect()
+    }
+
+    pub(crate) fn remember(&self, event: Event, snapshot: Option<Arc<[u8]>>) {
+        let mut recent = lock(&self.recent);
+        recent.push_front(Recent { event, snapshot });
+        recent.truncate(MAX_RECENT_EVENTS);
+    }
+}
+
+impl LiveCamera {
+    pub(crate) fn state(&self) -> CameraState {
+        lock(&self.state).clone()
+    }
+
+    pub(crate) fn update<T>(&self, change: impl FnOnce(&mut CameraState) -> T) -> T {
+        change(&mut lock(&self.state))
+    }
+
+    /// The latest analysed frame, or `None` while there is none. Frames are kept only while a
+    /// receiver exists. Clone the `Arc` out of `borrow()` at once: a held borrow stops the camera.
+    pub(crate) fn look(&self) -> watch::Receiver<Option<Arc<View>>> {
+        self.view.subscribe()
+    }
+
+    pub(crate) fn show(&self, view: Option<View>) {
+        let is_watched = self.view.receiver_count() > 0;
+        self.view
+            .send_replace(view.filter(|_| is_watched).map(Arc::new));
+    }
+
+    pub(crate) fn take_new_drawing(&self) -> Option<Drawing> {
+        lock(&self.new_drawing).take()
+    }
+}

@@ -1,0 +1,150 @@
+//! A frame as RGB pixels to draw on, for snapshots and overlays.
+
+use std::convert::Infallible;
+
+use anyhow::Context;
+use embedded_graphics::pixelcolor::Rgb888;
+use embedded_graphics::prelude::*;
+use embedded_graphics::primitives::{PrimitiveStyle, Rectangle};
+use gst_video::{VideoConverter, VideoFormat, VideoFrameRef, VideoInfo};
+
+pub(crate) const TRACK_COLOUR: Rgb888 = Rgb888::new(0, 230, 118);
+const MAX_SNAPSHOT_WIDTH: u32 = 1280;
+const ENCODING_PATIENCE: gst::ClockTime = gst::ClockTime::from_seconds(60);
+const BYTES_PER_PIXEL: usize = 4;
+
+pub(crate) struct Picture {
+    info: VideoInfo,
+    pixels: Vec<u8>,
+}
+
+impl Picture {
+    /// Converts a raw frame, scaled to `size`.
+    pub(crate) fn of(sample: &gst::Sample, (width, height): (u32, u32)) -> anyhow::Result<Self> {
+        let source_info = video_info(sample)?;
+        let buffer = sample.buffer().context("the frame is empty")?;
+        let source = VideoFrameRef::from_buffer_ref_readable(buffer, &source_info)?;
+        // The converter refuses to change the frame rate or the interlacing.
+        let info = VideoInfo::builder(VideoFormat::Rgbx, width, height)
+            .fps(source_info.fps())
+            .interlace_mode(source_info.interlace_mode())
+            .build()?;
+        let mut target = gst::Buffer::from_mut_slice(vec![0; info.size()]);
+        VideoConverter::new(&source_info, &info, None)?.frame_ref(
+            &source,
+            &mut VideoFrameRef::from_buffer_ref_writable(target.make_mut(), &info)?,
+        );
+        let pixels = target.map_readable()?.to_vec();
+        Ok(Self {
+            info: VideoInfo::builder(VideoFormat::Rgbx, width, height).build()?,
+            pixels,
+        })
+    }
+
+    /// The pixel at a position given in fractions of the picture.
+    pub(crate) fn locate(&self, x: f32, y: f32) -> Point {
+        let pixel = |fraction: f32, side: u32| {
+            (fraction.clamp(0.0, 1.0) * (side - 1) as f32).round() as i32
+        };
+        Point::new(pixel(x, self.info.width()), pixel(y, self.info.height()))
+    }
+
+    /// Outlines a box given in fractions, and returns it in pixels.
+    pub(crate) fn outline(
+        &mut self,
+        [left, top, width, height]: [f32; 4],
+        colour: Rgb888,
+        stroke: u32,
+    ) -> Rectangle {
+        let area = Rectangle::with_corners(
+            self.locate(left, top),
+            self.locate(left + width, top + height),
+        );
+        let Ok(()) = area
+            .into_styled(PrimitiveStyle::with_stroke(colour, stroke))
+            .draw(self);
+        area
+    }
+
+    pub(crate) fn into_buffer(self) -> gst::Buffer {
+        gst::Buffer::from_mut_slice(self.pixels)
+    }
+
+    pub(crate) fn into_jpeg(self) -> anyhow::Result<Vec<u8>> {
+        let caps = self.info.to_caps()?;
+        let sample = gst::Sample::builder()
+            .caps(&caps)
+            .buffer(&self.into_buffer())
+            .build();
+        let jpeg = gst_video::convert_sample(
+            &sample,
+            &gst::Caps::new_empty_simple("image/jpeg"),
+            Some(ENCODING_PATIENCE),
+        )?;
+        Ok(jpeg
+            .buffer()
+            .context("the encoder gave nothing")?
+            .map_readable()?
+            .to_vec())
+    }
+}
+
+impl OriginDimensions for Picture {
+    fn size(&self) -> Size {
+        Size::new(self.info.width(), self.info.height())
+    }
+}
+
+impl DrawTarget for Picture {
+    type Color = Rgb888;
+    type Error = Infallible;
+
+    fn draw_iter<I: IntoIterator<Item = Pixel<Rgb888>>>(
+        &mut self,
+        pixels: I,
+    ) -> Result<(), Infallible> {
+        let Size { width, height } = self.size();
+        for Pixel(Point { x, y }, colour) in pixels {
+            if (x as u32) < width && (y as u32) < height {
+                let start = (y as usize * width as usize + x as usize) * BYTES_PER_PIXEL;
+                self.pixels[start..start + 3].copy_from_slice(&[
+                    colour.r(),
+                    colour.g(),
+                    colour.b(),
+                ]);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The size of a frame scaled to a width within `narrowest..=widest`. Encoders want it even.
+pub(crate) fn fitted_size(
+    sample: &gst::Sample,
+    narrowest: u32,
+    widest: u32,
+) -> anyhow::Result<(u32, u32)> {
+    let info = video_info(sample)?;
+    let width = info.width().clamp(narrowest, widest);
+    let height =
+        (f64::from(info.height()) * f64::from(width) / f64::from(info.width())).round() as u32;
+    Ok((width.next_multiple_of(2), height.max(1).next_multiple_of(2)))
+}
+
+/// A JPEG of a frame with the given boxes on it.
+pub(crate) fn snapshot(
+    sample: &gst::Sample,
+    boxes: impl IntoIterator<Item = [f32; 4]>,
+) -> anyhow::Result<Vec<u8>> {
+    let mut picture = Picture::of(sample, fitted_size(sample, 1, MAX_SNAPSHOT_WIDTH)?)?;
+    for bounds in boxes {
+        picture.outline(bounds, TRACK_COLOUR, 2);
+    }
+    picture.into_jpeg()
+}
+
+fn video_info(sample: &gst::Sample) -> anyhow::Result<VideoInfo> {
+    Ok(VideoInfo::from_caps(
+        sample.caps().context("the frame has no format")?,
+    )?)
+}

@@ -1,0 +1,258 @@
+//! `flowsentry replay`: a recording through a camera's rules, with the same output each time.
+
+mod encoder;
+mod overlay;
+mod rows;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::UNIX_EPOCH;
+
+use anyhow::{Context, bail, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use self::overlay::Overlay;
+use self::rows::Rows;
+use crate::config::{self, Camera, Config, Location, Name};
+use crate::event::{Position, Track};
+use crate::pipeline::{self, Feed, Next, Outcome, Watch};
+use crate::rules::Decision;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// The recording
+    video: PathBuf,
+    /// The config file with the camera [default: none, or the daemon's with --camera]
+    #[arg(short, long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The camera whose settings, lines and zones apply [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    camera: Option<String>,
+    /// The right view's recording, for a stereo camera with a right-uri
+    #[arg(long, value_name = "VIDEO")]
+    right: Option<PathBuf>,
+    /// Write the tracks of every frame as MOTChallenge rows
+    #[arg(long, value_name = "FILE")]
+    tracks: Option<PathBuf>,
+    /// Write the video with tracks, lines, zones, counts and rejected candidates drawn on it
+    #[arg(long, value_name = "FILE.mp4")]
+    overlay: Option<PathBuf>,
+}
+
+pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
+    pipeline::init()?;
+    let default_path = options
+        .camera
+        .as_ref()
+        .map(|_| Path::new(config::DEFAULT_PATH));
+    let config = match options.config.as_deref().or(default_path) {
+        Some(path) => pipeline::load_config(path)?,
+        None => Config::default(),
+    };
+    let (name, camera) = choose_camera(&config, options.camera.as_deref())?;
+    let camera = playing(camera, options)?;
+    refuse_overwriting_input(options)?;
+    let _device = flowsentry_kernels::Device::open(&config.device)?;
+
+    let mut replay = Replay {
+        node: config.node,
+        camera: name,
+        seq: 0,
+        watch: Watch::new(&camera, &config.device, options.overlay.is_some()),
+        rows: None,
+        overlay: None,
+        progress: progress_bar()?,
+        latest: None,
+    };
+    let played = replay.play(&camera, options);
+    // What was found before a fault is still ended and written.
+    let finished = replay.finish();
+    played.and(finished).map(|()| ExitCode::SUCCESS)
+}
+
+fn choose_camera(config: &Config, wanted: Option<&str>) -> anyhow::Result<(Name, Camera)> {
+    let found = match wanted {
+        Some(name) => config.cameras.get_key_value(name),
+        None if config.cameras.is_empty() => return Ok((Name::fixed("replay"), Camera::default())),
+        None => config
+            .cameras
+            .first_key_value()
+            .filter(|_| config.cameras.len() == 1),
+    };
+    let names: Vec<&str> = config.cameras.keys().map(|name| &**name).collect();
+    found
+        .map(|(name, camera)| (name.clone(), camera.clone()))
+        .with_context(|| format!("--camera must name one of the config's cameras: {names:?}"))
+}
+
+/// The camera with the recordings in place of its own sources.
+fn playing(mut camera: Camera, options: &Options) -> anyhow::Result<Camera> {
+    camera.uri = Some(Location::File(options.video.clone()));
+    camera.realtime = false;
+    let right = camera
+        .stereo
+        .as_mut()
+        .and_then(|stereo| stereo.right_uri.as_mut());
+    match (right, &options.right) {
+        (Some(location), Some(path)) => *location = Location::File(path.clone()),
+        (Some(_), None) => bail!("the camera is a stereo pair; give the right view with --right"),
+        (None, Some(_)) => bail!("--right needs a camera that has stereo.right-uri"),
+        (None, None) => {}
+    }
+    Ok(camera)
+}
+
+fn refuse_overwriting_input(options: &Options) -> anyhow::Result<()> {
+    let identity = |path: &PathBuf| {
+        path.metadata()
+            .ok()
+            .filter(|file| file.is_file())
+            .map(|file| (file.dev(), file.ino()))
+    };
+    let inputs = [
+        Some(&options.video),
+        options.right.as_ref(),
+        options.config.as_ref(),
+    ];
+    let inputs: Vec<_> = inputs.into_iter().flatten().filter_map(identity).collect();
+    for output in options.tracks.iter().chain(&options.overlay) {
+        let is_input = identity(output).is_some_and(|file| inputs.contains(&file));
+        ensure!(
+            !is_input,
+            "{} is an input; write to another file",
+            output.display()
+        );
+    }
+    ensure!(
+        options.tracks.is_none() || options.tracks != options.overlay,
+        "--tracks and --overlay name the same file"
+    );
+    Ok(())
+}
+
+/// Counts milliseconds of video. It shows only on a terminal.
+fn progress_bar() -> anyhow::Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%  {msg}  {eta} left")?;
+    Ok(ProgressBar::no_length().with_style(style))
+}
+
+struct Replay {
+    node: Name,
+    camera: Name,
+    seq: u64,
+    watch: Watch,
+    rows: Option<Rows>,
+    overlay: Option<Overlay>,
+    progress: ProgressBar,
+    latest: Option<Position>,
+}
+
+impl Replay {
+    fn play(&mut self, camera: &Camera, options: &Options) -> anyhow::Result<()> {
+        let in_video = || options.video.display().to_string();
+        let mut feed = Feed::open(camera, None)?;
+        let mut analysed: Option<(Position, Outcome)> = None;
+        loop {
+            let frame = match feed.next().with_context(in_video)? {
+                Next::Frame(frame) => frame,
+                Next::Waiting => continue,
+                Next::Ended if self.latest.is_none() => bail!("{}: it has no pictures", in_video()),
+                Next::Ended => return Ok(()),
+            };
+            let at = frame.position;
+            if self.latest.replace(at).is_none() {
+                // Only now, so that a mistyped video does not empty an earlier result.
+                self.rows = options.tracks.as_deref().map(Rows::create).transpose()?;
+                self.overlay = options.overlay.as_deref().map(Overlay::new);
+                if let Some(duration) = feed.duration() {
+                    self.progress.set_length(duration.as_millis() as u64);
+                }
+            }
+            if frame.is_due
+                && let Some(mut outcome) = self.watch.analyse(&frame, &|| false)?
+            {
+                self.print(std::mem::take(&mut outcome.decisions), at)?;
+                analysed = Some((at, outcome));
+            }
+            self.progress.set_position(at.time.as_millis() as u64);
+
+            let Some((analysed_at, outcome)) = &analysed else {
+                continue;
+            };
+            let seconds = (at.time - analysed_at.time).as_secs_f32();
+            let tracks: Vec<_> = self
+                .watch
+                .rules()
+                .tracks()
+                .map(|track| predicted(track, seconds))
+                .collect();
+            if let Some(rows) = &mut self.rows {
+                rows.write(at.frame, outcome.source_size, &tracks)?;
+            }
+            if let Some(overlay) = &mut self.overlay {
+                let picture = if camera.stereo.is_some() {
+                    &outcome.picture
+                } else {
+                    &frame.sample
+                };
+                overlay.draw(
+                    picture,
+                    &frame,
+                    self.watch.rules(),
+                    &tracks,
+                    &outcome.rejected,
+                )?;
+            }
+        }
+    }
+
+    fn finish(mut self) -> anyhow::Result<()> {
+        let ends = self.watch.close();
+        self.print(ends, self.latest.unwrap_or_default())?;
+        self.rows.map_or(Ok(()), Rows::finish)?;
+        self.overlay.map_or(Ok(()), Overlay::finish)?;
+        self.progress.finish_and_clear();
+        Ok(())
+    }
+
+    fn print(&mut self, decisions: Vec<Decision>, at: Position) -> anyhow::Result<()> {
+        for decision in decisions {
+            if let Some(overlay) = &mut self.overlay {
+                overlay.note(&decision, at.time);
+            }
+            self.seq += 1;
+            let mut event = decision.into_event(&self.node, &self.camera, UNIX_EPOCH + at.time, at);
+            event.seq = self.seq;
+            // The same event has the same id on every run, and another recording's has another.
+            let mut digest = DefaultHasher::new();
+            (
+                &event.camera,
+                event.seq,
+                serde_json::to_string(&event.details)?,
+            )
+                .hash(&mut digest);
+            let mut tail = [0; 10];
+            tail[..2].copy_from_slice(&(event.seq as u16).to_be_bytes());
+            tail[2..].copy_from_slice(&digest.finish().to_be_bytes());
+            event.id = uuid::Builder::from_unix_timestamp_millis(at.time.as_millis() as u64, &tail)
+                .into_uuid();
+
+            let line = serde_json::to_string(&event)?;
+            self.progress
+                .suspend(|| writeln!(std::io::stdout(), "{line}"))
+                .context("cannot write to standard output")?;
+            self.progress.set_message(format!("{} events", self.seq));
+        }
+        Ok(())
+    }
+}
+
+/// Where a track will be after `seconds`, for the frames between two analysed ones.
+fn predicted(mut track: Track, seconds: f32) -> Track {
+    track.bounds[0] += track.velocity[0] * seconds;
+    track.bounds[1] += track.velocity[1] * seconds;
+    track
+}
