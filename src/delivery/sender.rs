@@ -26,8 +26,8 @@ const TICK: Duration = Duration::from_millis(500);
 const LONGEST_REST: Duration = Duration::from_secs(30);
 /// Longer, because each try at such a topic costs the connection.
 const LONGEST_REST_AFTER_HANG_UP: Duration = Duration::from_secs(600);
-/// After this many short connections in a row, further ones are not logged.
-const LOGGED_FLAPS: u32 = 3;
+/// So many short connections in a row are a fault in themselves.
+const FLAPPING: u32 = 3;
 
 /// Returns when the route changes, or on a stop. Without a goodbye, the will says `offline`.
 pub(super) async fn run(shared: &Shared, route: &Arc<Route>, mqtt: &Mqtt) {
@@ -80,7 +80,7 @@ impl Sender<'_> {
         loop {
             let problem = match Link::connect(self.mqtt, &id, Some(&will)).await {
                 Ok(link) => {
-                    if flaps < LOGGED_FLAPS {
+                    if flaps < FLAPPING {
                         log::info!(
                             "connected to the broker {broker} with MQTT {}",
                             link.protocol()
@@ -88,7 +88,7 @@ impl Sender<'_> {
                         logged.clear();
                     }
                     let since = Instant::now();
-                    let Err(problem) = self.converse(link).await else {
+                    let Err(problem) = self.converse(link, flaps >= FLAPPING).await else {
                         return;
                     };
                     self.find_culprit(&problem);
@@ -96,10 +96,10 @@ impl Sender<'_> {
                     if since.elapsed() >= SOUND_CONNECTION {
                         (pause, flaps) = (FIRST_PAUSE, 0);
                     }
-                    if flaps >= LOGGED_FLAPS {
+                    if flaps >= FLAPPING {
                         format!(
-                            "it keeps ending the connection; see its log, and that no other box \
-                             has the same node name or the client id {id:?}"
+                            "it keeps ending the connection; see its log and its ACL, and that no \
+                             other box has the same node name or the client id {id:?}"
                         )
                     } else {
                         problem
@@ -126,20 +126,31 @@ impl Sender<'_> {
     }
 
     /// Ends well only on a stop.
-    async fn converse(&mut self, mut link: Link) -> Result<(), String> {
+    async fn converse(&mut self, mut link: Link, flapping: bool) -> Result<(), String> {
         link.subscribe(self.route.topics.arm_command("+"));
         if let Some(discovery) = self.route.discovery() {
             link.subscribe(discovery.birth_topic());
         }
-        // The broker may have come back empty.
         self.shared.change(|state| {
             state.connection = Connection::Up;
             state.board.forget_live();
-            state.board.repeat_through(Class::Snapshot);
+            state.board.repeat(&self.route.topics.node("status"));
         });
+        // The broker may have come back empty. But if connections keep breaking, one of the
+        // repeats may be the cause, so what it has never had gets its chance first.
+        let delay = if flapping {
+            SOUND_CONNECTION
+        } else {
+            Duration::ZERO
+        };
+        let mut repeat_at = Some(Instant::now() + delay);
         let mut changes = self.shared.changed_async.subscribe();
         let mut progress = Instant::now();
         loop {
+            if repeat_at.take_if(|at| *at <= Instant::now()).is_some() {
+                self.shared
+                    .change(|state| state.board.repeat_through(Class::Snapshot));
+            }
             if self.flights.is_empty() {
                 progress = Instant::now();
             } else if progress.elapsed() > 2 * self.mqtt.keep_alive() {
@@ -313,6 +324,9 @@ impl Sender<'_> {
     /// A suspect that was alone on its way when the connection broke again counts as refused.
     fn find_culprit(&mut self, problem: &str) {
         let flights = std::mem::take(&mut self.flights);
+        for flight in &flights {
+            self.shared.lock().board.repeat(&flight.message.topic);
+        }
         if let [Flight { message, .. }] = &flights[..]
             && self.suspects.contains(&message.topic)
         {
