@@ -2,7 +2,9 @@
 
 CARGO ?= cargo
 INSTALL_PACKAGES := packaging/install-packages
-LINTERS := target/linters
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+ARM64 := aarch64-unknown-linux-gnu
+LINTERS := $(TARGET_DIR)/linters
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.md' ':!*.rs')
 
@@ -15,6 +17,15 @@ build:
 test:
 	$(INSTALL_PACKAGES) build run test
 	$(CARGO) test --release --workspace
+
+deb: build
+	packaging/build-debs $(TARGET_DIR)/release $(TARGET_DIR)/debian
+
+# Needs Rust's library for the target: rustup target add aarch64-unknown-linux-gnu
+deb-arm64:
+	$(INSTALL_PACKAGES) build arm64
+	packaging/cross-arm64 $(CARGO) build --release --workspace --target $(ARM64)
+	packaging/cross-arm64 packaging/build-debs $(TARGET_DIR)/$(ARM64)/release $(TARGET_DIR)/debian
 
 lint: $(LINTERS)/installed
 	$(INSTALL_PACKAGES) build test lint
