@@ -1,6 +1,10 @@
 //! What the tests share: the binary, a scratch folder, and patience.
 
 pub mod broker;
+pub mod camera;
+pub mod daemon;
+pub mod faults;
+pub mod footage;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,0 +1,37 @@
+/* Preloaded into the daemon. While a file of a fault's name is in $FAULT_FOLDER, the fault is on. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { CL_OUT_OF_RESOURCES = -5, HOUR_S = 3600 };
+
+static int is_on(const char *fault)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", getenv("FAULT_FOLDER"), fault);
+    return access(path, F_OK) == 0;
+}
+
+int clEnqueueNDRangeKernel(void *queue, void *kernel, unsigned dimensions, void *offset,
+                           void *global, void *local, unsigned wait_count, void *waits, void *event)
+{
+    while (is_on("device-hangs"))
+        usleep(20000);
+    if (is_on("device-fails"))
+        return CL_OUT_OF_RESOURCES;
+    __typeof__(clEnqueueNDRangeKernel) *real = dlsym(RTLD_NEXT, "clEnqueueNDRangeKernel");
+    return real(queue, kernel, dimensions, offset, global, local, wait_count, waits, event);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    int status = syscall(SYS_clock_gettime, clock, time);
+    if (status == 0 && clock == CLOCK_REALTIME && is_on("clock-is-back"))
+        time->tv_sec -= HOUR_S;
+    return status;
+}
