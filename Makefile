@@ -8,11 +8,16 @@ LINTERS := $(TARGET_DIR)/linters
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.md' ':!*.rs')
 
-.PHONY: build test lint deb deb-arm64
+.PHONY: build demo test lint deb deb-arm64
 
 build:
 	$(INSTALL_PACKAGES) build run
 	$(CARGO) build --release --workspace
+
+demo:
+	$(INSTALL_PACKAGES) build run demo
+	$(CARGO) build --release --package flowsentry
+	packaging/demo $(or $(CARGO_TARGET_DIR),target)/release/flowsentry target/demo
 
 test:
 	$(INSTALL_PACKAGES) build run test
