@@ -54,7 +54,9 @@ fn main() {
     let mut site = Site::start(CAMERAS, DRAWING);
     let together = site.usage();
     let per_camera = (together.megabytes - alone.megabytes) / (CAMERAS - 1) as f64;
-    println!("1 camera: {alone}\n{CAMERAS} cameras: {together}\neach added 640x360 camera: {per_camera:.1} MB");
+    println!(
+        "1 camera: {alone}\n{CAMERAS} cameras: {together}\neach added 640x360 camera: {per_camera:.1} MB"
+    );
     site.soak(&options);
 }
 
@@ -62,17 +64,28 @@ fn measure_delay(duration: Duration) {
     let mut lines = String::new();
     for index in 1..=TIMING_LINES {
         let x = f64::from(index) / f64::from(TIMING_LINES + 1);
-        writeln!(lines, "lines.l{index} = {{ from = [{x}, 1], to = [{x}, 0] }}").unwrap();
+        writeln!(
+            lines,
+            "lines.l{index} = {{ from = [{x}, 1], to = [{x}, 0] }}"
+        )
+        .unwrap();
     }
     let site = Site::start(1, &lines);
     let warm_up = site.subscriber.messages().len();
     sleep(duration);
     let messages = site.subscriber.messages();
     let controls = site.cameras[0].controls();
-    assert_eq!(controls.connections, 1, "frame numbers hold for one connection");
-    let events = messages[warm_up..].iter().filter(|message| message.topic.ends_with("/events"));
+    assert_eq!(
+        controls.connections, 1,
+        "frame numbers hold for one connection"
+    );
+    let events = messages[warm_up..]
+        .iter()
+        .filter(|message| message.topic.ends_with("/events"));
     let mut delays: Vec<_> = events
-        .map(|event| event.received - controls.sent[event.json()["frame"].as_u64().unwrap() as usize])
+        .map(|event| {
+            event.received - controls.sent[event.json()["frame"].as_u64().unwrap() as usize]
+        })
         .collect();
     delays.sort();
     let at = |share: f64| delays[((delays.len() - 1) as f64 * share).ceil() as usize];
@@ -95,15 +108,28 @@ struct Site {
 impl Site {
     /// Returns when every camera has been through two walks.
     fn start(count: usize, drawing: &str) -> Self {
-        let settings = Settings { size: (640, 360), ..Settings::default() };
+        let settings = Settings {
+            size: (640, 360),
+            ..Settings::default()
+        };
         let cameras: Vec<_> = (0..count).map(|_| Camera::start(&settings)).collect();
         let broker = Broker::start();
         let subscriber = broker.subscribe(&format!("flowsentry/{NODE}/cameras/+/events"));
         let mut config = format!("mqtt.url = '{}'\n", broker.url());
         for (index, camera) in cameras.iter().enumerate() {
-            write!(config, "[cameras.c{index}]\nuri = '{}'\n{drawing}", camera.uri()).unwrap();
+            write!(
+                config,
+                "[cameras.c{index}]\nuri = '{}'\n{drawing}",
+                camera.uri()
+            )
+            .unwrap();
         }
-        let site = Self { daemon: Daemon::start(&config), cameras, subscriber, _broker: broker };
+        let site = Self {
+            daemon: Daemon::start(&config),
+            cameras,
+            subscriber,
+            _broker: broker,
+        };
         site.wait_until_online();
         sleep(Duration::from_secs_f64(2.0 * PERIOD_S));
         site
@@ -111,7 +137,10 @@ impl Site {
 
     fn count(&self, camera: usize, kind: &str) -> usize {
         let events = self.subscriber.events();
-        kinds(&events, &format!("c{camera}")).iter().filter(|found| **found == kind).count()
+        kinds(&events, &format!("c{camera}"))
+            .iter()
+            .filter(|found| **found == kind)
+            .count()
     }
 
     fn wait_until_online(&self) {
@@ -133,12 +162,18 @@ impl Site {
                 1 => camera.controls().end_stream = true,
                 _ => camera.hang_up(),
             }
-            wait_for("a new connection", || (camera.controls().connections > connections).then_some(()));
+            wait_for("a new connection", || {
+                (camera.controls().connections > connections).then_some(())
+            });
             camera.controls().silent = false;
             sleep((began + pause * round).saturating_duration_since(Instant::now()));
             if round % options.reconnects.div_ceil(REPORTS) == 0 {
                 self.wait_until_online();
-                println!("{:5.0} s, {round:3} reconnects: {}", began.elapsed().as_secs_f64(), self.usage());
+                println!(
+                    "{:5.0} s, {round:3} reconnects: {}",
+                    began.elapsed().as_secs_f64(),
+                    self.usage()
+                );
             }
         }
 
@@ -147,7 +182,12 @@ impl Site {
         self.cameras[0].come_back();
         let back = Instant::now();
         self.wait_until_online();
-        println!("away for {} s: online {:.1?} after its return; {}", options.away_seconds, back.elapsed(), self.usage());
+        println!(
+            "away for {} s: online {:.1?} after its return; {}",
+            options.away_seconds,
+            back.elapsed(),
+            self.usage()
+        );
 
         let asked = Instant::now();
         self.daemon.stop();
@@ -155,8 +195,14 @@ impl Site {
         sleep(Duration::from_secs(1));
         let events = self.subscriber.events();
         assert_every_start_ended(&events);
-        let outages: usize = (0..CAMERAS).map(|camera| self.count(camera, "camera_offline")).sum();
-        println!("{} events, every start with its end; {outages} outages reported of {} caused", events.len(), options.reconnects + 1);
+        let outages: usize = (0..CAMERAS)
+            .map(|camera| self.count(camera, "camera_offline"))
+            .sum();
+        println!(
+            "{} events, every start with its end; {outages} outages reported of {} caused",
+            events.len(),
+            options.reconnects + 1
+        );
     }
 
     /// The middle of a few looks, since a snapshot takes threads and memory for a moment.
@@ -181,15 +227,30 @@ struct Usage {
 impl Usage {
     fn of(process: u32) -> Self {
         let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-        let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+        let resident = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmRSS:"))
+            .unwrap();
         let kibibytes: f64 = resident.trim_end_matches("kB").trim().parse().unwrap();
-        let entries = |folder| fs::read_dir(format!("/proc/{process}/{folder}")).unwrap().count();
-        Self { megabytes: kibibytes * 1024.0 / 1e6, threads: entries("task"), descriptors: entries("fd") }
+        let entries = |folder| {
+            fs::read_dir(format!("/proc/{process}/{folder}"))
+                .unwrap()
+                .count()
+        };
+        Self {
+            megabytes: kibibytes * 1024.0 / 1e6,
+            threads: entries("task"),
+            descriptors: entries("fd"),
+        }
     }
 }
 
 impl std::fmt::Display for Usage {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{:.1} MB, {} threads, {} descriptors", self.megabytes, self.threads, self.descriptors)
+        write!(
+            out,
+            "{:.1} MB, {} threads, {} descriptors",
+            self.megabytes, self.threads, self.descriptors
+        )
     }
 }

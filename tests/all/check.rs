@@ -154,15 +154,26 @@ fn no_message_shows_a_password() {
 fn the_example_is_valid_as_it_comes_and_with_every_line_switched_on() {
     let example = include_str!("../../etc/flowsentry.toml");
     assert_eq!(check(example), (0, "site.toml is valid\n".to_owned()));
-    let lines = example.lines().map(|line| line.strip_prefix('#').unwrap_or(line));
+    let lines = example
+        .lines()
+        .map(|line| line.strip_prefix('#').unwrap_or(line));
     let (status, text) = check(lines.collect::<Vec<_>>().join("\n"));
     assert_eq!(status, 0, "{text}");
-    assert!(text.contains("lines: 1, zones: 1, ignore masks: 1"), "{text}");
+    assert!(
+        text.contains("lines: 1, zones: 1, ignore masks: 1"),
+        "{text}"
+    );
 }
 
 #[test]
 fn a_custom_pipeline_is_parsed() {
     assert_eq!(check("cameras.a.pipeline = 'videotestsrc'").0, 0);
-    assert_refused("cameras.a.pipeline = 'nosuchsrc'", &["cameras.a.pipeline", "nosuchsrc"]);
-    assert_refused("cameras.a.pipeline = 'videotestsrc ! fakesink'", &["cameras.a.pipeline", "no sink"]);
+    assert_refused(
+        "cameras.a.pipeline = 'nosuchsrc'",
+        &["cameras.a.pipeline", "nosuchsrc"],
+    );
+    assert_refused(
+        "cameras.a.pipeline = 'videotestsrc ! fakesink'",
+        &["cameras.a.pipeline", "no sink"],
+    );
 }
