@@ -8,7 +8,7 @@ use super::{Fields, TRACKS};
 use crate::failure::Result;
 
 /// One mover, in pixels of the analysed frame. This is also the layout of a record.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable, serde::Serialize)]
 #[repr(C)]
 #[non_exhaustive]
 pub struct Track {

@@ -2,16 +2,17 @@
 
 use std::io::{self, IoSlice, Write};
 
-use bytemuck::{Pod, Zeroable};
-use flowsentry_kernels::Size;
+use flowsentry_kernels::{Size, points};
 use image::ImageEncoder;
 use image::codecs::png::PngEncoder;
 use serde::Serialize;
 
 use super::Format;
 use crate::failure::Result;
+use crate::meta::disparity::DisparityMeta;
 use crate::meta::flow::FlowMeta;
-use crate::meta::{self, Fields};
+use crate::meta::points::PointsMeta;
+use crate::meta::tracks::{Track, TracksMeta};
 
 const PNG_STEPS_PER_PIXEL: f32 = 256.0;
 
@@ -28,18 +29,24 @@ pub(super) enum Entry {
 impl Entry {
     /// Nothing, if the buffer carries nothing for `format`.
     pub fn of(buffer: &gst::BufferRef, index: u64, format: Format) -> Result<Option<Self>> {
+        let disparity = || match DisparityMeta::get(buffer)? {
+            Some(disparity) => map(disparity.data).map(|data| Some((disparity.size, data))),
+            None => Ok(None),
+        };
         Ok(match format {
             Format::Flo => match FlowMeta::get(buffer)? {
                 Some(flow) => Some(Self::Flo(flow.cells, map(flow.data)?)),
                 None => None,
             },
-            Format::Pfm => disparity(buffer)?.map(|(size, data)| Self::Pfm(size, data)),
-            Format::Png => disparity(buffer)?.map(|(size, data)| Self::Png(size, data)),
+            Format::Pfm => disparity()?.map(|(size, data)| Self::Pfm(size, data)),
+            Format::Png => disparity()?.map(|(size, data)| Self::Png(size, data)),
             Format::Jsonl => Some(Self::Jsonl(Line {
                 frame: index,
                 pts: buffer.pts().map(gst::ClockTime::nseconds),
-                points: records(buffer, meta::POINTS)?,
-                objects: records(buffer, meta::TRACKS)?,
+                points: PointsMeta::get(buffer)?.map_or_else(Vec::new, |meta| {
+                    meta.points.into_iter().map(Point).collect()
+                }),
+                objects: TracksMeta::get(buffer)?.map_or_else(Vec::new, |meta| meta.tracks),
             })),
             Format::Auto => None,
         })
@@ -108,64 +115,24 @@ fn map(data: gst::Buffer) -> Result<Mapped> {
     Ok(data.into_mapped_buffer_readable().map_err(failed)?)
 }
 
-fn disparity(buffer: &gst::BufferRef) -> Result<Option<(Size, Mapped)>> {
-    let Some(fields) = Fields::of(buffer, meta::DISPARITY) else {
-        return Ok(None);
-    };
-    let size = Size::new(fields.number("width")?, fields.number("height")?);
-    let data = fields.get::<gst::Buffer>("data")?;
-    if size.area() == 0 || data.size() != size.area() * size_of::<f32>() {
-        return Err(fields.invalid("data"));
-    }
-    Ok(Some((size, map(data)?)))
-}
-
-fn records<T: Pod>(buffer: &gst::BufferRef, name: &str) -> Result<Vec<T>> {
-    let Some(fields) = Fields::of(buffer, name) else {
-        return Ok(Vec::new());
-    };
-    let (count, record_size) = (fields.number("count")?, fields.number("record-size")?);
-    if record_size < size_of::<T>() {
-        return Err(fields.invalid("record-size"));
-    }
-    if count == 0 {
-        return Ok(Vec::new());
-    }
-    let bytes = fields.values::<u8>("data", count * record_size)?;
-    let record = |bytes: &[u8]| bytemuck::pod_read_unaligned(&bytes[..size_of::<T>()]);
-    Ok(bytes.chunks(record_size).map(record).collect())
-}
-
 #[derive(Serialize)]
 pub(super) struct Line {
     frame: u64,
     pts: Option<u64>,
     points: Vec<Point>,
-    objects: Vec<Object>,
+    objects: Vec<Track>,
 }
 
-#[derive(Clone, Copy, Pod, Serialize, Zeroable)]
-#[repr(C)]
-struct Point {
+#[derive(Serialize)]
+struct Point(#[serde(with = "PointFields")] points::Point);
+
+#[derive(Serialize)]
+#[serde(remote = "points::Point")]
+struct PointFields {
     id: u32,
     x: f32,
     y: f32,
     dx: f32,
     dy: f32,
     error: f32,
-}
-
-#[derive(Clone, Copy, Pod, Serialize, Zeroable)]
-#[repr(C)]
-struct Object {
-    id: u32,
-    x: f32,
-    y: f32,
-    width: f32,
-    height: f32,
-    vx: f32,
-    vy: f32,
-    age: f32,
-    /// `null` without stereo.
-    distance: f32,
 }
