@@ -42,6 +42,15 @@ pub(crate) fn size(info: &VideoInfo) -> Size {
     Size::new(info.width() as usize, info.height() as usize)
 }
 
+/// Bytes from the start of a row to the first sample of `component`.
+pub(crate) fn component_offset(info: &VideoInfo, component: usize) -> usize {
+    match (info.format(), component) {
+        // GStreamer's table counts this one in samples.
+        (VideoFormat::P01010le, 2) => 2,
+        _ => info.format_info().poffset()[component] as usize,
+    }
+}
+
 /// Where the brightness lies in the first plane.
 pub(crate) fn pixel_layout(info: &VideoInfo) -> PixelLayout {
     let format = info.format_info();

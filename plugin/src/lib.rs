@@ -9,6 +9,7 @@ mod memory;
 pub mod meta;
 mod metasink;
 mod properties;
+mod visualize;
 
 use gst::glib;
 
@@ -16,6 +17,7 @@ fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     meta::register();
     flow::register(plugin)?;
     metasink::register(plugin)?;
+    visualize::register(plugin)?;
     Ok(())
 }
 

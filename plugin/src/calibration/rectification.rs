@@ -143,7 +143,7 @@ fn channel(info: &VideoInfo, component: usize) -> Channel {
         _ => 0,
     };
     Channel {
-        offset_bytes: format.poffset()[component] as usize,
+        offset_bytes: input::component_offset(info, component),
         step_bytes: format.pixel_stride()[component] as usize,
         depth_bits,
         black: black << (depth_bits - 8),

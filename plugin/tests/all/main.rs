@@ -2,3 +2,4 @@
 
 mod metasink;
 mod support;
+mod visualize;

@@ -1,0 +1,174 @@
+//! A transparent sheet to draw on, the same for every pixel format.
+
+use std::convert::Infallible;
+use std::ops::Range;
+
+use embedded_graphics::mono_font::MonoTextStyle;
+use embedded_graphics::mono_font::ascii::FONT_7X13_BOLD;
+use embedded_graphics::pixelcolor::BinaryColor;
+use embedded_graphics::prelude::{DrawTarget, Drawable, OriginDimensions, Pixel, Point};
+use embedded_graphics::text::{Baseline, Text};
+use flowsentry_kernels::Size;
+
+use super::colours::{BLACK, Colour};
+
+/// Red, green and blue, each already multiplied by the fourth, the opacity.
+pub(super) type Ink = [u8; 4];
+
+pub(super) fn ink([red, green, blue]: Colour, opacity: f32) -> Ink {
+    [red, green, blue, 1.0].map(|part| (part * opacity * 255.0 + 0.5) as u8)
+}
+
+/// Places are in pixels from the top left corner, so a pixel's centre is at a half.
+pub(super) struct Canvas {
+    size: Size,
+    pixels: Vec<Ink>,
+}
+
+impl Canvas {
+    pub fn new(size: Size) -> Self {
+        let pixels = vec![[0; 4]; size.area()];
+        Self { size, pixels }
+    }
+
+    pub fn size(&self) -> Size {
+        self.size
+    }
+
+    pub fn row(&self, y: usize) -> &[Ink] {
+        &self.pixels[y.min(self.size.height - 1) * self.size.width..][..self.size.width]
+    }
+
+    pub fn clear(&mut self) {
+        self.pixels.fill([0; 4]);
+    }
+
+    /// Covers the canvas with a field of `cells`, each of which is `cell_px` large on it.
+    pub fn field(&mut self, cells: Size, cell_px: [f32; 2], ink_of: impl Fn(usize) -> Ink) {
+        let cell = |px: usize, axis: usize, count: usize| {
+            (((px as f32 + 0.5) / cell_px[axis]) as usize).min(count - 1)
+        };
+        let columns: Vec<_> = (0..self.size.width)
+            .map(|x| cell(x, 0, cells.width))
+            .collect();
+        let (mut inks, mut inked_row) = (Vec::new(), None);
+        for (y, row) in self.pixels.chunks_mut(self.size.width).enumerate() {
+            let first = cell(y, 1, cells.height) * cells.width;
+            if inked_row.replace(first) != Some(first) {
+                inks.clear();
+                inks.extend((first..first + cells.width).map(&ink_of));
+            }
+            for (pixel, &column) in row.iter_mut().zip(&columns) {
+                cover(pixel, inks[column]);
+            }
+        }
+    }
+
+    /// A line with round ends and smooth edges; a dot, if it has no length.
+    pub fn line(&mut self, from: [f32; 2], to: [f32; 2], width_px: f32, colour: Colour) {
+        let step = [to[0] - from[0], to[1] - from[1]];
+        let squared_length = (step[0] * step[0] + step[1] * step[1]).max(1e-6);
+        if !(squared_length + step[0] + step[1]).is_finite() {
+            return;
+        }
+        let reach = width_px / 2.0 + 0.5;
+        let (along, across) = if step[0].abs() >= step[1].abs() {
+            (0, 1)
+        } else {
+            (1, 0)
+        };
+        let slope = if step[along] == 0.0 {
+            0.0
+        } else {
+            step[across] / step[along]
+        };
+        let (low, high) = (from[along].min(to[along]), from[along].max(to[along]));
+        for major in self.span(along, low - reach, high + reach) {
+            let middle = from[across] + slope * (major as f32 + 0.5 - from[along]);
+            for minor in self.span(across, middle - 1.5 * reach, middle + 1.5 * reach) {
+                let at = if along == 0 {
+                    [major, minor]
+                } else {
+                    [minor, major]
+                };
+                let [x, y] = [0, 1].map(|axis| at[axis] as f32 + 0.5 - from[axis]);
+                let share = ((x * step[0] + y * step[1]) / squared_length).clamp(0.0, 1.0);
+                let (x, y) = (x - share * step[0], y - share * step[1]);
+                let opacity = (reach - (x * x + y * y).sqrt()).clamp(0.0, 1.0);
+                let pixel = &mut self.pixels[at[1] * self.size.width + at[0]];
+                cover(pixel, ink(colour, opacity));
+            }
+        }
+    }
+
+    /// Black text on a plate that stands on `corner`, moved into the canvas if need be.
+    pub fn label(&mut self, text: &str, corner: [f32; 2], zoom: f32, plate: Colour) {
+        let letter = FONT_7X13_BOLD.character_size;
+        let width = (text.len() as f32 * letter.width as f32 + 3.0) * zoom;
+        let height = letter.height as f32 * zoom;
+        let left = corner[0].min(self.size.width as f32 - width).max(0.0);
+        let top = (corner[1] - height).max(0.0);
+        self.fill([left, top], [width, height], plate);
+        let style = MonoTextStyle::new(&FONT_7X13_BOLD, BinaryColor::On);
+        let mut pen = Pen {
+            canvas: self,
+            origin: [left, top],
+            zoom,
+        };
+        let Ok(_) =
+            Text::with_baseline(text, Point::new(2, 0), style, Baseline::Top).draw(&mut pen);
+    }
+
+    fn fill(&mut self, [left, top]: [f32; 2], [width, height]: [f32; 2], colour: Colour) {
+        let columns = self.span(0, left, left + width);
+        for y in self.span(1, top, top + height) {
+            self.pixels[y * self.size.width..][columns.clone()].fill(ink(colour, 1.0));
+        }
+    }
+
+    /// The pixels on `axis` whose centres lie between two places.
+    fn span(&self, axis: usize, low: f32, high: f32) -> Range<usize> {
+        let side = [self.size.width, self.size.height][axis];
+        let [first, end] = [low, high].map(|place| ((place + 0.5) as usize).min(side));
+        first..end.max(first)
+    }
+}
+
+fn cover(pixel: &mut Ink, ink: Ink) {
+    let through = 256 - u16::from(ink[3]);
+    for (part, ink) in pixel.iter_mut().zip(ink) {
+        *part = ink.saturating_add(((u16::from(*part) * through) >> 8) as u8);
+    }
+}
+
+struct Pen<'a> {
+    canvas: &'a mut Canvas,
+    origin: [f32; 2],
+    zoom: f32,
+}
+
+impl OriginDimensions for Pen<'_> {
+    fn size(&self) -> embedded_graphics::prelude::Size {
+        (
+            self.canvas.size.width as u32,
+            self.canvas.size.height as u32,
+        )
+            .into()
+    }
+}
+
+impl DrawTarget for Pen<'_> {
+    type Color = BinaryColor;
+    type Error = Infallible;
+
+    fn draw_iter<I>(&mut self, dots: I) -> Result<(), Infallible>
+    where
+        I: IntoIterator<Item = Pixel<BinaryColor>>,
+    {
+        for Pixel(dot, _) in dots {
+            let place = [0, 1].map(|axis| self.origin[axis] + dot[axis] as f32 * self.zoom);
+            self.canvas.fill(place, [self.zoom; 2], BLACK);
+        }
+        Ok(())
+    }
+}

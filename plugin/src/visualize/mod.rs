@@ -1,0 +1,42 @@
+//! `oclvisualize`: draws what is attached to a buffer onto its picture.
+
+mod blend;
+mod canvas;
+mod colours;
+mod imp;
+mod painter;
+
+use gst::glib;
+use gst::prelude::*;
+
+glib::wrapper! {
+    pub struct Visualize(ObjectSubclass<imp::Visualize>)
+        @extends gst_video::VideoFilter, gst_base::BaseTransform, gst::Element, gst::Object;
+}
+
+#[glib::flags(name = "GstOclVisualizeMode")]
+enum Mode {
+    #[flags_value(name = "Whatever is attached", nick = "auto")]
+    AUTO = 1,
+    #[flags_value(name = "Flow as colours", nick = "flow")]
+    FLOW = 2,
+    #[flags_value(name = "Flow as arrows", nick = "arrows")]
+    ARROWS = 4,
+    #[flags_value(name = "Points with their trails", nick = "points")]
+    POINTS = 8,
+    #[flags_value(name = "Disparity, from blue (far) to red (near)", nick = "disparity")]
+    DISPARITY = 16,
+    #[flags_value(name = "Tracks as boxes with their trails", nick = "tracks")]
+    TRACKS = 32,
+}
+
+impl Default for Mode {
+    fn default() -> Self {
+        Self::AUTO
+    }
+}
+
+pub(crate) fn register(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+    let kind = Visualize::static_type();
+    gst::Element::register(Some(plugin), "oclvisualize", gst::Rank::NONE, kind)
+}

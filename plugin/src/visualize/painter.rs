@@ -1,0 +1,263 @@
+//! Draws each kind of result, and remembers what makes a video of them steady.
+
+use std::collections::{HashMap, VecDeque};
+
+use flowsentry_kernels::Size;
+use flowsentry_kernels::flow::Anchor;
+
+use super::Mode;
+use super::canvas::{Canvas, ink};
+use super::colours::{self, BLACK, WHITE};
+use crate::failure::Result;
+use crate::meta::disparity::DisparityMeta;
+use crate::meta::flow::FlowMeta;
+use crate::meta::points::PointsMeta;
+use crate::meta::tracks::TracksMeta;
+
+const FIELD_OPACITY: f32 = 0.75;
+/// The least speed that gets the full colour, so that a still scene's noise gets none.
+const MIN_FULL_SPEED_PX: f32 = 1.5;
+/// The share of the way to a new frame's colour scale that is taken at once.
+const SCALE_EASING: f32 = 0.15;
+/// The width at which lines are a pixel thick; on a wider picture they grow.
+const PEN_PICTURE_WIDTH_PX: f32 = 640.0;
+/// In pen widths.
+const ARROW_SPACING: f32 = 12.0;
+const POINT_TRAIL_FRAMES: usize = 12;
+const TRACK_TRAIL_FRAMES: usize = 50;
+
+pub(super) struct Painter {
+    canvas: Canvas,
+    pen_px: f32,
+    history: History,
+}
+
+#[derive(Default)]
+struct History {
+    full_speed_px: Option<f32>,
+    far_px: Option<f32>,
+    near_px: Option<f32>,
+    points: Trails,
+    tracks: Trails,
+}
+
+impl Painter {
+    pub fn new(size: Size) -> Self {
+        Self {
+            canvas: Canvas::new(size),
+            pen_px: (size.width as f32 / PEN_PICTURE_WIDTH_PX).max(1.0),
+            history: History::default(),
+        }
+    }
+
+    pub fn forget(&mut self) {
+        self.history = History::default();
+    }
+
+    pub fn paint(&mut self, buffer: &gst::BufferRef, mode: Mode) -> Result<&Canvas> {
+        self.canvas.clear();
+        let wants = |part: Mode| mode.intersects(part | Mode::AUTO);
+        let disparity = DisparityMeta::get(buffer)?.filter(|_| wants(Mode::DISPARITY));
+        if let Some(disparity) = &disparity {
+            self.disparity(disparity)?;
+        }
+        if let Some(flow) = FlowMeta::get(buffer)?.filter(|_| wants(Mode::FLOW | Mode::ARROWS)) {
+            let vectors = flow.vectors()?;
+            let full_px = self.full_speed_px(&vectors);
+            // Two sets of colours would hide each other.
+            if mode.contains(Mode::FLOW) || (wants(Mode::FLOW) && disparity.is_none()) {
+                self.wheel(&flow, &vectors, full_px);
+            }
+            if wants(Mode::ARROWS) {
+                self.arrows(&flow, &vectors, full_px);
+            }
+        }
+        if wants(Mode::POINTS) {
+            match PointsMeta::get(buffer)? {
+                Some(points) => self.points(&points),
+                None => self.history.points.0.clear(),
+            }
+        }
+        if let Some(tracks) = TracksMeta::get(buffer)?.filter(|_| wants(Mode::TRACKS)) {
+            self.tracks(&tracks);
+        }
+        Ok(&self.canvas)
+    }
+
+    /// Canvas pixels in a pixel of the analysed frame, which may have been scaled since.
+    fn zoom(&self, frame: Size) -> [f32; 2] {
+        let size = self.canvas.size();
+        [(size.width, frame.width), (size.height, frame.height)]
+            .map(|(shown, analysed)| shown as f32 / analysed.max(1) as f32)
+    }
+
+    fn disparity(&mut self, disparity: &DisparityMeta) -> Result<()> {
+        let values = disparity.values()?;
+        let Some([far, near]) = quantiles(&values, |value| value, [0.02, 0.98]) else {
+            return Ok(());
+        };
+        let far = ease(&mut self.history.far_px, far);
+        let span = (ease(&mut self.history.near_px, near) - far).max(1.0);
+        let inks: [_; 256] = std::array::from_fn(|step| {
+            ink(colours::of_nearness(step as f32 / 255.0), FIELD_OPACITY)
+        });
+        let (zoom, steps_per_px) = (self.zoom(disparity.size), 255.0 / span);
+        self.canvas
+            .field(disparity.size, zoom, |at| match values[at] {
+                value if value.is_finite() => {
+                    inks[usize::from(((value - far) * steps_per_px) as u8)]
+                }
+                _ => [0; 4],
+            });
+        Ok(())
+    }
+
+    fn full_speed_px(&mut self, vectors: &[[f32; 2]]) -> f32 {
+        let [fast] = quantiles(vectors, length, [0.99]).unwrap_or_default();
+        ease(&mut self.history.full_speed_px, fast.max(MIN_FULL_SPEED_PX))
+    }
+
+    fn wheel(&mut self, flow: &FlowMeta, vectors: &[[f32; 2]], full_px: f32) {
+        let cell_px = self.zoom(flow.frame).map(|zoom| zoom * flow.grid as f32);
+        self.canvas.field(flow.cells, cell_px, |at| {
+            let speed = length(vectors[at]);
+            let colour = colours::of_direction(vectors[at].map(|part| part / speed));
+            ink(colour, FIELD_OPACITY * (speed / full_px).clamp(0.0, 1.0))
+        });
+    }
+
+    /// The fastest arrows just reach their neighbours; the slowest are left out.
+    fn arrows(&mut self, flow: &FlowMeta, vectors: &[[f32; 2]], full_px: f32) {
+        let (zoom, spacing) = (self.zoom(flow.frame), ARROW_SPACING * self.pen_px);
+        let places = |side: usize| {
+            (0..(side as f32 / spacing) as usize).map(move |index| (index as f32 + 0.5) * spacing)
+        };
+        let size = self.canvas.size();
+        for at in places(size.height).flat_map(|y| places(size.width).map(move |x| [x, y])) {
+            let [column, row] = [0, 1].map(|axis| (at[axis] / zoom[axis]) as usize / flow.grid);
+            let Some(&vector) = vectors.get(row * flow.cells.width + column) else {
+                continue;
+            };
+            let share = length(vector) / full_px;
+            if share < 0.25 {
+                continue;
+            }
+            let shown = [0, 1].map(|axis| vector[axis] * zoom[axis]);
+            let [x, y] = shown.map(|part| part / length(shown) * share.min(1.0) * 0.9 * spacing);
+            let tip = match flow.anchor {
+                Anchor::Previous => [at[0] + x, at[1] + y],
+                Anchor::Current => at,
+            };
+            let strokes = [
+                [x, y],
+                [0.35 * x + 0.22 * y, 0.35 * y - 0.22 * x],
+                [0.35 * x - 0.22 * y, 0.35 * y + 0.22 * x],
+            ];
+            for (width, colour) in [(2.0, BLACK), (1.1, WHITE)] {
+                for [x, y] in strokes {
+                    let end = [tip[0] - x, tip[1] - y];
+                    self.canvas.line(tip, end, width * self.pen_px, colour);
+                }
+            }
+        }
+    }
+
+    fn points(&mut self, meta: &PointsMeta) {
+        let zoom = self.zoom(meta.frame);
+        let place = |x: f32, y: f32| [(x + 0.5) * zoom[0], (y + 0.5) * zoom[1]];
+        let mut old = std::mem::take(&mut self.history.points);
+        for point in &meta.points {
+            let (start, now) = (
+                place(point.x - point.dx, point.y - point.dy),
+                place(point.x, point.y),
+            );
+            let trail = old.extended(point.id, start, now, POINT_TRAIL_FRAMES);
+            self.trail(&trail, point.id);
+            let colour = colours::of_id(point.id);
+            self.canvas.line(now, now, 3.0 * self.pen_px, colour);
+            self.history.points.0.insert(point.id, trail);
+        }
+    }
+
+    fn tracks(&mut self, meta: &TracksMeta) {
+        let (zoom, width_px) = (self.zoom(meta.frame), 2.0 * self.pen_px.round());
+        let mut old = std::mem::take(&mut self.history.tracks);
+        for track in &meta.tracks {
+            let [left, right] = [track.x, track.x + track.width].map(|x| (x * zoom[0]).round());
+            let [top, bottom] = [track.y, track.y + track.height].map(|y| (y * zoom[1]).round());
+            let foot = [(left + right) / 2.0, bottom];
+            let trail = old.extended(track.id, foot, foot, TRACK_TRAIL_FRAMES);
+            self.trail(&trail, track.id);
+            self.history.tracks.0.insert(track.id, trail);
+
+            let colour = colours::of_id(track.id);
+            let corners = [[left, top], [right, top], [right, bottom], [left, bottom]];
+            for (side, &from) in corners.iter().enumerate() {
+                let to = corners[(side + 1) % corners.len()];
+                self.canvas.line(from, to, width_px, colour);
+            }
+            let text = match track.distance.is_finite() {
+                true => format!("{}: {:.1} m", track.id, track.distance),
+                false => track.id.to_string(),
+            };
+            let corner = [left - width_px / 2.0, top];
+            (self.canvas).label(&text, corner, self.pen_px.round(), colour);
+        }
+    }
+
+    fn trail(&mut self, trail: &VecDeque<[f32; 2]>, id: u32) {
+        let colour = colours::of_id(id);
+        for (&from, &to) in trail.iter().zip(trail.iter().skip(1)) {
+            self.canvas.line(from, to, self.pen_px, colour);
+        }
+    }
+}
+
+/// Where each id has been, the oldest place first.
+#[derive(Default)]
+struct Trails(HashMap<u32, VecDeque<[f32; 2]>>);
+
+impl Trails {
+    /// Takes out the trail of `id`, or begins one at `start`, and leads it on to `now`.
+    fn extended(
+        &mut self,
+        id: u32,
+        start: [f32; 2],
+        now: [f32; 2],
+        frames: usize,
+    ) -> VecDeque<[f32; 2]> {
+        let mut trail = self.0.remove(&id).unwrap_or_else(|| [start].into());
+        if trail.len() > frames {
+            trail.pop_front();
+        }
+        trail.push_back(now);
+        trail
+    }
+}
+
+fn length([x, y]: [f32; 2]) -> f32 {
+    (x * x + y * y).sqrt()
+}
+
+fn ease(kept: &mut Option<f32>, now: f32) -> f32 {
+    *kept.insert(kept.map_or(now, |last| last + SCALE_EASING * (now - last)))
+}
+
+/// Of the finite measures of a sample of `values`.
+fn quantiles<T: Copy, const COUNT: usize>(
+    values: &[T],
+    measure: impl Fn(T) -> f32,
+    shares: [f32; COUNT],
+) -> Option<[f32; COUNT]> {
+    const SAMPLES: usize = 8192;
+    // An odd step, since with most widths an even one would stay in a few columns.
+    let sample = values.iter().step_by((values.len() / SAMPLES) | 1);
+    let mut sample: Vec<f32> = sample.map(|&value| measure(value)).collect();
+    sample.retain(|value| value.is_finite());
+    let last = sample.len().checked_sub(1)? as f32;
+    Some(shares.map(|share| {
+        *sample
+            .select_nth_unstable_by((share * last) as usize, f32::total_cmp)
+            .1
+    }))
+}
