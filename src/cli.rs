@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::{config, daemon, logging, pipeline, replay};
+use crate::{config, daemon, doctor, logging, manual, pipeline, replay};
 
 /// `EX_CONFIG` of sysexits.h. The unit does not restart on it.
 const EXIT_BAD_CONFIG: u8 = 78;
@@ -26,6 +26,15 @@ enum Command {
     Replay(replay::Options),
     /// Validate the config
     Check(ConfigArg),
+    /// Check OpenCL, permissions, decoders, cameras and broker, and say how to mend each
+    Doctor(ConfigArg),
+    /// Write the man pages
+    Man {
+        /// Where to put them, such as /usr/local/share/man/man1
+        folder: PathBuf,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -42,6 +51,9 @@ pub fn main() -> ExitCode {
         Command::Run(args) => daemon::run(&args.config),
         Command::Replay(options) => replay::run(&options),
         Command::Check(args) => check(&args),
+        Command::Doctor(args) => doctor::run(&args.config),
+        Command::Man { folder } => manual::write_man_pages(&folder),
+        Command::Completions { shell } => manual::print_completions(shell),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("flowsentry: {error:#}");

@@ -167,7 +167,7 @@ struct Shared {
 impl Shared {
     /// Nobody holds the lock across I/O, logging included.
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.state)
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {

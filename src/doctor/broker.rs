@@ -1,0 +1,28 @@
+//! Logs in at the broker, and publishes one empty message.
+
+use super::Finding;
+use crate::config::{Config, Protocol};
+use crate::delivery::probe;
+
+pub(super) fn check(config: &Config) -> Vec<Finding> {
+    let Some(mqtt) = &config.mqtt else {
+        return vec![Finding::warning(
+            "none is set, so events go to standard output; add an [mqtt] table",
+        )];
+    };
+    let visit = match probe(&config.node, mqtt) {
+        Ok(visit) => visit,
+        Err(problem) => return vec![Finding::failure(format!("{}: {problem}", mqtt.url))],
+    };
+    let publishing = match visit.answer {
+        Err(reason) => Finding::failure(format!("it refuses {}: {reason}", visit.topic)),
+        Ok(()) if visit.protocol == Protocol::V3 => Finding::warning(
+            "MQTT 3.1.1 cannot tell whether its ACL drops a message; see that a subscriber gets the events",
+        ),
+        Ok(()) => Finding::good(format!("it accepts {}", visit.topic)),
+    };
+    vec![
+        Finding::good(format!("{} answers in MQTT {}", mqtt.url, visit.protocol)),
+        publishing,
+    ]
+}

@@ -1,0 +1,114 @@
+//! Finds the device that the daemon would use, and runs the detector on it.
+
+use std::fs;
+use std::path::Path;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use flowsentry_kernels::Device;
+use gst::prelude::*;
+
+use super::Finding;
+use crate::pipeline::{Running, make};
+
+/// The first run compiles the kernels, which takes a small board a while.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub(super) fn check(selector: &str) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let advice = driver_advice(Path::new("/sys/class"));
+    let device = match Device::open(selector) {
+        Ok(device) => device,
+        Err(error) => {
+            findings.push(Finding::failure(error));
+            findings.extend(advice.map(Finding::warning));
+            return findings;
+        }
+    };
+    let info = device.info();
+    let name = format!("{} ({}, driver {})", info.name, info.platform, info.driver);
+    findings.push(match run_detector(selector) {
+        Ok(()) => Finding::good(format!("the kernels run on {name}")),
+        Err(cause) => Finding::failure(format!("the kernels do not run on {name}: {cause}")),
+    });
+    if !info.is_gpu {
+        let cure = match Device::list().into_iter().find(|other| other.is_gpu) {
+            Some(gpu) => format!("set device = \"auto\" to use {}", gpu.name),
+            None => advice
+                .unwrap_or("no GPU was found, so see `flowsentry bench` for what it can carry")
+                .to_owned(),
+        };
+        findings.push(Finding::warning(format!("that is the CPU; {cure}")));
+    }
+    findings
+}
+
+fn run_detector(selector: &str) -> anyhow::Result<()> {
+    let (sender, outcome) = mpsc::channel();
+    let pipeline = Running::new(move |message| {
+        let _ = match message.view() {
+            gst::MessageView::Error(error) => sender.send(Err(error.error())),
+            gst::MessageView::Eos(_) => sender.send(Ok(())),
+            _ => Ok(()),
+        };
+    });
+    let (source, flow, motion) = (make("videotestsrc")?, make("oclflow")?, make("oclmotion")?);
+    source.set_property("num-buffers", 5);
+    source.set_property_from_str("pattern", "ball");
+    flow.set_property("device", selector);
+    motion.set_property("device", selector);
+    pipeline.chain(&[&source, &flow, &motion, &make("fakesink")?])?;
+    // A failure to start comes as a message too.
+    let _ = pipeline.set_state(gst::State::Playing);
+    match outcome.recv_timeout(PATIENCE) {
+        Ok(outcome) => Ok(outcome?),
+        Err(_) => anyhow::bail!("it does not answer; see dmesg, and update its driver"),
+    }
+}
+
+/// What to install for the GPU that the kernel has found. `classes` is `/sys/class`.
+fn driver_advice(classes: &Path) -> Option<&'static str> {
+    if classes.join("misc/mali0").exists() {
+        return Some(
+            "this Mali has Arm's kernel driver, so install the board's libmali package with OpenCL",
+        );
+    }
+    fs::read_dir(classes.join("drm")).ok()?.flatten().find_map(|card| {
+        let driver = fs::read_link(card.path().join("device/driver")).ok()?;
+        match driver.file_name()?.to_str()? {
+            "i915" | "xe" => Some("for this Intel GPU install intel-opencl-icd, on Gen9 and older its legacy1 build"),
+            "panfrost" | "panthor" => Some("for this Mali install a recent mesa-opencl-icd and set RUSTICL_ENABLE=panfrost"),
+            "amdgpu" => Some("for this AMD GPU install mesa-opencl-icd and set RUSTICL_ENABLE=radeonsi"),
+            "nvidia" => Some("for this NVIDIA GPU install nvidia-opencl-icd"),
+            _ => None,
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_advice_follows_the_kernels_driver() {
+        for (driver, package) in [
+            ("i915", Some("intel-opencl-icd")),
+            ("panthor", Some("mesa-opencl-icd")),
+            ("simpledrm", None),
+        ] {
+            let classes = tempfile::tempdir().unwrap();
+            let device = classes.path().join("drm/renderD128/device");
+            fs::create_dir_all(&device).unwrap();
+            std::os::unix::fs::symlink(format!("../drivers/{driver}"), device.join("driver"))
+                .unwrap();
+            let advice = driver_advice(classes.path());
+            assert_eq!(
+                advice.and_then(|text| text.split([' ', ',']).find(|word| word.ends_with("-icd"))),
+                package
+            );
+
+            fs::create_dir_all(classes.path().join("misc/mali0")).unwrap();
+            assert!(driver_advice(classes.path()).unwrap().contains("libmali"));
+        }
+    }
+}
