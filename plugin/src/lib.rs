@@ -8,6 +8,7 @@ mod input;
 mod memory;
 pub mod meta;
 mod metasink;
+mod motion;
 mod properties;
 mod visualize;
 
@@ -17,6 +18,7 @@ fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     meta::register();
     flow::register(plugin)?;
     metasink::register(plugin)?;
+    motion::register(plugin)?;
     visualize::register(plugin)?;
     Ok(())
 }

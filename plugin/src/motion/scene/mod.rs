@@ -1,0 +1,300 @@
+//! Decides what the cells of each frame show. Plain Rust with time passed in: the same summaries
+//! give the same tracks.
+
+mod divide;
+mod field;
+mod geometry;
+mod journey;
+mod look;
+mod mover;
+mod places;
+mod tamper;
+mod tracker;
+
+use flowsentry_kernels::Size;
+use flowsentry_kernels::motion::{Cell, Order, Rates};
+
+use field::Field;
+pub(super) use field::median;
+use geometry::settling;
+pub(super) use geometry::{Rect, Xy, xy};
+use journey::Demands;
+use mover::Mover;
+use places::Places;
+pub(super) use tamper::Tamper;
+use tamper::View;
+use tracker::Tracker;
+
+use crate::meta::candidates::Reason;
+
+/// A cell shows something when this many of its pixels differ from the background.
+const ACTIVE_PIXELS: f32 = 3.0;
+/// When this share of the cells turns active at once, the light has changed, or the view.
+const UPHEAVAL: f32 = 0.35;
+/// Seconds in which the background follows the scene.
+const BACKGROUND_S: f32 = 6.0;
+const DEVIATION_S: f32 = 6.0;
+/// For this long nothing is known about what sways, and movers must go further.
+const SETTLING_IN_S: f32 = 3.0;
+/// A track ends after resting for this long; sooner if it had come only a short way.
+const PARKED_S: f32 = 75.0;
+/// How long a mover without a track is kept out of the background.
+const BENEFIT_OF_DOUBT_S: f32 = 5.0;
+
+/// What the user has set.
+#[derive(Clone, Copy)]
+pub(super) struct Rules<'a> {
+    /// Scales the way that earns a track; 1 is usual.
+    pub caution: f32,
+    /// The least box, as a share of the picture's area.
+    pub min_size: f32,
+    /// For each cell, whether it is ignored.
+    pub ignored: &'a [bool],
+}
+
+/// A mover that has travelled.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Traveller {
+    pub id: u32,
+    pub rect: Rect,
+    pub velocity: Xy,
+    pub age_s: f32,
+}
+
+/// What one frame shows.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Findings {
+    /// In the order of their ids.
+    pub travellers: Vec<Traveller>,
+    pub rejected: Vec<(Rect, Reason)>,
+    pub tamper: Option<Tamper>,
+}
+
+pub(super) struct Scene {
+    picture: Size,
+    tracker: Tracker,
+    places: Places,
+    view: View,
+    orders: Vec<Order>,
+    last_id: u32,
+    watched_s: f32,
+    /// Seconds since the background was last made anew.
+    learned_s: f32,
+    /// The share of the cells that was active of late.
+    active_share: f32,
+}
+
+impl Scene {
+    /// Ids go on from `last_id`.
+    pub fn new(picture: Size, last_id: u32) -> Self {
+        let cells = picture.cells(Cell::SIDE, Cell::SIDE).area();
+        Self {
+            picture,
+            tracker: Tracker::default(),
+            places: Places::new(cells),
+            view: View::default(),
+            orders: vec![Order::Learn; cells],
+            last_id,
+            watched_s: 0.0,
+            learned_s: 0.0,
+            active_share: 0.0,
+        }
+    }
+
+    pub fn last_id(&self) -> u32 {
+        self.last_id
+    }
+
+    /// Whether nothing is being followed.
+    pub fn is_empty(&self) -> bool {
+        self.tracker.movers.is_empty()
+    }
+
+    /// What the background is to do with the frame that was watched last, `step_s` after another.
+    pub fn lesson(&self, step_s: f32) -> (&[Order], Rates) {
+        let rate = |time_s: f32| settling(step_s, time_s.min(self.learned_s + 0.3));
+        let rates = Rates {
+            mean: rate(BACKGROUND_S),
+            deviation: rate(DEVIATION_S),
+        };
+        (&self.orders, rates)
+    }
+
+    /// Takes in a frame that came `step_s` after the one before, with the camera `shift` off.
+    pub fn watch(&mut self, cells: &[Cell], shift: Xy, step_s: f32, rules: Rules) -> Findings {
+        let field = Field {
+            cells,
+            grid: self.picture.cells(Cell::SIDE, Cell::SIDE),
+            picture: Rect {
+                min: Xy::default(),
+                max: xy(self.picture.width as f32, self.picture.height as f32),
+            },
+            step_s,
+        };
+        self.watched_s += step_s;
+        self.learned_s += step_s;
+        self.orders.fill(Order::Learn);
+        self.tracker.predict(step_s);
+        let mut findings = Findings {
+            tamper: self.view.check(&field, shift.length()),
+            ..Findings::default()
+        };
+
+        let tracked = self.tracked_cells(&field);
+        let differing: Vec<_> = (0..cells.len())
+            .filter(|&cell| field.pixels(cell) >= ACTIVE_PIXELS)
+            .collect();
+        let untracked = differing.iter().filter(|&&cell| !tracked[cell]).count();
+        let share = untracked as f32 / cells.len() as f32;
+        let upheaval = share > self.active_share + UPHEAVAL;
+        self.active_share = if upheaval { 0.0 } else { share };
+        let least_area = rules.min_size * field.picture.area();
+        if upheaval {
+            self.learned_s = 0.0;
+            self.tracker.movers.retain(|mover| mover.id.is_some());
+            self.orders.fill(Order::Replace);
+        } else {
+            self.places.learn(&field, &tracked, self.watched_s);
+            self.clear_ghosts(&field, &tracked);
+        }
+        let active = self.sift(&field, differing, &tracked, rules, &mut findings);
+        self.tracker.follow(&field, &active, 0.15 * least_area);
+        self.judge(&field, rules, &mut findings);
+        findings
+    }
+
+    /// For each cell, whether a track is expected on or beside it.
+    fn tracked_cells(&self, field: &Field) -> Vec<bool> {
+        let mut tracked = vec![false; field.cells.len()];
+        for mover in self
+            .tracker
+            .movers
+            .iter()
+            .filter(|mover| mover.id.is_some())
+        {
+            let near = mover.rect.grown(mover.rect.size() * 0.1);
+            field.within(near).for_each(|cell| tracked[cell] = true);
+        }
+        tracked
+    }
+
+    fn clear_ghosts(&mut self, field: &Field, tracked: &[bool]) {
+        let benefit = |cell: usize| if tracked[cell] { 1.5 } else { 1.1 };
+        for cell in self.places.ghosts(field, benefit) {
+            self.orders[cell] = Order::Replace;
+        }
+    }
+
+    /// The cells of `differing` that may belong to a mover.
+    fn sift(
+        &self,
+        field: &Field,
+        differing: Vec<usize>,
+        tracked: &[bool],
+        rules: Rules,
+        findings: &mut Findings,
+    ) -> Vec<usize> {
+        let objection = |cell: usize| {
+            let (mut showing, mut novel) = (0, 0);
+            for cell in field
+                .around(cell)
+                .chain([cell; 3])
+                .map(|cell| &field.cells[cell])
+            {
+                showing += u32::from(cell.showing);
+                novel += u32::from(cell.novel);
+            }
+            let sway = self.places.sway(cell);
+            let speed = field.flow(cell).length() / field.step_s;
+            if rules.ignored[cell] {
+                Some(Reason::Ignored)
+            } else if showing > 2 * novel + 4 {
+                Some(Reason::Light)
+            } else if !tracked[cell] && sway > 0.005 * field.unit() && speed < 3.0 * sway {
+                Some(Reason::Swaying)
+            } else {
+                None
+            }
+        };
+        let judged: Vec<_> = differing
+            .into_iter()
+            .filter(|&cell| self.orders[cell] != Order::Replace)
+            .map(|cell| (cell, objection(cell)))
+            .collect();
+        let with = |wanted: Option<Reason>| -> Vec<usize> {
+            let found = judged.iter().filter(|(_, reason)| *reason == wanted);
+            found.map(|&(cell, _)| cell).collect()
+        };
+        for reason in [Reason::Ignored, Reason::Light, Reason::Swaying] {
+            let groups = field.groups(&with(Some(reason)), |_, _| true);
+            let rects = groups.iter().filter_map(|cells| field.bounds(cells));
+            let large = rects.filter(|rect| rect.area() >= rules.min_size * field.picture.area());
+            findings.rejected.extend(large.map(|rect| (rect, reason)));
+        }
+        with(None)
+    }
+
+    /// Starts and ends tracks, and keeps what may be a mover out of the background.
+    fn judge(&mut self, field: &Field, rules: Rules, findings: &mut Findings) {
+        let unsettled = (1.0 - self.watched_s / SETTLING_IN_S).max(0.0);
+        let mut movers = std::mem::take(&mut self.tracker.movers);
+        movers.retain_mut(|mover| {
+            let sway = mover.cells.iter().map(|&cell| self.places.sway(cell));
+            let demands = Demands {
+                least_area: rules.min_size * field.picture.area(),
+                caution: rules.caution * (1.0 + unsettled),
+                sway: sway.sum::<f32>() / mover.cells.len().max(1) as f32,
+            };
+            let objection = match mover.id {
+                Some(_) => None,
+                None if self.view.is_lost() || mover.unseen_s > 0.0 => Some(Reason::New),
+                None => mover.journey.objection(field, mover.age_s, &demands),
+            };
+            if objection.is_none() && mover.id.is_none() {
+                self.last_id = self.last_id.checked_add(1).unwrap_or(1);
+                mover.id = Some(self.last_id);
+            }
+            let order = order_for(field, mover, objection);
+            let cells = mover.cells.iter().flat_map(|&cell| field.around(cell));
+            for cell in cells {
+                if self.orders[cell] == Order::Learn {
+                    self.orders[cell] = order;
+                }
+            }
+            let rect = mover.rect.intersection(field.picture);
+            match (mover.id, objection) {
+                _ if order == Order::Replace => return false,
+                (Some(id), _) => findings.travellers.push(Traveller {
+                    id,
+                    rect,
+                    velocity: mover.velocity,
+                    age_s: mover.age_s,
+                }),
+                (_, Some(reason)) if mover.unseen_s == 0.0 => {
+                    findings.rejected.push((rect, reason))
+                }
+                _ => (),
+            }
+            true
+        });
+        self.tracker.movers = movers;
+        findings.travellers.sort_by_key(|traveller| traveller.id);
+    }
+}
+
+fn order_for(field: &Field, mover: &Mover, objection: Option<Reason>) -> Order {
+    let journey = &mover.journey;
+    match objection {
+        None => {
+            let earned = journey.reach / (mover.rect.size().side() + 0.02 * field.unit());
+            let patience_s = (PARKED_S * earned * earned).clamp(BENEFIT_OF_DOUBT_S, PARKED_S);
+            if journey.resting_s > patience_s {
+                Order::Replace
+            } else {
+                Order::Hold
+            }
+        }
+        Some(Reason::New | Reason::Still) if journey.resting_s < BENEFIT_OF_DOUBT_S => Order::Hold,
+        Some(_) => Order::Learn,
+    }
+}
