@@ -140,7 +140,7 @@ fn link_video(from: &gst::Element, to: &gst::Element, inbox: &Arc<Inbox>) -> Res
         .static_pad("sink")
         .ok_or_else(|| Failure::camera("an element has no input"))?;
     from.connect_pad_added({
-        let (input, inbox) = (input.clone(), inbox.clone());
+        let inbox = inbox.clone();
         move |_, pad| {
             let caps = pad.current_caps().unwrap_or_else(|| pad.query_caps(None));
             let is_video = caps.iter().any(|fields| {
@@ -152,12 +152,6 @@ fn link_video(from: &gst::Element, to: &gst::Element, inbox: &Arc<Inbox>) -> Res
                     "its video cannot be used: {caps}"
                 ))));
             }
-        }
-    });
-    let inbox = inbox.clone();
-    from.connect_no_more_pads(move |_| {
-        if !input.is_linked() {
-            inbox.end(Err(Failure::camera("it has no video")));
         }
     });
     Ok(())
@@ -229,6 +223,10 @@ fn skip_backlog(queue: &gst::Element, inbox: &Arc<Inbox>) {
 }
 
 fn explain(message: &gst::message::Error) -> Failure {
+    let flow = message.details().and_then(|details| details.get::<i32>("flow-return").ok());
+    if flow == Some(gst::ffi::GST_FLOW_NOT_LINKED) {
+        return Failure::camera("it has no video");
+    }
     let error = message.error();
     let element = message
         .src()
