@@ -103,6 +103,13 @@ impl TryFrom<String> for Location {
             return Err("give an address or a path".to_owned());
         }
         let Some((scheme, rest)) = text.trim().split_once("://") else {
+            // Taken as a path, a mistyped address would show its password in messages.
+            let has_login = text
+                .rsplit_once('@')
+                .is_some_and(|(login, _)| login.contains(':'));
+            if has_login && !text.starts_with(['/', '.']) {
+                return Err("an address begins with its scheme, as in rtsp://".to_owned());
+            }
             let is_device = text.starts_with("/dev/video") || text.starts_with("/dev/v4l/");
             let kind = if is_device { Self::Device } else { Self::File };
             return Ok(kind(text.into()));

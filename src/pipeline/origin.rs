@@ -93,8 +93,14 @@ pub(super) fn custom(description: &Secret) -> Result<gst::Element, Failure> {
     let line = format!("{} ! identity name={CUSTOM_TAIL}", description.expose());
     let flags = gst::ParseFlags::FATAL_ERRORS | gst::ParseFlags::PLACE_IN_BIN;
     let bin = gst::parse::launch_full(&line, None, flags).map_err(|error| {
+        // The parser quotes words of the line, and an unquoted password may fall apart into words.
+        let has_login = ["pw=", "pass", "@"].iter().any(|sign| line.contains(sign));
+        let cause = match error.kind::<gst::ParseError>() {
+            Some(kind) if has_login => format!("{kind:?} (put a password in quotes)"),
+            _ => error.to_string(),
+        };
         Failure::camera(format!(
-            "{error}; give a launch line that ends in video and has no sink"
+            "{cause}; give a launch line that ends in video and has no sink"
         ))
     })?;
     let pad = bin

@@ -223,7 +223,9 @@ fn skip_backlog(queue: &gst::Element, inbox: &Arc<Inbox>) {
 }
 
 fn explain(message: &gst::message::Error) -> Failure {
-    let flow = message.details().and_then(|details| details.get::<i32>("flow-return").ok());
+    let flow = message
+        .details()
+        .and_then(|details| details.get::<i32>("flow-return").ok());
     if flow == Some(gst::ffi::GST_FLOW_NOT_LINKED) {
         return Failure::camera("it has no video");
     }

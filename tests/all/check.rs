@@ -140,6 +140,8 @@ fn no_message_shows_a_password() {
         "cameras.a = 'rtsp://me:hunter2@127.0.0.1/'",
         "cameras.a.password = \"hunter2",
         "cameras.a.password = hunter2",
+        "cameras.a.uri = 'rtsp:/me:hunter2@127.0.0.1/'",
+        "cameras.a.pipeline = 'rtspsrc user-pw=my!hunter2'",
         "mqtt = 'mqtt://me:hunter2@127.0.0.1'",
     ] {
         let (_, text) = check(config);
