@@ -20,7 +20,7 @@ demo:
 	packaging/demo $(or $(CARGO_TARGET_DIR),target)/release/flowsentry target/demo
 
 test:
-	$(INSTALL_PACKAGES) build run test
+	$(INSTALL_PACKAGES) build run test $(filter test-x86_64,test-$(shell uname -m))
 	$(CARGO) test --release --workspace
 
 deb: build

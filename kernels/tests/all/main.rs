@@ -4,5 +4,6 @@
 mod block_match;
 mod device;
 mod points;
+mod portability;
 mod rectify;
 mod support;

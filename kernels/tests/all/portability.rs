@@ -1,0 +1,150 @@
+//! Runs the `tiny_*` tests again on other OpenCL runtimes, and compiles their programs for real
+//! Intel GPUs. No test here may have that prefix in its own name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Gen9, Gen12 and the N100.
+const INTEL_GPUS: [&str; 3] = ["skl", "tgllp", "adln"];
+
+/// What `command` printed. It must succeed.
+fn output_of(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| {
+        panic!("{command:?}: {error}; `make test` installs what the tests need")
+    });
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    let is_count = |line: &&str| line.contains(" - ") && line.starts_with("      ");
+    let lines: Vec<_> = printed.lines().filter(|line| !is_count(line)).collect();
+    let status = output.status;
+    assert!(
+        status.success(),
+        "{command:?}: {status}\n{}",
+        lines.join("\n")
+    );
+    printed
+}
+
+/// `command` ends with this test binary.
+fn rerun(command: &mut Command) -> String {
+    command.args(["tiny_", "--test-threads=1"]);
+    let printed = output_of(command.env_remove("FLOWSENTRY_KERNEL_SHAPE"));
+    assert!(!printed.contains(" 0 passed"), "{printed}");
+    printed
+}
+
+fn this_binary() -> PathBuf {
+    std::env::current_exe().unwrap()
+}
+
+/// This binary, seeing only the runtime of one file in `/etc/OpenCL/vendors`.
+fn on_runtime(icd: &str) -> Command {
+    let mut command = Command::new(this_binary());
+    command.env("OCL_ICD_VENDORS", icd);
+    command
+}
+
+fn opencl_files(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let within = |path: PathBuf| match path.extension() {
+        _ if path.is_dir() => opencl_files(&path),
+        Some(extension) if extension == "cl" => vec![path],
+        _ => Vec::new(),
+    };
+    paths.flat_map(within).collect()
+}
+
+/// Each text between `before` and the next `after`.
+fn between<'a>(text: &'a str, before: &'a str, after: char) -> impl Iterator<Item = &'a str> {
+    let parts = text.split(before).skip(1);
+    parts.filter_map(move |part| part.split(after).next())
+}
+
+#[test]
+fn oclgrind_runs_every_kernel_and_finds_no_race_or_stray_access() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let printed = rerun(
+        Command::new("oclgrind")
+            .args(["--data-races", "--inst-counts", "--max-errors", "5"])
+            .args(["--max-wgsize", "64", "--local-mem-size", "16384", "--log"])
+            .args([log.path(), &this_binary()])
+            .env("FLOWSENTRY_KERNEL_CACHE", "off"),
+    );
+    let findings = fs::read_to_string(log).unwrap();
+    assert!(findings.is_empty(), "{findings}");
+
+    let launched: BTreeSet<_> = between(&printed, "executed for kernel '", '\'').collect();
+    let sources = opencl_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
+    let source = String::from_iter(sources.iter().map(|path| fs::read_to_string(path).unwrap()));
+    let declared: BTreeSet<_> = between(&source, "kernel void ", '(').collect();
+    let missed: Vec<_> = declared.difference(&launched).collect();
+    assert!(!declared.is_empty());
+    assert!(missed.is_empty(), "no tiny_* test launches {missed:?}");
+}
+
+#[test]
+fn results_hold_with_work_groups_of_64() {
+    rerun(on_runtime("pocl.icd").env("POCL_MAX_WORK_GROUP_SIZE", "64"));
+}
+
+#[test]
+fn results_hold_on_rusticl() {
+    rerun(on_runtime("rusticl.icd").env("RUSTICL_ENABLE", "llvmpipe"));
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn gpu_programs_fit_the_registers_of_intel_gpus() {
+    let folder = tempfile::tempdir().unwrap();
+    rerun(on_runtime("pocl.icd").env("FLOWSENTRY_KERNEL_DUMP", folder.path()));
+
+    // A program that never asks for its shape is compiled once.
+    let mut programs = BTreeMap::new();
+    for path in opencl_files(folder.path()) {
+        let source = fs::read_to_string(&path).unwrap();
+        if source.contains("#define SHAPE_ROWS 1") {
+            continue;
+        }
+        let code = source.lines().filter(|line| !line.starts_with("//"));
+        let code = String::from_iter(code.filter(|line| !line.starts_with("#define SHAPE_")));
+        let asks = code.contains("SHAPE_TILES") || code.contains("SHAPE_DIRECT");
+        programs.insert(if asks { source } else { code }, path);
+    }
+    assert!(!programs.is_empty());
+
+    let mut faults = Vec::new();
+    for path in programs.values() {
+        for gpu in INTEL_GPUS {
+            let (name, fault) = (path.file_name().unwrap().display(), compile_for(gpu, path));
+            faults.extend(fault.map(|fault| format!("{name} on {gpu}: {fault}")));
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// What does not fit the registers, if anything.
+#[cfg(target_arch = "x86_64")]
+fn compile_for(gpu: &str, source: &Path) -> Option<String> {
+    let printed = output_of(
+        Command::new("ocloc")
+            .args(["compile", "-device", gpu, "--format", "zebin"])
+            .args(["-options", "-cl-std=CL1.2 -cl-denorms-are-zero"])
+            .args(["-output", "compiled", "-output_no_suffix", "-file"])
+            .arg(source)
+            .current_dir(source.parent().unwrap()),
+    );
+    if let Some(warning) = printed.lines().find(|line| line.contains("spill")) {
+        return Some(warning.to_owned());
+    }
+    // The binary holds a description of its kernels in YAML.
+    let binary = fs::read(source.with_file_name("compiled")).unwrap();
+    let description = String::from_utf8_lossy(&binary);
+    assert!(description.contains("simd_size:"), "{printed}");
+    let kernels = description.split("  - name:").skip(1);
+    let in_memory = kernels.filter(|kernel| kernel.contains("per_thread_memory_buffers:"));
+    let names = Vec::from_iter(in_memory.filter_map(|kernel| kernel.split_whitespace().next()));
+    (!names.is_empty()).then(|| format!("scratch memory in {names:?}"))
+}
