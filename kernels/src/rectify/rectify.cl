@@ -45,7 +45,8 @@ kernel void rectify_channel(global const float2 *restrict corners_px, int2 size_
         const int4 seen = from_x >= -0.5f & from_x <= last.x + 0.5f & from_y >= -0.5f & from_y <= last.y + 0.5f;
         from_x = from_x > 0.0f ? (from_x < last.x ? from_x : last.x) : 0.0f;
         from_y = from_y > 0.0f ? (from_y < last.y ? from_y : last.y) : 0.0f;
-        const int4 column = min(convert_int4(from_x), size_px.x - 2), line = min(convert_int4(from_y), size_px.y - 2);
+        const int4 column = min(convert_int4(from_x), (int4)(size_px.x - 2));
+        const int4 line = min(convert_int4(from_y), (int4)(size_px.y - 2));
         const float4 rightward = from_x - convert_float4(column), downward = from_y - convert_float4(line);
 
         const int4 at = source_start_bytes + line * source_pitch_bytes + column * step_bytes;

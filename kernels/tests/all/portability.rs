@@ -1,5 +1,7 @@
 //! Runs the `tiny_*` tests again on other OpenCL runtimes, and compiles their programs for real
 //! Intel GPUs. No test here may have that prefix in its own name.
+//!
+//! Oclgrind computes `min(vector, scalar)` wrongly: give such builtins vectors throughout.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -15,7 +17,11 @@ fn output_of(command: &mut Command) -> String {
         panic!("{command:?}: {error}; `make test` installs what the tests need")
     });
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    let is_count = |line: &&str| line.contains(" - ") && line.starts_with("      ");
+    let is_count = |line: &&str| {
+        line.is_empty()
+            || line.starts_with("Instructions executed")
+            || line.contains(" - ") && line.starts_with("      ")
+    };
     let lines: Vec<_> = printed.lines().filter(|line| !is_count(line)).collect();
     let status = output.status;
     assert!(
