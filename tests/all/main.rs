@@ -2,6 +2,9 @@
 
 mod cameras;
 mod check;
+mod delivery;
+mod doctor;
+mod install;
 mod replay;
 mod service;
 mod support;
