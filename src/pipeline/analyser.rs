@@ -1,5 +1,6 @@
 //! The elements that find movers, driven one frame at a time.
 
+use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
@@ -141,7 +142,11 @@ impl Analyser {
     /// The same pixels on our own timeline, under caps that change only when the pixels' layout does.
     fn retimed(&self, sample: &gst::Sample, time: Duration) -> Result<gst::Sample, Failure> {
         let info = video_info(sample)?;
+        // The default colorimetry depends on the size, and new caps would end the tracks.
+        let any_size = VideoInfo::builder(info.format(), 16, 16).build()?;
         let caps = VideoInfo::builder(info.format(), info.width(), info.height())
+            .colorimetry(&any_size.colorimetry())
+            .chroma_site(any_size.chroma_site())
             .fps(self.rate)
             .build()?
             .to_caps()?;
@@ -242,7 +247,12 @@ fn read_message(message: &gst::Message) -> Option<Report> {
             ))
         }
         gst::MessageView::Warning(message) => {
-            log::warn!("{}", message.error());
+            // Every element of every camera gives the same warning about the device.
+            static LATEST: Mutex<String> = Mutex::new(String::new());
+            let warning = message.error().to_string();
+            if std::mem::replace(&mut *crate::lock(&LATEST), warning.clone()) != warning {
+                log::warn!("{warning}");
+            }
             None
         }
         gst::MessageView::Element(message) => {

@@ -215,7 +215,9 @@ fn skip_backlog(queue: &gst::Element, inbox: &Arc<Inbox>) {
             is_skipping.store(skip, Ordering::Relaxed);
             if skip {
                 inbox.count(|traffic| traffic.dropped += 1);
-                return PadProbeReturn::Drop;
+                // `Drop` makes GStreamer 1.22 print a critical warning.
+                info.take_buffer();
+                return PadProbeReturn::Handled;
             }
             PadProbeReturn::Ok
         });

@@ -224,10 +224,11 @@ fn tamper_with_packets(payloader: &gst::Element, controls: &Arc<Mutex<Controls>>
     let input = payloader.static_pad("sink").unwrap();
     let on_frame = {
         let controls = controls.clone();
-        move |_: &gst::Pad, _: &mut gst::PadProbeInfo| {
+        move |_: &gst::Pad, info: &mut gst::PadProbeInfo| {
             let mut controls = controls.lock().unwrap();
             if controls.silent {
-                return gst::PadProbeReturn::Drop;
+                info.take_buffer();
+                return gst::PadProbeReturn::Handled;
             }
             controls.sent.push(Instant::now());
             gst::PadProbeReturn::Ok
