@@ -9,6 +9,7 @@ mod device;
 mod error;
 pub mod flow;
 mod frame;
+pub mod interpolate;
 pub mod motion;
 pub mod points;
 mod pyramid;

@@ -5,6 +5,7 @@ mod calibration;
 mod failure;
 mod flow;
 mod input;
+mod interpolate;
 mod memory;
 pub mod meta;
 mod metasink;
@@ -17,6 +18,7 @@ use gst::glib;
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     meta::register();
     flow::register(plugin)?;
+    interpolate::register(plugin)?;
     metasink::register(plugin)?;
     motion::register(plugin)?;
     visualize::register(plugin)?;

@@ -3,8 +3,12 @@
 
 #define VECTORS ((TILE_WIDTH + BLOCK - 1 + 15) / 16)
 
+// CPU runtimes take a vload apart into pieces.
+typedef uchar16 __attribute__((aligned(1))) UnalignedPixels;
+typedef uint16 __attribute__((aligned(4))) UnalignedSums;
+
 INLINE uint16 differences(global const uchar *a, global const uchar *b) {
-    const uchar16 first = vload16(0, a), second = vload16(0, b);
+    const uchar16 first = *(global const UnalignedPixels *)a, second = *(global const UnalignedPixels *)b;
     return convert_uint16((first > second ? first : second) - (first > second ? second : first));
 }
 
@@ -47,10 +51,11 @@ kernel void search_blocks(global const uchar *restrict blocks, global const ucha
                 sums[i + 1] = prefix_sums(columns[i]) + sums[i].sf;
                 columns[i] -= differences(a + 16 * i, b + 16 * i);
             }
-            const uint *before = (const uint *)sums + 15;
+            const UnalignedSums *before = (const UnalignedSums *)((const uint *)sums + 15);
+            const UnalignedSums *through = (const UnalignedSums *)((const uint *)sums + 15 + BLOCK);
 #pragma unroll
             for (int i = 0; i < TILE_WIDTH / 16; i++) {
-                const uint16 score = SCORE(vload16(i, before + BLOCK) - vload16(i, before), rank);
+                const uint16 score = SCORE(through[i] - before[i], rank);
                 best[y][i] = score > best[y][i] ? score : best[y][i];
             }
         }

@@ -19,7 +19,7 @@ impl PixelLayout {
     pub const GREY: Self = Self::Luma { step: 1, offset: 0 };
 
     /// Luma is taken as three equal channels.
-    fn channels(self) -> (usize, [usize; 3]) {
+    pub(crate) fn channels(self) -> (usize, [usize; 3]) {
         match self {
             Self::Luma { step, offset } => (step, [offset; 3]),
             Self::Rgb { step, offsets } => (step, offsets),

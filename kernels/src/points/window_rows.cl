@@ -14,13 +14,22 @@ INLINE float total(float16 v) {
     return two.x + two.y;
 }
 
+// CPU runtimes take a vload apart into single pixels.
+typedef ushort16 __attribute__((aligned(2))) UnalignedPixels;
+#define load_floats(at) convert_float16(convert_int16(*(global const UnalignedPixels *)(at)))
+
+// As below, for the rare row that would begin before the buffer does.
+static __attribute__((noinline)) float16 sample_start(global const ushort *pixels, int at, float fraction) {
+    float row[16];
+    for (int i = 0; i < 16; i++) row[i] = at + i < 0 ? 0.0f : LERP((float)pixels[at + i], (float)pixels[at + i + 1], fraction);
+    return vload16(0, row);
+}
+
 // Sixteen samples along a row. Those beside the picture are arbitrary.
 INLINE float16 sample_row(Level level, int x, int y, float fraction) {
     const int at = min(max(y, 0), level.size.y - 1) * PITCH(level.size.x) + x;
-    if (at >= 0) return LERP(convert_float16(vload16(0, level.pixels + at)), convert_float16(vload16(0, level.pixels + at + 1)), fraction);
-    ushort row[17];
-    for (int i = 0; i < 17; i++) row[i] = level.pixels[max(at + i, 0)];
-    return LERP(convert_float16(vload16(0, row)), convert_float16(vload16(0, row + 1)), fraction);
+    if (__builtin_expect(at < 0, 0)) return sample_start(level.pixels, at, fraction);
+    return LERP(load_floats(level.pixels + at), load_floats(level.pixels + at + 1), fraction);
 }
 
 INLINE Moments take_window(Window *window, Level level, float2 centre) {

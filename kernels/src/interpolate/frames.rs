@@ -1,0 +1,119 @@
+//! The last two frames on the device, each component as a plane of its own with a margin.
+
+use super::{Component, Format};
+use crate::device::{Grid, Kernel, Program, launch};
+use crate::{Device, Error, Image, ImagePool, PixelLayout, Result, Size};
+
+/// The repeated border of an unpacked plane, in samples: as wide as the patches that are read.
+pub(super) const MARGIN: usize = 8;
+const SAMPLES_PER_ITEM: usize = 8;
+
+/// One plane of a frame in host memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Plane<'a> {
+    pub bytes: &'a [u8],
+    /// Bytes from one row to the next.
+    pub stride: usize,
+}
+
+pub(super) struct Frame {
+    pub luma: Image<u8>,
+    /// The luma with a margin, by which vectors are judged.
+    pub guide: Image<u16>,
+    pub components: Vec<Image<u16>>,
+}
+
+pub(super) struct Frames {
+    size: Size,
+    pub format: Format,
+    /// The earlier and the later one.
+    pub pair: [Frame; 2],
+    uploads: Vec<ImagePool<u8>>,
+    unpack_luma: Kernel,
+    unpack_component: Kernel,
+}
+
+impl Frames {
+    pub fn new(device: &Device, program: &Program, size: Size, format: &Format) -> Result<Self> {
+        let padded = |size: Size| {
+            Image::new(
+                device,
+                Size::new(size.width + 2 * MARGIN, size.height + 2 * MARGIN),
+            )
+        };
+        let frame = || -> Result<Frame> {
+            Ok(Frame {
+                luma: Image::new(device, size)?,
+                guide: padded(size)?,
+                components: format
+                    .components
+                    .iter()
+                    .map(|component| padded(component.size(size)))
+                    .collect::<Result<_>>()?,
+            })
+        };
+        let luma = device.program("luma", &[include_str!("../frame/luma.cl")], &[])?;
+        Ok(Self {
+            size,
+            format: format.clone(),
+            pair: [frame()?, frame()?],
+            uploads: format
+                .plane_sizes(size)
+                .into_iter()
+                .map(|size| ImagePool::new(device, size))
+                .collect(),
+            unpack_luma: luma.kernel("unpack_luma")?,
+            unpack_component: program.kernel("unpack_component")?,
+        })
+    }
+
+    pub fn push(&mut self, planes: &[Plane]) -> Result<()> {
+        let (given, needed) = (planes.len(), self.uploads.len());
+        if given != needed {
+            return Err(Error::Invalid(format!(
+                "got {given} planes where the format has {needed}"
+            )));
+        }
+        let planes = (self.uploads.iter_mut().zip(planes))
+            .map(|(pool, plane)| pool.upload(plane.bytes, plane.stride))
+            .collect::<Result<Vec<_>>>()?;
+        self.pair.swap(0, 1);
+        for (component, unpacked) in self.format.components.iter().zip(&self.pair[1].components) {
+            self.unpack(&planes[component.plane], component, unpacked)?;
+        }
+        if self.format.luma == PixelLayout::GREY {
+            // The first component is the luma already.
+            self.pair[1].luma = planes[0].clone();
+            self.pair[1].guide = self.pair[1].components[0].clone();
+            return Ok(());
+        }
+        let Frame { luma, guide, .. } = &self.pair[1];
+        let (step, [red, green, blue]) = self.format.luma.channels();
+        launch!(self.unpack_luma, Grid::over(self.size),
+            packed: &planes[0],
+            packed_pitch_bytes: planes[0].pitch(),
+            offsets_and_step_bytes: [red, green, blue, step].map(|bytes| bytes as i32),
+            luma: luma,
+            luma_pitch_px: luma.pitch(),
+            size_px: self.size,
+        )?;
+        self.unpack(luma, &Format::grey().components[0], guide)
+    }
+
+    fn unpack(
+        &self,
+        plane: &Image<u8>,
+        component: &Component,
+        unpacked: &Image<u16>,
+    ) -> Result<()> {
+        launch!(self.unpack_component, Grid::over(unpacked.size().cells(SAMPLES_PER_ITEM, 1)),
+            plane: plane,
+            pitch_bytes: plane.pitch(),
+            offset_bytes: component.offset,
+            step_bytes: component.step,
+            bits: component.bits,
+            size: component.size(self.size),
+            unpacked: unpacked,
+        )
+    }
+}

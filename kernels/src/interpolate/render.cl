@@ -1,0 +1,49 @@
+// 2x2 samples from `first` on, moved by `shift`, through a filter of six taps along each axis.
+INLINE float4 sample_cell(global const ushort *plane, int2 size, int2 first, float2 shift, global const float8 *filters) {
+    const int2 at = first * PHASES + nearest(shift * PHASES), phase = at & (PHASES - 1);
+    global const ushort *row = patch_at(plane, size, (at & -PHASES) / PHASES - 2);
+    global const float *down = (global const float *)(filters + phase.y);
+    float8 upper = 0, lower = 0, samples = load_row(row);
+#pragma unroll
+    for (int tap = 0; tap < 6; tap++) {
+        upper += down[tap] * samples;
+        samples = load_row(row += PADDED_PITCH(size));
+        lower += down[tap] * samples;
+    }
+    const float8 left = filters[phase.x], right = left.s70123456;
+    const float8 a = upper * left, b = upper * right, c = lower * left, d = lower * right;
+    const float8 top = (float8)(a.lo + a.hi, b.lo + b.hi), bottom = (float8)(c.lo + c.hi, d.lo + d.hi);
+    const float8 pairs = (float8)(top.even + top.odd, bottom.even + bottom.odd);
+    return pairs.even + pairs.odd;
+}
+
+// A work-item makes the samples of one cell: two along an axis, or one where that is halved.
+kernel void render_component(global const short4 *restrict plan, int2 frame_px, float instant,
+                             global const ushort *restrict earlier, global const ushort *restrict later,
+                             int2 halved, global const float8 *restrict filters,
+                             global uchar *restrict plane, int pitch_bytes, int offset_bytes, int step_bytes, int bits) {
+    const int2 cell = (int2)(get_global_id(0), get_global_id(1)), cells = cells_of(frame_px);
+    if (cell.x >= cells.x || cell.y >= cells.y) return;
+    const int2 size = (frame_px + halved) >> halved, first = 2 * cell >> halved;
+    const float2 scale = halved > 0 ? (float2)0.5f : (float2)1.0f;
+    float4 sum = 0;
+    int weights = 0;
+    for (int i = 0; i < 2; i++) {
+        const int4 part = convert_int4(plan[2 * (cell.y * cells.x + cell.x) + i]);
+        const float2 motion = scale * in_px(part.xy);
+        if (part.z) sum += (float)part.z * sample_cell(earlier, size, first, -instant * motion, filters);
+        if (part.w) sum += (float)part.w * sample_cell(later, size, first, (1.0f - instant) * motion, filters);
+        weights += part.z + part.w;
+    }
+    const float4 mean = sum / (float)weights + 0.5f, most = (1 << bits) - 1;
+    const int4 values = convert_int4(LIMIT(mean, (float4)0, most)) << (bits == 8 ? 0 : 16 - bits);
+    const int2 count = LIMIT(size - first, (int2)1, 2 - halved);
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const int x = i & 1, y = i >> 1, value = y ? (x ? values.w : values.z) : (x ? values.y : values.x);
+        if (x >= count.x || y >= count.y) continue;
+        global uchar *to = plane + (first.y + y) * pitch_bytes + (first.x + x) * step_bytes + offset_bytes;
+        to[0] = value;
+        if (bits > 8) to[1] = value >> 8;
+    }
+}
