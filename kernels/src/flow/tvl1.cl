@@ -33,8 +33,8 @@ INLINE Constraint linearise(global const short *first, global const short *warpe
     const floatN room_px = lesser(lesser(to_x, size_px.x - 1.0f - to_x), lesser(to_y, size_px.y - 1.0f - to_y));
     const floatN gain = between(room_px + 1.0f, 0.0f, 1.0f) * (1.0f / TEXTURE_ONE);
     Constraint c;
-    c.slope_x = (BOTH(1, 0) - BOTH(-1, 0)) * 0.25f * gain;
-    c.slope_y = (BOTH(0, 1) - BOTH(0, -1)) * 0.25f * gain;
+    c.slope_x = (8.0f * (BOTH(1, 0) - BOTH(-1, 0)) - (BOTH(2, 0) - BOTH(-2, 0))) * (1.0f / 24.0f) * gain;
+    c.slope_y = (8.0f * (BOTH(0, 1) - BOTH(0, -1)) - (BOTH(0, 2) - BOTH(0, -2))) * (1.0f / 24.0f) * gain;
     c.offset = (WARPED(0, 0) - FIRST(0, 0)) * gain - c.slope_x * dx - c.slope_y * dy;
     c.inverse_square = native_recip(c.slope_x * c.slope_x + c.slope_y * c.slope_y + FLAT_SQUARE);
     return c;
