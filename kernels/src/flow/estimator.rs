@@ -1,7 +1,7 @@
 //! Runs the levels, from the coarsest to the finest.
 
 use super::level::{self, Hint, Level, Pair};
-use super::recipe::recipes;
+use super::recipe::{Recipe, recipes};
 use super::search::Search;
 use super::tvl1::TvL1;
 use super::{Anchor, Flow, FlowSettings};
@@ -33,6 +33,7 @@ pub struct FlowEstimator {
     describe: Kernel,
     begin_from_hint: Kernel,
     begin_from_coarser: Kernel,
+    snap: Kernel,
     write_field: Kernel,
     search: Search,
     tvl1: TvL1,
@@ -49,9 +50,8 @@ impl FlowEstimator {
     pub fn new(device: &Device, frame: Size, settings: &FlowSettings) -> Result<Self> {
         frame.check_frame()?;
         settings.check()?;
-        let level = |recipe: super::recipe::Recipe| {
-            Level::new(device, Pyramid::level_size(frame, recipe.level), recipe)
-        };
+        let level =
+            |recipe: Recipe| Level::new(device, Pyramid::level_size(frame, recipe.level), recipe);
         let levels = recipes(frame, settings)
             .into_iter()
             .map(level)
@@ -73,6 +73,7 @@ impl FlowEstimator {
             describe: program.kernel("describe_level")?,
             begin_from_hint: program.kernel("begin_from_hint")?,
             begin_from_coarser: program.kernel("begin_from_coarser")?,
+            snap: program.kernel("snap_to_edges")?,
             write_field: program.kernel("write_field")?,
             search: Search::new(device, &program, finest_size)?,
             tvl1: TvL1::new(device, &program, finest_size)?,
@@ -126,10 +127,9 @@ impl FlowEstimator {
                 grey: self.pyramid.level(level.recipe.level),
                 size_px: level.size,
                 high_pass_share: level.recipe.high_pass_share,
-                edge_grey: level.recipe.edge_grey,
-                weakest_link: level.recipe.weakest_link,
                 texture: &features.texture,
                 links: &features.links,
+                guide: &features.guide,
             )?;
         }
         if self.frames_held < 2 {
@@ -170,10 +170,20 @@ impl FlowEstimator {
                 second: &level.features[1 - first],
             };
             self.begin(pair, coarser, hint)?;
-            if level.recipe.search_passes > 0 {
-                self.search.run(pair, hint)?;
+            if let Some(steps) = level.recipe.search_steps {
+                self.search.run(pair, hint, steps)?;
             }
             coarser = Some((level, self.tvl1.run(pair)?));
+            if level.recipe.snaps {
+                launch!(self.snap, level.grid(),
+                    flow: &level.flow,
+                    guide: &pair.first.guide,
+                    first: &pair.first.texture,
+                    warped: &level.warped,
+                    size_px: level.size,
+                    snapped: level.result(),
+                )?;
+            }
         }
         self.write(sign)
     }
@@ -182,13 +192,13 @@ impl FlowEstimator {
         let level = pair.level;
         match coarser {
             Some((coarser, dual)) => launch!(self.begin_from_coarser, level.grid(),
-                coarse_flow: &coarser.flow,
+                coarse_flow: coarser.result(),
                 coarse_dual: dual,
                 coarse_size_px: coarser.size,
                 size_px: level.size,
                 flow: &level.flow,
                 dual: &level.dual[0],
-                with_warp: level.recipe.search_passes == 0,
+                with_warp: level.recipe.search_steps.is_none(),
                 second: &pair.second.texture,
                 warped: &level.warped,
             ),
@@ -200,6 +210,7 @@ impl FlowEstimator {
                 size_px: level.size,
                 flow: &level.flow,
                 dual: &level.dual[0],
+                first: &pair.first.texture,
                 second: &pair.second.texture,
                 warped: &level.warped,
             ),
@@ -217,7 +228,7 @@ impl FlowEstimator {
         };
         let finest = &self.levels[0];
         launch!(self.write_field, Grid::over(flow.cells().cells(level::lanes(&self.device), 1)),
-            flow: &finest.flow,
+            flow: finest.result(),
             size_px: finest.size,
             cell_px: grid as f32 / finest.scale(),
             gain: sign * finest.scale(),

@@ -12,18 +12,20 @@ INLINE floatN load_grey(global const ushort *row, int x, int width) {
 #endif
 }
 
-INLINE floatN link_strength(floatN step, float edge_grey, float weakest_link) {
-    const floatN relative = step * (1.0f / (256.0f * edge_grey));
-    return 255.0f * blend(weakest_link, 1.0f, native_recip(1.0f + relative * relative)) + 0.5f;
+// The step between neighbours that about halves their link, and the least that a link keeps.
+#define EDGE_GREY 16.0f
+#define WEAKEST_LINK 0.15f
+
+INLINE floatN link_strength(floatN step) {
+    const floatN relative = step * (1.0f / (256.0f * EDGE_GREY));
+    return 255.0f * blend(WEAKEST_LINK, 1.0f, native_recip(1.0f + relative * relative)) + 0.5f;
 }
 
 // The texture is the picture less a share of its local mean, so shading counts for little. Links
 // are weak across edges, where motion may change, and zero across the border.
 kernel void describe_level(global const ushort *restrict grey, int2 size_px,
                            float high_pass_share,
-                           float edge_grey,    // the step between neighbours that halves a link
-                           float weakest_link, // 0 to 1
-                           global short *restrict texture, global uchar *restrict links) {
+                           global short *restrict texture, global uchar *restrict links, global uchar *restrict guide) {
     const int x = get_global_id(0) * LANES, y = get_global_id(1);
     if (x >= size_px.x || y >= size_px.y) return;
     floatN sum = 0.0f, centre, right, below;
@@ -50,8 +52,9 @@ kernel void describe_level(global const ushort *restrict grey, int2 size_px,
         for (int column = size_px.x; column < PITCH(size_px.x) + APRON; column++) row[column] = last;
     }
 
-    const floatN across = link_strength(right - centre, edge_grey, weakest_link);
-    const floatN down = link_strength(below - centre, edge_grey, weakest_link);
+    store_uchar(centre * (1.0f / 256.0f), ROW(guide, 1, 0, y, size_px) + x);
+    const floatN across = link_strength(right - centre);
+    const floatN down = link_strength(below - centre);
     store_uchar(x + LANE + 1 < size_px.x ? across : 0.0f, ROW(links, 2, 0, y, size_px) + x);
     store_uchar(y + 1 < size_px.y ? down : (floatN)0.0f, ROW(links, 2, 1, y, size_px) + x);
 }

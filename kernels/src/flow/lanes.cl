@@ -5,11 +5,14 @@
 //   flow     half, in the level's pixels: a row of dx, then the same row of dy
 //   dual     short, 1 as DUAL_ONE: four rows for each (dx and dy across, dx and dy down)
 //   links    uchar, 1 as 255: how firmly a pixel is tied to its right, then its lower neighbour
+//   guide    uchar: the grey level
 //   warped   short, as texture
 //   texture  short, a grey level as TEXTURE_ONE, with APRON more columns repeating each border
 
 #define DUAL_ONE 32000.0f
 #define TEXTURE_ONE 64.0f
+// Past any frame, and well within a half.
+#define MAX_FLOW_PX 16384.0f
 
 #define ROW(buffer, planes, plane, y, size) ((buffer) + MARGIN + ((y) * (planes) + (plane)) * PITCH((size).x))
 #define TEXTURE_PITCH(size) (PITCH((size).x) + 2 * APRON)

@@ -19,6 +19,7 @@ pub(super) type Half = u16;
 pub(super) struct Features {
     pub texture: Buffer<i16>,
     pub links: Buffer<u8>,
+    pub guide: Buffer<u8>,
 }
 
 pub(super) struct Level {
@@ -42,6 +43,7 @@ impl Level {
             Ok(Features {
                 texture,
                 links: planes(device, size, 2)?,
+                guide: planes(device, size, 1)?,
             })
         };
         Ok(Self {
@@ -59,6 +61,15 @@ impl Level {
     /// A work-item for each run of pixels.
     pub fn grid(&self) -> Grid {
         Grid::over(self.size.cells(self.lanes, 1))
+    }
+
+    /// The level's finished flow.
+    pub fn result(&self) -> &Buffer<Half> {
+        if self.recipe.snaps {
+            &self.solved[0]
+        } else {
+            &self.flow
+        }
     }
 
     /// Frame pixels along the side of one of this level's.

@@ -37,3 +37,51 @@ kernel void settle_warp(global const half *restrict solved, int2 size_px, global
     if (any_lane(moved_px >= epsilon_px && x + LANE < size_px.x)) turns[warp + 1] = stamp;
     store_and_warp(dx, dy, x, y, size_px, flow, second, warped);
 }
+
+// The pixel itself, and rings of eight at 3 and 6 pixels.
+#define SAMPLES 17
+INLINE int2 sample_offset(int index) {
+    const int cell = (index & 7) + ((index & 7) >= 4), radius_px = index == 16 ? 0 : index < 8 ? 3 : 6;
+    return (int2)(cell % 3 - 1, cell / 3 - 1) * radius_px;
+}
+
+// A neighbour counts half if its grey differs by this much, and half if its own vector leaves this
+// much unexplained, as it does where it is occluded.
+#define UNLIKE_GREY 12.0f
+#define UNMATCHED_GREY 2.0f
+
+// A weighted median (after Sun, Roth and Black 2010), which moves the flow's edges onto the
+// picture's. Ranks are counted, not sorted, so that nothing is indexed at run time.
+kernel void snap_to_edges(global const half *restrict flow, global const uchar *restrict guide,
+                          global const short *restrict first, global const short *restrict warped,
+                          int2 size_px, global half *restrict snapped) {
+    const int x = get_global_id(0) * LANES, y = get_global_id(1);
+    if (x >= size_px.x || y >= size_px.y) return;
+    const floatN own = load(ROW(guide, 1, 0, y, size_px) + x);
+    floatN weight[SAMPLES], total = 0.0f;
+#pragma unroll
+    for (int i = 0; i < SAMPLES; i++) {
+        const int at_x = x + sample_offset(i).x, at_y = within(y + sample_offset(i).y, size_px.y);
+        const floatN unlike = (load(ROW(guide, 1, 0, at_y, size_px) + at_x) - own) * (1.0f / UNLIKE_GREY);
+        const floatN residual = load(ROW(warped, 1, 0, at_y, size_px) + at_x) - load(TEXTURE_ROW(first, at_y, size_px) + at_x);
+        const floatN unmatched = residual * (1.0f / (UNMATCHED_GREY * TEXTURE_ONE));
+        const floatN trust = native_recip((1.0f + unlike * unlike) * (1.0f + unmatched * unmatched));
+        weight[i] = at_x + LANE >= 0 && at_x + LANE < size_px.x ? trust : 0.0f;
+        total += weight[i];
+    }
+    for (int plane = 0; plane < 2; plane++) {
+        floatN value[SAMPLES], median = MAX_FLOW_PX;
+#pragma unroll
+        for (int i = 0; i < SAMPLES; i++) {
+            value[i] = load_half(ROW(flow, 2, plane, within(y + sample_offset(i).y, size_px.y), size_px) + x + sample_offset(i).x);
+        }
+#pragma unroll
+        for (int i = 0; i < SAMPLES; i++) {
+            floatN up_to_here = 0.0f;
+#pragma unroll
+            for (int j = 0; j < SAMPLES; j++) up_to_here = value[j] <= value[i] ? up_to_here + weight[j] : up_to_here;
+            median = up_to_here >= 0.5f * total ? lesser(median, value[i]) : median;
+        }
+        store_half(median, ROW(snapped, 2, plane, y, size_px) + x);
+    }
+}

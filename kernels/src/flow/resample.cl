@@ -41,13 +41,15 @@ INLINE float2 hint_at(global const float2 *hint, int2 hint_cells, float hint_cel
     const int row = within((int)((y + 0.5f) * hint_cells_per_px), hint_cells.y);
     const float2 vector = hint[row * hint_cells.x + column] * hint_gain;
     // Also false for NaN, and for the huge values that mean "unknown" in flow files.
-    return vector.x * vector.x + vector.y * vector.y < 1e8f ? vector : (float2)0.0f;
+    return vector.x * vector.x + vector.y * vector.y < MAX_FLOW_PX * MAX_FLOW_PX ? vector : (float2)0.0f;
 }
 
-// Starts the coarsest level from the hint; a gain of zero starts it at rest.
+// Starts the coarsest level from the hint where that fits the frames better than rest does, so
+// that motion which has ended does not linger on flat ground. A gain of zero ignores the hint.
 kernel void begin_from_hint(global const float2 *restrict hint, int2 hint_cells, float hint_cells_per_px, float hint_gain,
                             int2 size_px, global half *restrict flow, global short *restrict dual,
-                            global const short *restrict second, global short *restrict warped) {
+                            global const short *restrict first, global const short *restrict second,
+                            global short *restrict warped) {
     const int x = get_global_id(0) * LANES, y = get_global_id(1);
     if (x >= size_px.x || y >= size_px.y) return;
     float dx[LANES], dy[LANES];
@@ -56,7 +58,15 @@ kernel void begin_from_hint(global const float2 *restrict hint, int2 hint_cells,
         dx[lane] = vector.x;
         dy[lane] = vector.y;
     }
-    store_and_warp(load(dx), load(dy), x, y, size_px, flow, second, warped);
+    floatN advantage = 0.0f;
+    for (int tap = 0; tap < 9 && hint_gain != 0.0f; tap++) {
+        const int at_x = x + tap % 3 - 1, at_y = within(y + tap / 3 - 1, size_px.y);
+        const floatN own = load(TEXTURE_ROW(first, at_y, size_px) + at_x);
+        const floatN hinted = sample_texture(second, size_px, to_float(at_x + LANE) + load(dx), (float)at_y + load(dy));
+        advantage += magnitude(load(TEXTURE_ROW(second, at_y, size_px) + at_x) - own) - magnitude(hinted - own);
+    }
+    const intN fits = advantage > TEXTURE_ONE;
+    store_and_warp(fits ? load(dx) : 0.0f, fits ? load(dy) : 0.0f, x, y, size_px, flow, second, warped);
     for (int plane = 0; plane < 4; plane++) store_short((floatN)0.0f, ROW(dual, 4, plane, y, size_px) + x);
 }
 
@@ -66,8 +76,8 @@ kernel void begin_from_coarser(global const half *restrict coarse_flow, global c
                                int with_warp, global const short *restrict second, global short *restrict warped) {
     const int x = get_global_id(0) * LANES, y = get_global_id(1);
     if (x >= size_px.x || y >= size_px.y) return;
-    const floatN dx = 2.0f * resample(coarse_flow, 0, coarse_size_px, x, y, 0.5f);
-    const floatN dy = 2.0f * resample(coarse_flow, 1, coarse_size_px, x, y, 0.5f);
+    const floatN dx = between(2.0f * resample(coarse_flow, 0, coarse_size_px, x, y, 0.5f), -MAX_FLOW_PX, MAX_FLOW_PX);
+    const floatN dy = between(2.0f * resample(coarse_flow, 1, coarse_size_px, x, y, 0.5f), -MAX_FLOW_PX, MAX_FLOW_PX);
     if (with_warp) {
         store_and_warp(dx, dy, x, y, size_px, flow, second, warped);
     } else {

@@ -6,6 +6,10 @@
 
 #define PATCH 8
 #define STRIDE 4
+// Far enough to lie beyond an edge that the coarser level has smeared.
+#define NEIGHBOUR_PX 8
+// A mismatch below this is noise. As a slope per pixel, it keeps a flat patch from running off.
+#define NOISE_GREY 1.0f
 
 #if SHAPE_ROWS
 #define PARTS 4
@@ -83,16 +87,10 @@ INLINE float2 vector_at(global const half *flow, int2 size, int x, int y) {
 #endif
 }
 
-// `seeds` is a flow with `seeds_per_patch` values from one patch to the next: the level's own at
-// first, and then the patches of the pass before.
-kernel void search_patches(global const short *restrict first, global const short *restrict second, int2 size_px,
-                           global const half *restrict seeds, int2 seed_size, int seeds_per_patch,
-                           int neighbour_patches, // how far away the neighbours are taken
+kernel void search_patches(global const short *restrict first, global const short *restrict second,
+                           global const half *restrict flow, int2 size_px,
                            global const float2 *restrict hint, int2 hint_cells, float hint_cells_per_px, float hint_gain,
-                           int steps,
-                           float damping,   // (grey levels per pixel) squared
-                           float loyalty,   // the share of its mismatch that another vector must beat
-                           global half *restrict patches, int2 patch_count) {
+                           int steps, global half *restrict patches, int2 patch_count) {
     local float4 exchanges[PATCHES_PER_GROUP][PATCH];
 #if SHAPE_ROWS
     const int column = get_global_id(0), row = get_global_id(1);
@@ -118,21 +116,20 @@ kernel void search_patches(global const short *restrict first, global const shor
     }
     const float2 mean_slope = patch_sums(sum_x, sum_y, sum_x, sum_y, exchange).xy * (1.0f / (PATCH * PATCH));
     float4 hessian = patch_sums(xx, xy, xy, yy, exchange) - mean_slope.xxyy * mean_slope.xyxy * (PATCH * PATCH);
-    const float floor = damping * (PATCH * PATCH * TEXTURE_ONE * TEXTURE_ONE);
-    hessian.xw += floor;
+    const float noise = PATCH * PATCH * (NOISE_GREY * TEXTURE_ONE) * (NOISE_GREY * TEXTURE_ONE);
+    hessian.xw += noise;
     const float4 inverse = (float4)(hessian.w, -hessian.y, -hessian.z, hessian.x) / (hessian.x * hessian.w - hessian.y * hessian.z);
 
-    const int2 own = (int2)(column, row) * seeds_per_patch + seeds_per_patch / 2;
-    const int reach = neighbour_patches * seeds_per_patch;
-    float2 best = vector_at(seeds, seed_size, own.x, own.y);
+    const int2 own = (int2)(column, row) * STRIDE + STRIDE / 2;
+    float2 best = vector_at(flow, size_px, own.x, own.y);
     float4 best_sums = compare(&patch, second, size_px, best, exchange);
-    float to_beat = mismatch(best_sums) * loyalty - floor;
+    float to_beat = mismatch(best_sums) - noise;
     const int candidates = hint_gain == 0.0f ? 4 : 5;
     for (int index = 0; index < candidates; index++) {
-        const int offset = index & 1 ? reach : -reach;
+        const int offset = index & 1 ? NEIGHBOUR_PX : -NEIGHBOUR_PX;
         const float2 vector = index < 4
-            ? vector_at(seeds, seed_size, own.x + (index < 2 ? offset : 0), own.y + (index < 2 ? 0 : offset))
-            : hint_at(hint, hint_cells, hint_cells_per_px, hint_gain, column * STRIDE + STRIDE / 2, row * STRIDE + STRIDE / 2);
+            ? vector_at(flow, size_px, own.x + (index < 2 ? offset : 0), own.y + (index < 2 ? 0 : offset))
+            : hint_at(hint, hint_cells, hint_cells_per_px, hint_gain, own.x, own.y);
         const float4 sums = compare(&patch, second, size_px, vector, exchange);
         if (mismatch(sums) < to_beat) best = vector, best_sums = sums, to_beat = mismatch(sums);
     }
@@ -157,7 +154,6 @@ kernel void search_patches(global const short *restrict first, global const shor
 // matches there.
 kernel void densify_patches(global const half *restrict patches, int2 patch_count,
                             global const short *restrict first, global const short *restrict second, int2 size_px,
-                            float tolerance_grey, // a mismatch below this counts as none
                             global half *restrict flow, global short *restrict warped) {
     const int x = get_global_id(0) * LANES, y = get_global_id(1);
     if (x >= size_px.x || y >= size_px.y) return;
@@ -173,7 +169,7 @@ kernel void densify_patches(global const half *restrict patches, int2 patch_coun
         dx = dx.s0011112222333344, dy = dy.s0011112222333344;
 #endif
         const floatN seen = sample_texture(second, size_px, to_float(x + LANE) + dx, (float)y + dy);
-        const floatN weight = native_recip(greater(magnitude(seen - own), tolerance_grey * TEXTURE_ONE));
+        const floatN weight = native_recip(greater(magnitude(seen - own), NOISE_GREY * TEXTURE_ONE));
         sum_dx += weight * dx, sum_dy += weight * dy, total += weight;
     }
     const floatN share = native_recip(total);

@@ -6,7 +6,7 @@ use crate::{Error, Quality, Result};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Algorithm {
-    /// The better of the others at the given quality.
+    /// The better of the others at the given quality, which may change between releases.
     #[default]
     Auto,
     /// Dual TV-L1.

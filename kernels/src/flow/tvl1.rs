@@ -78,7 +78,7 @@ impl TvL1 {
                 solved: &level.solved[turn],
                 size_px: level.size,
                 flow: &level.flow,
-                with_warp: warp + 1 < recipe.warps,
+                with_warp: warp + 1 < recipe.warps || recipe.snaps,
                 second: &pair.second.texture,
                 warped: &level.warped,
                 epsilon_px: recipe.epsilon_px,
