@@ -185,13 +185,10 @@ impl Kernel {
 
     /// Independent of the frame size, since CPU runtimes compile once for each group size.
     fn default_group(&self, items: [usize; 2]) -> [usize; 2] {
-        let wanted = if self.device.shape == Shape::Tiles {
-            128
-        } else {
-            64
-        };
+        let hardware = self.device.info().shape;
+        let wanted = if hardware == Shape::Tiles { 128 } else { 64 };
         let size = 1 << wanted.min(self.max_group_size).max(1).ilog2();
-        let width = match (items[1], self.device.shape) {
+        let width = match (items[1], hardware) {
             (1, _) => size,
             (_, Shape::Tiles) => size.min(32),
             _ => size.min(16),

@@ -1,4 +1,4 @@
-// Comes before every program. Exactly one of SHAPE_ROWS, SHAPE_TILES and SHAPE_DIRECT is 1.
+// Comes before every program. Of SHAPE_ROWS, SHAPE_TILES and SHAPE_DIRECT, the device's is 1.
 
 #define JOIN_NOW(a, b) a##b
 #define JOIN(a, b) JOIN_NOW(a, b)

@@ -38,7 +38,9 @@ impl Device {
             ("SHAPE_DIRECT", Shape::Direct),
         ]
         .map(|(name, shape)| (name, i64::from(shape == self.shape)));
-        for (name, value) in shapes.iter().chain(defines) {
+        // Shapes that a source does not tell apart share one program.
+        let is_used = |(name, _): &&(&str, i64)| sources.iter().any(|text| text.contains(name));
+        for (name, value) in shapes.iter().filter(is_used).chain(defines) {
             let _ = writeln!(source, "#define {name} {value}");
         }
         source += include_str!("prelude.cl");

@@ -3,6 +3,7 @@
 
 mod block_match;
 mod device;
+mod flow;
 mod points;
 mod portability;
 mod rectify;
