@@ -15,6 +15,8 @@ mod picture;
 mod pipeline;
 mod replay;
 mod rules;
+mod saved;
+mod web;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -40,6 +40,9 @@ pub(crate) struct Config {
     pub(crate) mqtt: Option<Mqtt>,
     pub(crate) web: Option<Web>,
     pub(crate) cameras: BTreeMap<Name, Camera>,
+    /// The cameras' drawings as the file has them, before what was drawn on the page is laid over.
+    #[serde(skip)]
+    pub(crate) written_drawings: BTreeMap<Name, Drawing>,
 }
 
 impl Default for Config {
@@ -52,6 +55,7 @@ impl Default for Config {
             mqtt: None,
             web: None,
             cameras: BTreeMap::new(),
+            written_drawings: BTreeMap::new(),
         }
     }
 }

@@ -14,6 +14,9 @@ pub(crate) struct Web {
     pub(crate) listen: SocketAddr,
     pub(crate) token: Option<Secret>,
     token_file: Option<PathBuf>,
+    /// Further names by which the page may be opened.
+    #[serde(default)]
+    pub(crate) hosts: Vec<String>,
 }
 
 fn default_listen() -> SocketAddr {
@@ -23,8 +26,16 @@ fn default_listen() -> SocketAddr {
 impl Web {
     pub(super) fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
         Secret::resolve(&mut self.token, self.token_file.as_deref(), "token", folder)?;
-        match &self.token {
-            Some(token) if token.expose().is_empty() => Err(Invalid::new("token", "it is empty")),
+        let is_name = |host: &&String| url::Host::parse(host).is_ok() && host.is_ascii();
+        if let Some(host) = self.hosts.iter().find(|host| !is_name(host)) {
+            let reason = format!("{host:?} is not allowed; give a name alone, as \"gate.lan\"");
+            return Err(Invalid::new("hosts", reason));
+        }
+        match self.token.as_ref().map(|token| token.expose().trim()) {
+            Some("") => Err(Invalid::new("token", "it is empty")),
+            Some(token) if token.contains(char::is_control) => {
+                Err(Invalid::new("token", "it must be one line of text"))
+            }
             None if !self.listen.ip().is_loopback() => Err(Invalid::new(
                 "listen",
                 "an address other than loopback needs token or token-file",

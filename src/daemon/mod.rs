@@ -50,6 +50,7 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
         let mut daemon = Daemon::new(live);
 
         let outcome = async {
+            let _page = crate::web::Server::start(&daemon.live)?;
             daemon.start_cameras()?;
             systemd::ready();
             loop {
@@ -187,6 +188,7 @@ impl Daemon {
 
     fn reload(&mut self, path: &Path) -> anyhow::Result<()> {
         systemd::reloading();
+        let _no_saving = crate::saved::hold();
         match pipeline::load_config(path) {
             Ok(mut new) => {
                 let old = self.live.config();

@@ -15,7 +15,7 @@ mod printer;
 mod probe;
 mod sender;
 mod state;
-mod status;
+pub(crate) mod status;
 mod store;
 #[cfg(test)]
 mod tests;

@@ -69,7 +69,8 @@ pub(crate) fn init() -> anyhow::Result<()> {
 
 /// Loads a config and adds the checks that only GStreamer can make. No camera or device is opened.
 pub(crate) fn load_config(path: &Path) -> anyhow::Result<Config> {
-    let config = Config::load(path)?;
+    let mut config = Config::load(path)?;
+    crate::saved::apply(&mut config)?;
     init()?;
     validate(&config).map_err(|reason| config::Error::new(path, reason))?;
     Ok(config)

@@ -1,0 +1,46 @@
+//! The page's files, embedded as they are written.
+
+use axum::Router;
+use axum::http::header;
+use axum::routing::get;
+
+macro_rules! file {
+    ($name:literal, $kind:expr) => {
+        (
+            concat!("/", $name),
+            $kind,
+            include_str!(concat!("page/", $name)),
+        )
+    };
+}
+
+const STYLE: &str = "text/css; charset=utf-8";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const FILES: &[(&str, &str, &str)] = &[
+    (
+        "/",
+        "text/html; charset=utf-8",
+        include_str!("page/index.html"),
+    ),
+    file!("style.css", STYLE),
+    file!("stage.css", STYLE),
+    file!("icon.svg", "image/svg+xml"),
+    file!("api.js", SCRIPT),
+    file!("dom.js", SCRIPT),
+    file!("draft.js", SCRIPT),
+    file!("events.js", SCRIPT),
+    file!("figures.js", SCRIPT),
+    file!("health.js", SCRIPT),
+    file!("list.js", SCRIPT),
+    file!("main.js", SCRIPT),
+    file!("stage.js", SCRIPT),
+    file!("viewer.js", SCRIPT),
+];
+
+pub(super) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
+    let mut router = Router::new();
+    for &(path, kind, text) in FILES {
+        router = router.route(path, get(([(header::CONTENT_TYPE, kind)], text)));
+    }
+    router
+}

@@ -1,0 +1,158 @@
+//! The set-up page, its API, `/metrics` and `/healthz`.
+//!
+//! The server has a thread of its own, and only looks at [`Live`]: no camera ever waits for it.
+
+mod api;
+mod assets;
+mod connections;
+mod drawing;
+mod frames;
+mod guard;
+mod monitoring;
+mod renderer;
+
+use std::fmt::Display;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, put};
+use axum::{Router, middleware};
+use tokio::sync::oneshot;
+
+use crate::live::Live;
+
+/// Enough for the most shapes with the most corners.
+const MAX_BODY_BYTES: usize = 1 << 20;
+/// How long a stop waits for a picture or a save that is under way.
+const STOP_LIMIT: Duration = Duration::from_millis(500);
+
+/// Serves until it is dropped.
+pub(crate) struct Server {
+    stop: Option<oneshot::Sender<()>>,
+    stopped: mpsc::Receiver<()>,
+}
+
+/// What every handler shares.
+struct App {
+    live: Arc<Live>,
+    viewers: frames::Viewers,
+}
+
+impl Server {
+    /// `None` if the config has no `[web]` table.
+    pub(crate) fn start(live: &Arc<Live>) -> anyhow::Result<Option<Self>> {
+        let config = live.config();
+        let Some(web) = &config.web else {
+            return Ok(None);
+        };
+        let listener = std::net::TcpListener::bind(web.listen).with_context(|| {
+            format!(
+                "web.listen must be an address of this box with a free port; cannot listen on {}",
+                web.listen
+            )
+        })?;
+        listener.set_nonblocking(true)?;
+        let address = listener.local_addr()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .thread_name("web")
+            .build()?;
+        let app = Arc::new(App {
+            live: live.clone(),
+            viewers: frames::Viewers::new(),
+        });
+        let router = router(app.clone(), guard::Guard::new(web));
+        let (stop, stopping) = oneshot::channel();
+        let (done, stopped) = mpsc::channel();
+        let serve = move || {
+            runtime.block_on(async move {
+                tokio::select! {
+                    Err(cause) = connections::serve(listener, router) => {
+                        log::error!("the page has stopped: {cause}");
+                    }
+                    () = frames::tidy(app) => {}
+                    _ = stopping => {}
+                }
+            });
+            drop(runtime);
+            drop(done);
+        };
+        std::thread::Builder::new()
+            .name("web".to_owned())
+            .spawn(serve)?;
+        log::info!("the page is at http://{address}/");
+        Ok(Some(Self {
+            stop: Some(stop),
+            stopped,
+        }))
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop = None;
+        let _ = self.stopped.recv_timeout(STOP_LIMIT);
+    }
+}
+
+fn router(app: Arc<App>, guard: guard::Guard) -> Router {
+    let guard = Arc::new(guard);
+    let data = Router::new()
+        .route("/api/state", get(api::state))
+        .route("/api/snapshot", get(api::snapshot))
+        .route("/api/armed", put(api::arm))
+        .route("/api/frame", get(frames::next))
+        .route("/api/drawing", get(drawing::get).put(drawing::put))
+        .route("/metrics", get(monitoring::metrics))
+        .route("/healthz", get(monitoring::health))
+        .route_layer(middleware::from_fn_with_state(guard.clone(), guard::data));
+    data.merge(assets::router())
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(middleware::from_fn_with_state(guard, guard::everything))
+        .with_state(app)
+}
+
+/// A request that is not met, with the cause and the cure as plain text.
+#[derive(Debug)]
+struct Refusal(StatusCode, String);
+
+impl Refusal {
+    fn new(status: StatusCode, reason: impl Display) -> Self {
+        Self(status, format!("{reason:#}\n"))
+    }
+
+    fn no_camera(name: &str) -> Self {
+        let reason = format!("there is no camera {name:?}");
+        Self::new(StatusCode::NOT_FOUND, reason)
+    }
+
+    fn fault(cause: impl Display) -> Self {
+        log::warn!("{cause:#}");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, cause)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.0, self.1).into_response()
+    }
+}
+
+/// Runs slow work off the server's thread. It runs to its end even if the client goes away.
+async fn in_background<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(Refusal::fault)?
+}
+
+/// Names travel in the query, since a path cannot hold one such as `..`.
+#[derive(serde::Deserialize)]
+struct CameraQuery {
+    camera: String,
+}
