@@ -2,6 +2,7 @@
 //! only so that `main` stays thin.
 #![allow(dead_code)]
 
+mod bench;
 mod cli;
 mod config;
 mod daemon;

@@ -12,18 +12,18 @@ const MIN_SIDE: u32 = 16;
 const PERIOD_TOLERANCE: f64 = 0.85;
 
 /// Properties of `oclflow`, as they would be written in a launch line.
-pub(super) const FLOW_SETTINGS: &[(&str, &str)] = &[
+pub(crate) const FLOW_SETTINGS: &[(&str, &str)] = &[
     ("quality", "fast"),
     ("skip-still", "true"),
     ("anchor", "current"),
 ];
 /// Properties of `oclmotion`, before the camera's own.
-pub(super) const MOTION_SETTINGS: &[(&str, &str)] = &[];
+pub(crate) const MOTION_SETTINGS: &[(&str, &str)] = &[];
 /// Properties of `oclstereo`, before the camera's own.
 pub(super) const STEREO_SETTINGS: &[(&str, &str)] = &[];
 
 /// The size at which a view of `width` x `height` is analysed: the same shape, and no larger.
-pub(super) fn size(camera: &Camera, (width, height): (u32, u32)) -> (u32, u32) {
+pub(crate) fn size(camera: &Camera, (width, height): (u32, u32)) -> (u32, u32) {
     // An upright picture gets as many pixels as the same one on its side.
     let (limit, side) = match camera.analysis_width {
         Some(limit) => (limit, width),
@@ -35,7 +35,7 @@ pub(super) fn size(camera: &Camera, (width, height): (u32, u32)) -> (u32, u32) {
 }
 
 /// The most frames a second that are analysed.
-pub(super) fn rate(camera: &Camera) -> f64 {
+pub(crate) fn rate(camera: &Camera) -> f64 {
     camera.analysis_rate.unwrap_or(DEFAULT_RATE)
 }
 

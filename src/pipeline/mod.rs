@@ -10,7 +10,7 @@
 //! plain Rust between them, and so that each frame's result is known before the next goes in.
 
 mod analyser;
-mod analysis;
+pub(crate) mod analysis;
 mod feed;
 mod inbox;
 mod origin;

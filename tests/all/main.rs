@@ -1,5 +1,6 @@
 //! The built binary, tested from outside against real servers on loopback.
 
+mod bench;
 mod cameras;
 mod check;
 mod delivery;
