@@ -126,6 +126,7 @@ impl Daemon {
     }
 
     fn supervise(&mut self) -> anyhow::Result<Progress> {
+        self.live.delivery.supervise(SUPERVISION_INTERVAL)?;
         let (mut all_ended, mut failed) = (!self.workers.is_empty(), Vec::new());
         for (name, worker) in &mut self.workers {
             match worker.end() {

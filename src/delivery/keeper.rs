@@ -13,6 +13,8 @@ use super::store::{Changes, Error, FILE_NAME, Store, Stored};
 const RETRY: Duration = Duration::from_secs(if cfg!(test) { 1 } else { 30 });
 /// How often a full outbox is mentioned at most.
 const DROP_REPORTS: Duration = Duration::from_secs(60);
+/// A write that takes longer is not waited for: a dying card can hang for minutes.
+const WRITE_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) struct Keeper {
     path: PathBuf,
@@ -134,11 +136,13 @@ impl Keeper {
                 .as_ref()
                 .is_some_and(|(_, due)| last || *due <= Instant::now());
             let changes = state.take_changes(retry);
+            state.disk_wait = Some(Duration::ZERO);
             drop(state);
             if retry || (changed && self.failure.is_none()) {
                 self.write(&changes);
             }
             shared.change(|state| {
+                state.disk_wait = None;
                 state.outbox.release();
                 state.disk_problem = self.problem();
             });
@@ -151,6 +155,23 @@ impl Keeper {
             log::debug!("the outbox keeps its log: {error}");
         }
         shared.change(|state| state.keeping_ended = true);
+    }
+}
+
+/// Lets events pass a write that hangs. To be called by another thread, once every `interval`.
+pub(super) fn watch_disk(shared: &Shared, interval: Duration) {
+    const PROBLEM: &str = "the disk does not answer";
+    let is_overdue = shared.lock().disk_wait.as_mut().is_some_and(|wait| {
+        *wait += interval;
+        *wait >= WRITE_PATIENCE
+    });
+    let is_news = is_overdue
+        && shared.change(|state| {
+            state.outbox.release_unstored();
+            state.disk_wait.is_some() && state.disk_problem.replace(PROBLEM.to_owned()).is_none()
+        });
+    if is_news {
+        log::warn!("{PROBLEM}. Events go out from memory, where a restart loses them; see dmesg");
     }
 }
 

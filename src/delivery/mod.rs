@@ -21,7 +21,8 @@ mod store;
 mod tests;
 mod topics;
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
@@ -55,6 +56,7 @@ impl Delivery {
             state: Mutex::new(state),
             changed: Condvar::new(),
             changed_async: watch::Sender::new(()),
+            crashed: OnceLock::new(),
         });
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
@@ -133,6 +135,15 @@ impl Delivery {
         self.0.change(|state| state.show_stats(payload));
     }
 
+    /// To be called once every `interval`. An error means that only a restart delivers again.
+    pub(crate) fn supervise(&self, interval: Duration) -> anyhow::Result<()> {
+        if let Some(name) = self.0.crashed.get() {
+            anyhow::bail!("the {name} thread crashed; stopping, to be started afresh");
+        }
+        keeper::watch_disk(&self.0, interval);
+        Ok(())
+    }
+
     pub(crate) fn status(&self) -> Status {
         self.0.lock().status()
     }
@@ -162,6 +173,8 @@ struct Shared {
     state: Mutex<State>,
     changed: Condvar,
     changed_async: watch::Sender<()>,
+    /// The name of a thread that has panicked.
+    crashed: OnceLock<&'static str>,
 }
 
 impl Shared {
@@ -195,13 +208,17 @@ impl Shared {
 
     fn spawn(
         self: &Arc<Self>,
-        name: &str,
+        name: &'static str,
         work: impl FnOnce(&Self) + Send + 'static,
     ) -> anyhow::Result<()> {
         let shared = Arc::clone(self);
         let thread = thread::Builder::new().name(name.to_owned());
         thread
-            .spawn(move || work(&shared))
+            .spawn(move || {
+                if catch_unwind(AssertUnwindSafe(|| work(&shared))).is_err() {
+                    shared.crashed.get_or_init(|| name);
+                }
+            })
             .with_context(|| format!("cannot start the {name} thread"))?;
         Ok(())
     }

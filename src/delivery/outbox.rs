@@ -128,6 +128,11 @@ impl Outbox {
 
     /// The disk has taken the last changes, or has failed to; either way they must go out.
     pub(super) fn release(&mut self) {
-        self.stored_through = self.handed_through;
+        self.stored_through = self.stored_through.max(self.handed_through);
+    }
+
+    /// The disk does not answer, and alerts must not wait for it.
+    pub(super) fn release_unstored(&mut self) {
+        self.stored_through = self.last_id;
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -63,6 +64,8 @@ pub(super) struct State {
     pub(super) board: Board,
     pub(super) holds: Holds,
     pub(super) disk_problem: Option<String>,
+    /// For how long the write that is under way has been waited for.
+    pub(super) disk_wait: Option<Duration>,
     pub(super) stopping: bool,
     pub(super) sending_ended: bool,
     pub(super) keeping_ended: bool,
@@ -83,6 +86,7 @@ impl State {
             board: Board::default(),
             holds: Holds::default(),
             disk_problem: None,
+            disk_wait: None,
             stopping: false,
             sending_ended: false,
             keeping_ended: false,

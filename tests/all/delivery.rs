@@ -6,7 +6,7 @@ use std::process::Command;
 use crate::support::broker::{Broker, Gate};
 use crate::support::camera::{Camera, Settings};
 use crate::support::daemon::{Daemon, assert_every_start_ended, kinds, seq};
-use crate::support::{Scratch, footage, wait_for};
+use crate::support::{Scratch, faults, footage, wait_for};
 
 const PASSWORD: &str = "p@#%23:/?";
 
@@ -123,4 +123,20 @@ fn denied_events_are_logged_and_kept_and_the_password_is_in_no_log() {
     subscriber.wait_for_event(|event| event["type"] == "motion_end");
     assert_eq!(seq(&subscriber.events()[0]), 1);
     assert_every_start_ended(&subscriber.events());
+}
+
+#[test]
+fn events_pass_a_disk_that_hangs() {
+    let broker = Broker::start();
+    let subscriber = broker.subscribe("#");
+    let config = format!("mqtt.url = '{}'\n", broker.url());
+    let mut daemon = Daemon::start_with(&config, faults::preload);
+    daemon.wait_for_notification("READY=1", 1);
+    let hang = daemon.folder.write("disk-hangs", "");
+    daemon.reload(&format!("{config}cameras.yard.uri = 'rtsp://127.0.0.1:1'"));
+    subscriber.wait_for_event(|event| event["type"] == "camera_offline");
+    daemon.wait_for_log("the disk does not answer");
+    fs::remove_file(hang).unwrap();
+    daemon.stop();
+    assert_eq!(subscriber.events().len(), 1);
 }

@@ -139,3 +139,13 @@ fn a_snapshot_over_the_brokers_limit_is_reported_and_holds_up_nothing() {
         node.wait_for(|status| status.outbox.refused.is_empty().then_some(()));
     }
 }
+
+#[test]
+fn a_thread_that_crashes_is_noticed() {
+    let (broker, home) = (Broker::start(), Home::new());
+    let node = home.start(&broker.url(), "");
+    node.supervise(Duration::ZERO).unwrap();
+    node.0.0.spawn("doomed", |_| panic!("on purpose")).unwrap();
+    let crash = node.wait_for(|_| node.supervise(Duration::ZERO).err());
+    assert!(crash.to_string().contains("doomed"));
+}

@@ -28,6 +28,16 @@ int clEnqueueNDRangeKernel(void *queue, void *kernel, unsigned dimensions, void 
     return real(queue, kernel, dimensions, offset, global, local, wait_count, waits, event);
 }
 
+static int flush(long call, int file)
+{
+    while (is_on("disk-hangs"))
+        usleep(20000);
+    return syscall(call, file);
+}
+
+int fsync(int file) { return flush(SYS_fsync, file); }
+int fdatasync(int file) { return flush(SYS_fdatasync, file); }
+
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
     int status = syscall(SYS_clock_gettime, clock, time);

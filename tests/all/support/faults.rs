@@ -1,4 +1,4 @@
-//! Faults of the driver and the clock, switched on from outside the daemon. See `faults.c`.
+//! Faults of the driver, the disk and the clock, switched on from outside the daemon. See `faults.c`.
 
 use std::process::Command;
 
