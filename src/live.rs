@@ -56,6 +56,8 @@ pub(crate) enum Status {
     #[default]
     Connecting,
     Online,
+    /// Pictures come, but the device is late with their analysis.
+    Stalled,
     Offline(String),
     /// A recording that has played to its end.
     Ended,

@@ -11,6 +11,8 @@ use crate::pipeline::{Failure, Feed, Next, TICK, Watch};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A camera that sends data gets this many timeouts for its first picture: a keyframe must come.
 const TIMEOUTS_FOR_FIRST_PICTURE: u32 = 4;
+/// A camera whose frame has been on the device for this long no longer counts as online.
+const STALL_LIMIT: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
 /// A connection that lasted this long was sound, so the back-off starts again.
@@ -104,9 +106,14 @@ impl CameraLoop {
                         continue;
                     }
                     silence = Duration::ZERO;
-                    if let Some(outcome) =
-                        self.watch.analyse(&frame, &|| self.signals.should_stop())?
-                    {
+                    let began = Instant::now();
+                    let while_waiting = || {
+                        if began.elapsed() >= STALL_LIMIT {
+                            self.reporter.stalled();
+                        }
+                        self.signals.should_stop()
+                    };
+                    if let Some(outcome) = self.watch.analyse(&frame, &while_waiting)? {
                         self.reporter.online(!feed.is_recording());
                         self.reporter.analysed(
                             &frame,

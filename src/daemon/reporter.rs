@@ -78,8 +78,16 @@ impl Reporter {
         if matches!(before, Status::Offline(_)) {
             self.state.update(|state| state.stats.reconnects += 1);
         }
-        if announced {
+        if announced && before != Status::Stalled {
             self.send(vec![Decision::plain(Kind::CameraOnline)]);
+        }
+    }
+
+    /// A blind camera must not say `online`. Its tracks stay open, since the device may catch up.
+    pub(super) fn stalled(&self) {
+        if self.state.state().status == Status::Online {
+            self.set_status(Status::Stalled);
+            log::warn!(camera = &*self.name; "camera {} waits for the OpenCL device", self.name);
         }
     }
 

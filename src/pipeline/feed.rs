@@ -13,6 +13,8 @@ use crate::event::Position;
 const WAITING_FRAMES: usize = 2;
 /// The right view is not thinned, and must reach back as far as the left one's waiting frames.
 const WAITING_RIGHT_FRAMES: usize = 8;
+/// Two views that give no pair for this long leave the camera blind.
+const MAX_UNPAIRED: Duration = Duration::from_secs(5);
 
 pub(crate) struct Feed {
     left: Source,
@@ -25,6 +27,8 @@ struct Partner {
     max_skew: Option<Duration>,
     unpaired_left: Option<Frame>,
     unpaired_right: Option<Frame>,
+    /// The first left frame that has had no partner since the latest pair.
+    unpaired_since: Option<Duration>,
 }
 
 impl Feed {
@@ -64,6 +68,7 @@ impl Feed {
                 max_skew: stereo::max_skew(stereo),
                 unpaired_left: None,
                 unpaired_right: None,
+                unpaired_since: None,
             });
         }
         Ok(Self {
@@ -114,7 +119,14 @@ impl Feed {
             }
             if right.taken <= left.taken + max_skew {
                 left.right = Some(right.sample);
+                partner.unpaired_since = None;
             } else {
+                let time = left.position.time;
+                if time - *partner.unpaired_since.get_or_insert(time) >= MAX_UNPAIRED {
+                    return Err(Failure::camera(
+                        "its two views are too far apart in time; raise stereo.max-skew",
+                    ));
+                }
                 left.is_due = false;
                 self.left.inbox.count(|traffic| traffic.dropped += 1);
                 partner.unpaired_right = Some(right);

@@ -62,7 +62,7 @@ fn a_camera_that_fails_in_any_way_comes_back_and_its_neighbour_never_notices() {
         camera.controls().silent = false;
         if fault == "away" {
             subscriber.wait_for_state(status, "offline");
-            thread::sleep(Duration::from_secs(4));
+            thread::sleep(Duration::from_secs(60));
             camera.come_back();
         }
         online = next("camera_online", &offline);
@@ -256,7 +256,7 @@ fn h265_with_audio_udp_and_mjpeg_all_see_the_walker() {
 }
 
 #[test]
-fn a_camera_that_outruns_the_device_drops_frames_and_counts_them() {
+fn a_camera_that_outruns_the_device_counts_its_drops_and_is_not_online_while_blind() {
     let camera = Camera::start(&Settings::default());
     let broker = Broker::start();
     let subscriber = broker.subscribe("flowsentry/#");
@@ -266,14 +266,17 @@ fn a_camera_that_outruns_the_device_drops_frames_and_counts_them() {
         camera.uri()
     );
     let daemon = Daemon::start_with(&config, faults::preload);
-    subscriber.wait_for_state("flowsentry/box/cameras/yard/status", "online");
+    let status = "flowsentry/box/cameras/yard/status";
+    subscriber.wait_for_state(status, "online");
     let hang = daemon.folder.write("device-hangs", "");
     let sent = || camera.controls().sent.len();
     let before = sent();
     wait_for("three seconds of frames", || {
         (sent() > before + 30).then_some(())
     });
+    subscriber.wait_for_state(status, "offline");
     std::fs::remove_file(hang).unwrap();
+    subscriber.wait_for_state(status, "online");
     subscriber.wait_until("dropped frames in the stats", |messages| {
         let stats = messages
             .iter()
