@@ -30,13 +30,16 @@ const REPORTS: u32 = 10;
 
 #[derive(Parser)]
 struct Options {
-    /// How long the eight cameras run after warming up
+    /// How long the eight cameras run after warming up; 0 measures only the delay
     #[arg(long, default_value_t = 20.0)]
     minutes: f64,
     /// How many failures are spread over that time
     #[arg(long, default_value_t = 100)]
     reconnects: u32,
-    /// How long the delay is measured with one camera
+    /// Frames a second of each camera
+    #[arg(long, default_value_t = 10)]
+    rate: u32,
+    /// How long the delay is measured with one camera; 0 leaves that out
     #[arg(long, default_value_t = 60)]
     delay_seconds: u64,
     /// How long one camera stays away at the end
@@ -49,9 +52,14 @@ struct Options {
 
 fn main() {
     let options = Options::parse();
-    measure_delay(Duration::from_secs(options.delay_seconds));
-    let alone = Site::start(1, DRAWING).usage();
-    let mut site = Site::start(CAMERAS, DRAWING);
+    if options.delay_seconds > 0 {
+        measure_delay(&options);
+    }
+    if options.minutes == 0.0 {
+        return;
+    }
+    let alone = Site::start(1, options.rate, DRAWING).usage();
+    let mut site = Site::start(CAMERAS, options.rate, DRAWING);
     let together = site.usage();
     let per_camera = (together.megabytes - alone.megabytes) / (CAMERAS - 1) as f64;
     println!(
@@ -60,7 +68,7 @@ fn main() {
     site.soak(&options);
 }
 
-fn measure_delay(duration: Duration) {
+fn measure_delay(options: &Options) {
     let mut lines = String::new();
     for index in 1..=TIMING_LINES {
         let x = f64::from(index) / f64::from(TIMING_LINES + 1);
@@ -70,9 +78,9 @@ fn measure_delay(duration: Duration) {
         )
         .unwrap();
     }
-    let site = Site::start(1, &lines);
+    let site = Site::start(1, options.rate, &lines);
     let warm_up = site.subscriber.messages().len();
-    sleep(duration);
+    sleep(Duration::from_secs(options.delay_seconds));
     let messages = site.subscriber.messages();
     let controls = site.cameras[0].controls();
     assert_eq!(
@@ -107,9 +115,10 @@ struct Site {
 
 impl Site {
     /// Returns when every camera has been through two walks.
-    fn start(count: usize, drawing: &str) -> Self {
+    fn start(count: usize, rate: u32, drawing: &str) -> Self {
         let settings = Settings {
             size: (640, 360),
+            rate,
             ..Settings::default()
         };
         let cameras: Vec<_> = (0..count).map(|_| Camera::start(&settings)).collect();

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{Scratch, flowsentry};
+use crate::support::{Scratch, flowsentry, footage};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_flowsentry");
 const UNIT: &str = include_str!("../../etc/flowsentry.service");
@@ -143,4 +143,28 @@ fn the_packages_put_everything_where_the_system_looks_for_it() {
     ] {
         assert!(root.join(file).exists(), "{file}");
     }
+}
+
+#[test]
+fn the_daemon_runs_beside_the_installed_plugin() {
+    let folder = Scratch::new();
+    let plugins = folder.path("plugins");
+    fs::create_dir(&plugins).unwrap();
+    symlink(built_plugin(), plugins.join("libgstoclvision.so")).unwrap();
+    footage::write_walk(&folder.path("walk.mp4"), 10);
+    // The first run loads the installed plugin into the daemon; the second only knows of it.
+    let [cold, warm] = [(); 2].map(|()| {
+        let output = flowsentry()
+            .arg("replay")
+            .arg(folder.path("walk.mp4"))
+            .env("GST_PLUGIN_PATH", &plugins)
+            .env("GST_REGISTRY", folder.path("registry"))
+            .env("GST_REGISTRY_FORK", "no")
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    });
+    assert!(cold.contains("track_start"));
+    assert_eq!(cold, warm);
 }

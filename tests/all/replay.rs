@@ -1,7 +1,8 @@
 //! `flowsentry replay`, and `flowsentry run` on files.
 
 use std::fs;
-use std::process::Output;
+use std::process::{Command, Output};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -120,13 +121,13 @@ fn masks_and_limits_silence_a_walker_and_the_overlay_is_a_whole_video() {
         );
     }
 
-    let status = std::process::Command::new("gst-launch-1.0")
+    let status = Command::new("gst-launch-1.0")
         .current_dir(folder.path(""))
         .args(
             "-q filesrc location=out.mp4 ! decodebin ! videoconvert ! video/x-raw,format=RGB"
                 .split(' '),
         )
-        .args("! multifilesink location=%d.rgb max-files=2".split(' '))
+        .args("! multifilesink location=%d.rgb max-files=25".split(' '))
         .status();
     assert!(status.unwrap().success());
     assert!(!folder.path("60.rgb").exists());
@@ -136,6 +137,10 @@ fn masks_and_limits_silence_a_walker_and_the_overlay_is_a_whole_video() {
         i32::from(on_the_line[0]) - i32::from(on_the_line[2]) > 50,
         "{on_the_line:?} is not yellow"
     );
+    // The footage is grey, so only the rejected walker's box and its reason can be pink.
+    let is_pink = |rgb: &&[u8]| rgb[0].min(rgb[2]).saturating_sub(rgb[1]) > 15;
+    let mid_walk = fs::read(folder.path("40.rgb")).unwrap();
+    assert!(mid_walk.chunks(3).filter(is_pink).count() > 100);
 }
 
 #[test]
@@ -208,6 +213,38 @@ fn run_plays_files_to_their_end_as_replay_does() {
             "{camera}"
         );
     }
+}
+
+#[test]
+fn a_realtime_file_takes_its_own_time_and_then_ends() {
+    let folder = Scratch::new();
+    let video = folder.path("still.mp4");
+    footage::write_video(&video, 10, 3.0, |_| Scene::new().frame(0.0));
+    let began = Instant::now();
+    let mut daemon = Daemon::start(&format!(
+        "cameras.yard = {{ uri = '{}', realtime = true }}",
+        video.display()
+    ));
+    assert_eq!(daemon.wait_for_exit().code(), Some(0));
+    assert!(began.elapsed() >= Duration::from_millis(2900));
+    assert!(daemon.log().contains("played to its end"));
+}
+
+#[test]
+fn only_a_terminal_gets_a_progress_bar() {
+    let folder = Scratch::new();
+    footage::write_walk(&folder.path("walk.mp4"), 10);
+    let piped = replay(&folder, &["walk.mp4"]);
+    assert!(!String::from_utf8_lossy(&piped.stderr).contains('%'));
+    let on_terminal = Command::new("script")
+        .args(["-qec", r#""$BINARY" replay walk.mp4 >events"#, "/dev/null"])
+        .env("BINARY", flowsentry().get_program())
+        .envs([("TERM", "xterm"), ("SHELL", "/bin/sh")])
+        .current_dir(folder.path(""))
+        .output()
+        .unwrap();
+    assert!(String::from_utf8_lossy(&on_terminal.stdout).contains('%'));
+    assert_eq!(fs::read(folder.path("events")).unwrap(), piped.stdout);
 }
 
 #[test]

@@ -13,11 +13,12 @@ use gst_rtsp_server::{
 
 use super::footage::{self, Scene};
 
-const RATE: u32 = 10;
 const ROLE: &str = "viewer";
 
 pub struct Settings<'a> {
     pub size: (i32, i32),
+    /// Frames a second.
+    pub rate: u32,
     pub h265: bool,
     /// Offer an audio stream before the video.
     pub audio: bool,
@@ -29,6 +30,7 @@ impl Default for Settings<'_> {
     fn default() -> Self {
         Self {
             size: (160, 90),
+            rate: 10,
             h265: false,
             audio: false,
             login: None,
@@ -69,8 +71,8 @@ impl Camera {
         let factory = RTSPMediaFactory::new();
         factory.set_launch(&launch_line(settings));
         factory.connect_media_configure({
-            let controls = controls.clone();
-            move |_, media| drive(media, &controls)
+            let (rate, controls) = (settings.rate, controls.clone());
+            move |_, media| drive(media, rate, &controls)
         });
         let server = RTSPServer::new();
         server.set_address("127.0.0.1");
@@ -155,7 +157,7 @@ fn launch_line(settings: &Settings) -> String {
     format!(
         "( {audio} appsrc name=in is-live=true do-timestamp=true format=time caps={} ! videoscale \
          ! capsfilter name=size ! {encoder} config-interval=-1 name=pay{} )",
-        footage::caps(RATE),
+        footage::caps(settings.rate),
         u8::from(settings.audio),
     )
 }
@@ -178,7 +180,7 @@ fn require_login(server: &RTSPServer, factory: &RTSPMediaFactory, username: &str
 }
 
 /// Feeds one connection's pipeline, in real time from the start of the scene.
-fn drive(media: &RTSPMedia, controls: &Arc<Mutex<Controls>>) {
+fn drive(media: &RTSPMedia, rate: u32, controls: &Arc<Mutex<Controls>>) {
     let bin: gst::Bin = media.element().downcast().unwrap();
     let input: gst_app::AppSrc = bin.by_name("in").unwrap().downcast().unwrap();
     let size_filter = bin.by_name("size").unwrap();
@@ -194,7 +196,7 @@ fn drive(media: &RTSPMedia, controls: &Arc<Mutex<Controls>>) {
     let (mut index, mut size, mut due) = (0, (0, 0), Instant::now());
     let on_need = move |input: &gst_app::AppSrc, _| {
         thread::sleep(due.saturating_duration_since(Instant::now()));
-        due = (due + Duration::from_secs(1) / RATE).max(Instant::now());
+        due = (due + Duration::from_secs(1) / rate).max(Instant::now());
         let mut controls = controls.lock().unwrap();
         if std::mem::take(&mut controls.end_stream) {
             let _ = input.end_of_stream();
@@ -207,7 +209,7 @@ fn drive(media: &RTSPMedia, controls: &Arc<Mutex<Controls>>) {
                 .field("height", size.1);
             size_filter.set_property("caps", caps.build());
         }
-        let frame = scene.frame(f64::from(index) / f64::from(RATE));
+        let frame = scene.frame(f64::from(index) / f64::from(rate));
         index += 1;
         let _ = input.push_buffer(gst::Buffer::from_mut_slice(frame));
     };

@@ -14,8 +14,10 @@ use std::time::{Duration, Instant};
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The binary under test, cut off from the caller's overrides and service manager.
+/// `FLOWSENTRY_TEST_BINARY` names another one, such as a package's.
 pub fn flowsentry() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_flowsentry"));
+    let binary = std::env::var_os("FLOWSENTRY_TEST_BINARY");
+    let mut command = Command::new(binary.unwrap_or(env!("CARGO_BIN_EXE_flowsentry").into()));
     for (name, _) in std::env::vars_os() {
         if name.to_string_lossy().starts_with("FLOWSENTRY_") {
             command.env_remove(name);
