@@ -91,6 +91,8 @@ fn a_bad_value_is_named_with_what_is_allowed() {
         assert_refused(format!("{CAMERA}{line}\n"), words);
     }
     assert_refused("[web]\nlisten = '0.0.0.0:8420'", &["web.listen", "token"]);
+    assert_refused("[web]\ntoken = ' '", &["web.token", "empty"]);
+    assert_refused("[web]\nhosts = ['http://a']", &["web.hosts", "name alone"]);
 }
 
 #[test]

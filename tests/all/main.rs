@@ -9,3 +9,4 @@ mod install;
 mod replay;
 mod service;
 mod support;
+mod web;

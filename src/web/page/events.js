@@ -2,6 +2,7 @@
 
 import { request } from "./api.js";
 import { byId, html, markChoice, onChoice, write } from "./dom.js";
+import { clamp } from "./figures.js";
 
 /** Of alerts and of other events each, so that a busy scene does not push the alerts out. */
 const MAX_ROWS = 50;
@@ -36,12 +37,18 @@ function details({ camera, direction, reason, track }) {
   return parts.filter(Boolean).join(" · ");
 }
 
+/** The style that enlarges a box and brings it as near the middle as the picture allows. */
+function closeUp([left, top, width, height]) {
+  const scale = clamp(THUMBNAIL_FILL / Math.max(width, height), 1, MAX_ZOOM);
+  const centre = [left + width / 2, top + height / 2];
+  const shift = centre.map((at) => clamp(0.5 - scale * at, 1 - scale, 0));
+  const percent = (shares) => shares.map((share) => `${100 * share}%`).join(" ");
+  return { objectPosition: percent(centre), translate: percent(shift), scale };
+}
+
 function thumbnail(event, caption) {
   const image = html("img", { alt: "" });
-  const [left, top, width, height] = event.track.box;
-  const centre = `${100 * (left + width / 2)}% ${100 * (top + height / 2)}%`;
-  const scale = Math.min(Math.max(THUMBNAIL_FILL / Math.max(width, height), 1), MAX_ZOOM);
-  Object.assign(image.style, { objectPosition: centre, transformOrigin: centre, scale });
+  Object.assign(image.style, closeUp(event.track.box));
   const button = html("button", { class: "thumbnail", "aria-label": "Open the snapshot" }, image);
   button.addEventListener("click", () => {
     dialog.querySelector("img").src = image.src;

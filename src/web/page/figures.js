@@ -6,16 +6,17 @@ const ARROW_REACH = 20;
 const ARROW_GAP = 12;
 const ARROW_HEAD = 7;
 const COUNT_REACH = 42;
+const NAME_REACH = 24;
 const HANDLE_RADIUS = 6;
 /** About half a fingertip. */
 const GRIP_RADIUS = 17;
-const TRAIL_POINTS = 20;
+const TRAIL_MS = 2000;
 
 const stage = byId("stage");
 
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 export const toPixels = ([x, y]) => [x * stage.clientWidth, y * stage.clientHeight];
-export const between = ([ax, ay], [bx, by], share = 0.5) =>
-  [ax + (bx - ax) * share, ay + (by - ay) * share];
+export const between = ([ax, ay], [bx, by]) => [(ax + bx) / 2, (ay + by) / 2];
 export const distance = ([ax, ay], [bx, by]) => Math.hypot(bx - ax, by - ay);
 const step = ([x, y], [dx, dy], length) => [x + dx * length, y + dy * length];
 
@@ -42,11 +43,11 @@ function lineFigure(name, [from, to], count) {
   const way = [(to[0] - from[0]) / length, (to[1] - from[1]) / length];
   const right = [-way[1], way[0]];
   let path = `M${from}L${to}${head(to, way, 2 * ARROW_HEAD)}`;
-  const labels = [label("lines", name, between(from, to, 0.14))];
+  const labels = [label("lines", name, step(from, way, Math.min(NAME_REACH, length / 8)))];
   const sides = [[1, "R", count?.left_to_right], [-1, "L", count?.right_to_left]];
   for (const [sign, side, crossings] of sides) {
     const across = step([0, 0], right, sign);
-    const middle = step(between(from, to, 0.6), way, sign * ARROW_GAP);
+    const middle = step(between(from, to), way, sign * ARROW_GAP);
     const tip = step(middle, across, ARROW_REACH);
     path += `M${step(middle, across, -ARROW_REACH / 2)}L${tip}${head(tip, across, ARROW_HEAD)}`;
     const text = count ? `${side} ${crossings}` : side;
@@ -56,11 +57,10 @@ function lineFigure(name, [from, to], count) {
 }
 
 function areaFigure({ kind, name }, corners, count) {
-  const top = corners.reduce((best, corner) => (corner[1] < best[1] ? corner : best));
   const centre = corners.reduce((sum, corner) => step(sum, corner, 1 / corners.length), [0, 0]);
   const text = count === null ? name : `${name} · ${count}`;
   const style = count > 0 ? `${kind} occupied` : kind;
-  return { path: `M${corners.join("L")}Z`, labels: [label(style, text, between(top, centre, 0.3))] };
+  return { path: `M${corners.join("L")}Z`, labels: [label(style, text, centre)] };
 }
 
 function handle([cx, cy], attributes, radius = HANDLE_RADIUS) {
@@ -83,7 +83,7 @@ function handles(shape, index, selectedCorner) {
 
 const outline = (d) => ["grip", "shadow", "outline"].map((part) => svg("path", { class: part, d }));
 
-/** `sketch` is the shape that is being drawn, if any: { kind, points, cursor }. */
+/** `sketch` is the shape that is being drawn, if any: { kind, points, cursor, isClosed }. */
 export function drawShapes(draft, sketch, camera) {
   const [areas, lines, onTop, labels] = [[], [], [], []];
   for (const [index, shape] of draft.shapes.entries()) {
@@ -109,15 +109,16 @@ export function drawShapes(draft, sketch, camera) {
 let trails = new Map();
 
 export function drawTracks(tracks) {
-  const [figures, labels, before] = [[], [], trails];
+  const [figures, labels, before, now] = [[], [], trails, performance.now()];
   trails = new Map();
   for (const { id, box: [left, top, wide, high], distance: metres } of tracks) {
-    const trail = [...(before.get(id) ?? []), [left + wide / 2, top + high]].slice(-TRAIL_POINTS);
+    const trail = (before.get(id) ?? []).filter(({ time }) => now - time < TRAIL_MS);
+    trail.push({ time: now, foot: toPixels([left + wide / 2, top + high]) });
     trails.set(id, trail);
     const [[x, y], [width, height]] = [toPixels([left, top]), toPixels([wide, high])];
-    const [cx, cy] = toPixels(trail.at(-1));
+    const [cx, cy] = trail.at(-1).foot;
     figures.push(
-      svg("polyline", { points: trail.map(toPixels).join(" ") }),
+      svg("polyline", { points: trail.map(({ foot }) => foot).join(" ") }),
       svg("rect", { x, y, width, height, rx: 2 }),
       svg("circle", { cx, cy, r: 3.5 }));
     const text = metres === undefined ? `${id}` : `${id} · ${metres.toFixed(1)} m`;

@@ -58,7 +58,7 @@ function tab(camera) {
   return tabs.get(name);
 }
 
-function showCamera() {
+async function showCamera() {
   const shown = camera();
   byId("camera").hidden = !shown;
   byId("no-camera").hidden = !!shown;
@@ -74,6 +74,8 @@ function showCamera() {
   if (!drafts.has(shown.name)) drafts.set(shown.name, new Draft(shown.name));
   editor.edit(drafts.get(shown.name));
   showDraft();
+  // After a failure the next refresh tries again, and tells if the daemon is gone.
+  await editor.draft.follow(shown.revision).then(showDraft, () => {});
 }
 
 async function refresh() {
@@ -83,10 +85,8 @@ async function refresh() {
   write(byId("node"), state.node);
   showHealth(state);
   showEvents(state.events);
-  showCamera();
-  await editor.draft?.follow(camera().revision);
   document.querySelector("main").hidden = false;
-  showDraft();
+  await showCamera();
 }
 
 async function logIn() {

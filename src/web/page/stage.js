@@ -1,7 +1,7 @@
 // Drawing and dragging on the picture, by mouse, touch or keys.
 
 import { byId } from "./dom.js";
-import { between, distance, toPixels } from "./figures.js";
+import { between, clamp, distance, toPixels } from "./figures.js";
 
 /** In CSS pixels: a press that moves less is a tap, and a point this near the border is on it. */
 const SLOP = 9;
@@ -11,7 +11,6 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 
 const stage = byId("stage");
 
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const tidy = (fraction) => Math.round(clamp(fraction, 0, 1) * 1e4) / 1e4;
 const gap = (a, b) => distance(toPixels(a), toPixels(b));
 const rectangle = ([ax, ay], [bx, by]) => [[ax, ay], [bx, ay], [bx, by], [ax, by]];

@@ -1,0 +1,124 @@
+//! The set-up page, its API and its guards, on a daemon that listens on loopback.
+
+mod browser;
+mod drawing;
+mod guards;
+mod monitoring;
+mod page;
+
+use std::fs;
+use std::io::Write;
+use std::net::TcpStream;
+
+use serde_json::Value;
+use ureq::http::{Request, Response};
+
+use crate::support::daemon::Daemon;
+use crate::support::{PATIENCE, wait_for};
+
+const WEB: &str = "web.listen = '127.0.0.1:0'\n";
+/// A camera that never has a picture, so that no kernel runs.
+const DARK_CAMERA: &str = "[cameras.yard]\ntimeout = '1h'\n\
+    pipeline = 'videotestsrc is-live=true ! video/x-raw,width=16,height=16 ! valve drop=true'\n";
+const DRAWING: &str = "/api/drawing?camera=yard";
+const JSON: (&str, &str) = ("content-type", "application/json");
+
+/// An HTTP server on loopback that the test has started.
+struct Site {
+    port: u16,
+}
+
+impl Site {
+    fn of(daemon: &Daemon) -> Self {
+        let port = wait_for("the page's address", || {
+            number_between(&daemon.log(), "the page is at http://127.0.0.1:", '/')
+        });
+        Self { port }
+    }
+
+    fn url(&self, path: &str) -> String {
+        format!("http://127.0.0.1:{}{path}", self.port)
+    }
+
+    fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> Reply {
+        let mut request = Request::builder().method(method).uri(self.url(path));
+        for (name, value) in headers {
+            request = request.header(*name, *value);
+        }
+        let settings = ureq::Agent::config_builder()
+            .proxy(None)
+            .http_status_as_error(false)
+            .timeout_global(Some(PATIENCE));
+        let agent = settings.build().new_agent();
+        let response = match body {
+            "" => agent.run(request.body(()).unwrap()),
+            _ => agent.run(request.body(body).unwrap()),
+        };
+        Reply((response.unwrap()).map(|mut body| body.read_to_vec().unwrap()))
+    }
+
+    fn get(&self, path: &str) -> Reply {
+        self.send("GET", path, &[], "")
+    }
+
+    fn put(&self, path: &str, body: &Value) -> Reply {
+        self.send("PUT", path, &[JSON], &body.to_string())
+    }
+
+    /// Sends `text` and leaves the answer unread.
+    fn connect(&self, text: &str) -> TcpStream {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        // The daemon hangs up on a request that is too large.
+        let _ = stream.write_all(text.as_bytes());
+        stream
+    }
+
+    /// `series` is a metric's name after `flowsentry_`, with its labels.
+    fn metric(&self, series: &str) -> f64 {
+        let (text, start) = (self.get("/metrics").text(), format!("flowsentry_{series} "));
+        let value = text.lines().find_map(|line| line.strip_prefix(&start));
+        (value.and_then(|value| value.parse().ok()))
+            .unwrap_or_else(|| panic!("{series} is not in:\n{text}"))
+    }
+}
+
+struct Reply(Response<Vec<u8>>);
+
+impl Reply {
+    fn status(&self) -> u16 {
+        self.0.status().as_u16()
+    }
+
+    fn header(&self, name: &str) -> &str {
+        self.0.headers()[name].to_str().unwrap()
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8_lossy(self.0.body()).into_owned()
+    }
+
+    #[track_caller]
+    fn json(&self) -> Value {
+        assert_eq!(self.status(), 200, "{}", self.text());
+        serde_json::from_slice(self.0.body()).unwrap()
+    }
+
+    #[track_caller]
+    fn assert_refused(&self, status: u16, words: &str) {
+        let text = self.text();
+        assert_eq!(self.status(), status, "{text}");
+        assert!(text.contains(words), "{words:?} is not in {text:?}");
+    }
+}
+
+fn number_between(text: &str, before: &str, after: char) -> Option<u16> {
+    text.split_once(before)?.1.split_once(after)?.0.parse().ok()
+}
+
+/// Starts a daemon on the state that a stopped one left.
+fn restart(stopped: &Daemon, config: &str) -> Daemon {
+    Daemon::start_with(config, |_, folder| {
+        fs::rename(stopped.folder.path("state"), folder.path("state")).unwrap();
+    })
+}
