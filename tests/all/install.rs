@@ -2,10 +2,10 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use crate::support::{Scratch, flowsentry, footage};
+use crate::support::{Scratch, built_plugin, flowsentry, footage};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_flowsentry");
 const UNIT: &str = include_str!("../../etc/flowsentry.service");
@@ -58,22 +58,6 @@ fn every_command_has_a_man_page_and_completions() {
         output_of(Command::new("bash").args(["-c", press_tab]).arg(script)),
         "doctor\n"
     );
-}
-
-/// Cargo builds the plugin, as a dependency, into the folder of this test.
-fn built_plugin() -> PathBuf {
-    let test = std::env::current_exe().unwrap();
-    let files = fs::read_dir(test.parent().unwrap())
-        .unwrap()
-        .map(Result::unwrap);
-    let plugins = files.filter(|file| {
-        let name = file.file_name().to_string_lossy().into_owned();
-        name.starts_with("libgstoclvision") && name.ends_with(".so")
-    });
-    plugins
-        .max_by_key(|file| file.metadata().unwrap().modified().unwrap())
-        .unwrap()
-        .path()
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod cameras;
 mod check;
 mod delivery;
 mod doctor;
+mod examples;
 mod install;
 mod replay;
 mod service;

@@ -27,6 +27,22 @@ pub fn flowsentry() -> Command {
     command
 }
 
+/// Cargo builds the plugin, as a dependency, into the folder of this test.
+pub fn built_plugin() -> PathBuf {
+    let test = std::env::current_exe().unwrap();
+    let files = std::fs::read_dir(test.parent().unwrap())
+        .unwrap()
+        .map(Result::unwrap);
+    let plugins = files.filter(|file| {
+        let name = file.file_name().to_string_lossy().into_owned();
+        name.starts_with("libgstoclvision") && name.ends_with(".so")
+    });
+    plugins
+        .max_by_key(|file| file.metadata().unwrap().modified().unwrap())
+        .unwrap()
+        .path()
+}
+
 /// Polls until `probe` gives a value, and fails the test if `what` never happens.
 #[allow(dead_code)]
 pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
