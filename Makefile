@@ -8,7 +8,7 @@ LINTERS := $(TARGET_DIR)/linters
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.md' ':!*.rs')
 
-.PHONY: build demo test lint deb deb-arm64
+.PHONY: build demo bench test lint deb deb-arm64
 
 build:
 	$(INSTALL_PACKAGES) build run
@@ -18,6 +18,13 @@ demo:
 	$(INSTALL_PACKAGES) build run demo
 	$(CARGO) build --release --package flowsentry
 	packaging/demo $(or $(CARGO_TARGET_DIR),target)/release/flowsentry target/demo
+
+# DATA=folder scores on your own scenes; ONLY="flow stereo" picks parts. See benches/compare.
+bench: build
+	$(INSTALL_PACKAGES) bench
+	@GST_PLUGIN_PATH="$(TARGET_DIR)/release" PATH="$(TARGET_DIR)/release:$$PATH" \
+		/usr/bin/python3 -m benches.compare --plot docs/images/error-against-time.png \
+		$(if $(DATA),--data "$(DATA)") $(if $(ONLY),--only $(ONLY))
 
 test:
 	$(INSTALL_PACKAGES) build run test $(filter test-x86_64,test-$(shell uname -m))

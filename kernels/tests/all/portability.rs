@@ -8,6 +8,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use flowsentry_kernels::Shape;
+use tempfile::{NamedTempFile, tempdir};
+
 /// Gen9, Gen12 and the N100.
 const INTEL_GPUS: [&str; 3] = ["skl", "tgllp", "adln"];
 
@@ -32,10 +35,10 @@ fn output_of(command: &mut Command) -> String {
     printed
 }
 
-/// `command` ends with this test binary.
-fn rerun(command: &mut Command) -> String {
+/// Runs the tiny tests in one shape, so that none can leave it out. `command` ends with this binary.
+fn rerun(command: &mut Command, shape: Shape) -> String {
     command.args(["tiny_", "--test-threads=1"]);
-    let printed = output_of(command.env_remove("FLOWSENTRY_KERNEL_SHAPE"));
+    let printed = output_of(command.env("FLOWSENTRY_KERNEL_SHAPE", format!("{shape:?}")));
     assert!(!printed.contains(" 0 passed"), "{printed}");
     printed
 }
@@ -69,62 +72,90 @@ fn between<'a>(text: &'a str, before: &'a str, after: char) -> impl Iterator<Ite
     parts.filter_map(move |part| part.split(after).next())
 }
 
+fn texts_of(paths: &[PathBuf]) -> Vec<String> {
+    let read = |path| fs::read_to_string(path).unwrap();
+    paths.iter().map(read).collect()
+}
+
+/// Each name, as often as a kernel has it.
+fn kernel_names(source: &str) -> Vec<&str> {
+    let code = source.lines().filter_map(|line| line.split("//").next());
+    let heads = code.filter(|line| line.replace("__", " ").split(' ').any(|it| it == "kernel"));
+    let name = |head| between(head, "void ", '(').next().expect(head);
+    heads.map(name).collect()
+}
+
 #[test]
 fn oclgrind_runs_every_kernel_and_finds_no_race_or_stray_access() {
-    let log = tempfile::NamedTempFile::new().unwrap();
-    let printed = rerun(
-        Command::new("oclgrind")
+    let (log, built) = (NamedTempFile::new().unwrap(), tempdir().unwrap());
+    let mut shapes_that_launch = BTreeMap::<String, usize>::new();
+    for shape in Shape::ALL {
+        let mut oclgrind = Command::new("oclgrind");
+        oclgrind
             .args(["--data-races", "--inst-counts", "--max-errors", "5"])
             .args(["--max-wgsize", "64", "--local-mem-size", "16384", "--log"])
             .args([log.path(), &this_binary()])
-            .env("FLOWSENTRY_KERNEL_CACHE", "off"),
-    );
-    let findings = fs::read_to_string(log).unwrap();
-    assert!(findings.is_empty(), "{findings}");
+            .env("FLOWSENTRY_KERNEL_CACHE", "off")
+            .env("FLOWSENTRY_KERNEL_DUMP", built.path());
+        let printed = rerun(&mut oclgrind, shape);
+        let findings = fs::read_to_string(&log).unwrap();
+        assert!(findings.is_empty(), "{shape:?}: {findings}");
+        for name in BTreeSet::from_iter(between(&printed, "executed for kernel '", '\'')) {
+            *shapes_that_launch.entry(name.to_owned()).or_default() += 1;
+        }
+    }
 
-    let launched: BTreeSet<_> = between(&printed, "executed for kernel '", '\'').collect();
-    let sources = opencl_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
-    let source = String::from_iter(sources.iter().map(|path| fs::read_to_string(path).unwrap()));
-    let declared: BTreeSet<_> = between(&source, "kernel void ", '(').collect();
-    let missed: Vec<_> = declared.difference(&launched).collect();
+    let paths = opencl_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
+    let (sources, programs) = (texts_of(&paths), texts_of(&opencl_files(built.path())));
+    let mut missed = Vec::new();
+    for (path, source) in paths.iter().zip(&sources) {
+        if !programs.iter().any(|program| program.contains(source)) {
+            missed.push(path.display().to_string());
+        }
+    }
+    let declared = Vec::from_iter(sources.iter().flat_map(|source| kernel_names(source)));
     assert!(!declared.is_empty());
-    assert!(missed.is_empty(), "no tiny_* test launches {missed:?}");
+    for &name in BTreeSet::from_iter(&declared) {
+        // Versions of one kernel are for different shapes.
+        let versions = declared.iter().filter(|&&other| other == name).count();
+        if shapes_that_launch.get(name) < Some(&versions) {
+            missed.push(name.to_owned());
+        }
+    }
+    assert!(missed.is_empty(), "no tiny_* test runs {missed:?}");
 }
 
 #[test]
 fn results_hold_with_work_groups_of_64() {
-    rerun(on_runtime("pocl.icd").env("POCL_MAX_WORK_GROUP_SIZE", "64"));
+    for shape in Shape::ALL {
+        let mut small_gpu = on_runtime("pocl.icd");
+        rerun(small_gpu.env("POCL_MAX_WORK_GROUP_SIZE", "64"), shape);
+    }
 }
 
 #[test]
 fn results_hold_on_rusticl() {
-    rerun(on_runtime("rusticl.icd").env("RUSTICL_ENABLE", "llvmpipe"));
+    for shape in Shape::ALL {
+        let mut rusticl = on_runtime("rusticl.icd");
+        rerun(rusticl.env("RUSTICL_ENABLE", "llvmpipe"), shape);
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
 #[test]
 fn gpu_programs_fit_the_registers_of_intel_gpus() {
-    let folder = tempfile::tempdir().unwrap();
-    rerun(on_runtime("pocl.icd").env("FLOWSENTRY_KERNEL_DUMP", folder.path()));
-
-    // A program that never asks for its shape is compiled once.
-    let mut programs = BTreeMap::new();
-    for path in opencl_files(folder.path()) {
-        let source = fs::read_to_string(&path).unwrap();
-        if source.contains("#define SHAPE_ROWS 1") {
-            continue;
-        }
-        let code = source.lines().filter(|line| !line.starts_with("//"));
-        let code = String::from_iter(code.filter(|line| !line.starts_with("#define SHAPE_")));
-        let asks = code.contains("SHAPE_TILES") || code.contains("SHAPE_DIRECT");
-        programs.insert(if asks { source } else { code }, path);
+    let folder = tempdir().unwrap();
+    for shape in [Shape::Tiles, Shape::Direct] {
+        let mut pocl = on_runtime("pocl.icd");
+        rerun(pocl.env("FLOWSENTRY_KERNEL_DUMP", folder.path()), shape);
     }
+    let programs = opencl_files(folder.path());
     assert!(!programs.is_empty());
 
     let mut faults = Vec::new();
-    for path in programs.values() {
+    for path in programs {
         for gpu in INTEL_GPUS {
-            let (name, fault) = (path.file_name().unwrap().display(), compile_for(gpu, path));
+            let (name, fault) = (path.file_name().unwrap().display(), compile_for(gpu, &path));
             faults.extend(fault.map(|fault| format!("{name} on {gpu}: {fault}")));
         }
     }
