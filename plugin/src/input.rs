@@ -2,10 +2,11 @@
 
 use flowsentry_kernels::{Device, Image, PixelLayout, Size, Uploader};
 use gst_video::prelude::*;
-use gst_video::{VideoFormat, VideoFrameRef, VideoInfo};
+use gst_video::{VideoFormat, VideoFrameRef, VideoInfo, VideoMeta};
 
 use crate::failure::Result;
-use crate::meta;
+use crate::frame_pool::FramePool;
+use crate::{memory, meta};
 
 pub(crate) const FORMATS: [VideoFormat; 21] = {
     use VideoFormat::*;
@@ -95,10 +96,44 @@ impl LumaInput {
         if let Some(luma) = meta::frame::get(buffer).filter(usable) {
             return Ok(luma);
         }
+        if self.is_laid_out_for_kernels(buffer.meta::<VideoMeta>().as_deref())
+            && let Some(frame) = memory::seal(buffer, &self.device)
+        {
+            return Ok(self.uploader.adopt(&frame)?);
+        }
         let frame = VideoFrameRef::from_buffer_ref_readable(buffer, &self.info)?;
         // A negative stride becomes 0, which the uploader refuses.
         let stride = usize::try_from(frame.plane_stride()[0]).unwrap_or(0);
         Ok(self.uploader.upload(frame.plane_data(0)?, stride)?)
+    }
+
+    /// Offers device memory for the frames where that saves the upload, unless an element
+    /// downstream has offered its own.
+    pub fn offer_pool(&self, query: &mut gst::query::Allocation) {
+        let (_, wants_pool) = query.get();
+        if wants_pool
+            && self.device.info().unified_memory
+            && self.is_laid_out_for_kernels(None)
+            && query.allocation_pools().all(|(pool, ..)| pool.is_none())
+        {
+            // What downstream asked for without a pool of its own still holds.
+            let (least, most) = query
+                .allocation_pools()
+                .next()
+                .map_or((0, 0), |(.., least, most)| (least, most));
+            while query.allocation_pools().len() > 0 {
+                query.remove_nth_allocation_pool(0);
+            }
+            let bytes = u32::try_from(self.info.size()).unwrap_or(u32::MAX);
+            query.add_allocation_pool(Some(&FramePool::new(&self.device)), bytes, least, most);
+        }
+    }
+
+    fn is_laid_out_for_kernels(&self, meta: Option<&VideoMeta>) -> bool {
+        let (offsets, strides) = meta.map_or((self.info.offset(), self.info.stride()), |meta| {
+            (meta.offset(), meta.stride())
+        });
+        offsets.first() == Some(&0) && strides.first() == Some(&(self.uploader.stride() as i32))
     }
 
     /// As [`luma`](Self::luma), and leaves it on the buffer for the elements downstream.

@@ -4,6 +4,7 @@
 mod calibration;
 mod failure;
 mod flow;
+mod frame_pool;
 mod input;
 mod interpolate;
 mod memory;

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::{Arc, LazyLock, Mutex};
 
-use flowsentry_kernels::{Access, Buffer, Mapping};
+use flowsentry_kernels::{Access, Buffer, Device, Mapping};
 use gst::glib::translate::{ToGlibPtr, from_glib_full};
 use gst::prelude::*;
 use gst::subclass::prelude::*;
@@ -22,17 +22,35 @@ static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
 
 /// A read-only buffer of `bytes`, which are part of `result`.
 pub(crate) fn wrap_result(bytes: Buffer<u8>, result: impl Any + Send + Sync) -> gst::Buffer {
-    let size = bytes.len();
+    wrap(bytes, Some(Box::new(result)))
+}
+
+/// A buffer for an element upstream to write a frame into.
+pub(crate) fn wrap_frame(bytes: Buffer<u8>) -> gst::Buffer {
+    wrap(bytes, None)
+}
+
+fn wrap(bytes: Buffer<u8>, origin: Option<Box<dyn Any + Send + Sync>>) -> gst::Buffer {
+    let (size, sealed) = (bytes.len(), origin.is_some());
+    let flags = if sealed {
+        ffi::GST_MEMORY_FLAG_READONLY
+    } else {
+        0
+    };
+    let host = Mutex::new(Host {
+        mapped: None,
+        sealed,
+    });
     let contents = Contents {
         bytes,
-        origin: Box::new(result),
-        mapped: Mutex::default(),
+        origin,
+        host,
     };
     // SAFETY: there is no parent, and the range is the whole of the contents.
     let memory = unsafe {
         from_glib_full(new_memory(
             Arc::new(contents),
-            ffi::GST_MEMORY_FLAG_READONLY,
+            flags,
             std::ptr::null_mut(),
             0,
             size,
@@ -45,13 +63,33 @@ pub(crate) fn wrap_result(bytes: Buffer<u8>, result: impl Any + Send + Sync) -> 
 
 /// The result that [`wrap_result`] made this buffer from, so that the next element need not fetch it.
 pub(crate) fn origin<T: Any + Clone>(buffer: &gst::BufferRef) -> Option<T> {
+    whole_contents(buffer)?
+        .origin
+        .as_ref()?
+        .downcast_ref()
+        .cloned()
+}
+
+/// The bytes of a buffer that lies on `device`, unless somebody is still writing them. They never
+/// change again: GStreamer gives a copy to whoever wants to write.
+pub(crate) fn seal(buffer: &gst::BufferRef, device: &Device) -> Option<Buffer<u8>> {
+    let contents = whole_contents(buffer)?;
+    let mut host = lock(&contents.host);
+    let being_written = host.mapped.as_ref().is_some_and(|mapped| mapped.writable);
+    if being_written || !contents.bytes.device().shares_context(device) {
+        return None;
+    }
+    host.sealed = true;
+    Some(contents.bytes.clone())
+}
+
+fn whole_contents(buffer: &gst::BufferRef) -> Option<&Contents> {
     let memory = (buffer.n_memory() == 1).then(|| buffer.peek_memory(0))?;
-    if memory.allocator() != Some(ALLOCATOR.upcast_ref()) {
+    if memory.allocator() != Some(ALLOCATOR.upcast_ref()) || memory.offset() != 0 {
         return None;
     }
     // SAFETY: only `new_memory` makes memory with this allocator.
-    let contents = unsafe { contents(memory.as_mut_ptr()) };
-    contents.origin.downcast_ref().cloned()
+    Some(unsafe { contents(memory.as_mut_ptr()) })
 }
 
 #[repr(C)]
@@ -63,26 +101,56 @@ struct DeviceMemory {
 
 struct Contents {
     bytes: Buffer<u8>,
-    origin: Box<dyn Any + Send + Sync>,
-    /// GStreamer's maps nest; the device's is held from the first to the last.
-    mapped: Mutex<Option<(Mapping<u8>, usize)>>,
+    origin: Option<Box<dyn Any + Send + Sync>>,
+    host: Mutex<Host>,
+}
+
+struct Host {
+    mapped: Option<Mapped>,
+    /// Whether kernels rely on the bytes staying as they are.
+    sealed: bool,
+}
+
+/// GStreamer's maps nest; the device's is held from the first to the last.
+struct Mapped {
+    mapping: Mapping<u8>,
+    writable: bool,
+    users: usize,
 }
 
 impl Contents {
-    fn map(&self) -> flowsentry_kernels::Result<*mut u8> {
-        let mut mapped = lock(&self.mapped);
-        let (mapping, users) = match &mut *mapped {
-            Some(mapped) => mapped,
-            none => none.insert((self.bytes.map(Access::Read)?, 0)),
+    /// The first byte, or none if writing is wanted and not allowed.
+    fn map(&self, writable: bool) -> flowsentry_kernels::Result<Option<*mut u8>> {
+        let mut host = lock(&self.host);
+        let being_read = host.mapped.as_ref().is_some_and(|mapped| !mapped.writable);
+        if writable && (host.sealed || being_read) {
+            return Ok(None);
+        }
+        let access = if writable {
+            Access::Modify
+        } else {
+            Access::Read
         };
-        *users += 1;
-        Ok(mapping.as_ptr().cast_mut())
+        let mapped = match &mut host.mapped {
+            Some(mapped) => mapped,
+            none => none.insert(Mapped {
+                mapping: self.bytes.map(access)?,
+                writable,
+                users: 0,
+            }),
+        };
+        mapped.users += 1;
+        Ok(Some(if mapped.writable {
+            mapped.mapping.values_mut()?.as_mut_ptr()
+        } else {
+            mapped.mapping.as_ptr().cast_mut()
+        }))
     }
 
     fn unmap(&self) {
-        lock(&self.mapped).take_if(|(_, users)| {
-            *users -= 1;
-            *users == 0
+        lock(&self.host).mapped.take_if(|mapped| {
+            mapped.users -= 1;
+            mapped.users == 0
         });
     }
 }
@@ -120,16 +188,17 @@ unsafe fn contents<'a>(memory: *mut ffi::GstMemory) -> &'a Arc<Contents> {
 unsafe extern "C" fn map(
     memory: *mut ffi::GstMemory,
     _: usize,
-    _: ffi::GstMapFlags,
+    flags: ffi::GstMapFlags,
 ) -> glib::ffi::gpointer {
     // SAFETY: GStreamer passes only this allocator's memory.
-    unsafe { contents(memory) }.map().map_or_else(
-        |error| {
-            gst::error!(CAT, "{error}");
-            std::ptr::null_mut()
-        },
-        |start| start.cast(),
-    )
+    let contents = unsafe { contents(memory) };
+    let start = contents
+        .map(flags & ffi::GST_MAP_WRITE != 0)
+        .inspect_err(|error| gst::error!(CAT, "{error}"));
+    start
+        .ok()
+        .flatten()
+        .map_or(std::ptr::null_mut(), <*mut u8>::cast)
 }
 
 unsafe extern "C" fn unmap(memory: *mut ffi::GstMemory) {

@@ -1,6 +1,7 @@
 //! Typed device memory.
 
 use std::marker::PhantomData;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
@@ -24,6 +25,7 @@ pub(crate) struct Allocation {
     pub(super) raw: Handle<core::Mem>,
     pub(super) device: Device,
     pub(super) bytes: usize,
+    pub(super) last_batch: AtomicU64,
 }
 
 impl Device {
@@ -78,6 +80,7 @@ impl Device {
             raw,
             device: self.clone(),
             bytes,
+            last_batch: AtomicU64::new(0),
         };
         allocation.zero(padded)?;
         Ok(Buffer {
@@ -95,7 +98,9 @@ impl Allocation {
         let words = bytes / size_of::<u32>();
         self.device.check(core::enqueue_fill_buffer(
             queue, &*self.raw, 0u32, 0, words, none, done, None,
-        ))
+        ))?;
+        self.note_use();
+        Ok(())
     }
 }
 
@@ -127,17 +132,17 @@ impl<T: Pod> Buffer<T> {
         }
     }
 
-    /// Whether another handle or a mapping refers to this memory, beside `others` known ones.
-    pub(super) fn is_held_beyond(&self, others: usize) -> bool {
-        Arc::strong_count(&self.allocation) > 1 + others
+    /// Whether another handle or a mapping refers to this memory.
+    pub(super) fn is_held(&self) -> bool {
+        Arc::strong_count(&self.allocation) > 1
     }
 
-    /// Waits for the enqueued work and shows the memory to the host.
+    /// Waits for the work on this memory and shows it to the host.
     pub fn map(&self, access: Access) -> Result<Mapping<T>> {
         Mapping::new(self.clone(), access)
     }
 
-    /// Waits for the enqueued work and copies the values out.
+    /// Waits for the work on this memory and copies the values out.
     pub fn read(&self) -> Result<Vec<T>> {
         Ok(self.map(Access::Read)?.to_vec())
     }
@@ -159,7 +164,10 @@ impl<T: Pod> Buffer<T> {
         // SAFETY: the call blocks, so `bytes` outlives the copy.
         device.check(unsafe {
             core::enqueue_write_buffer(device.queue(), raw, true, 0, bytes, none, done)
-        })
+        })?;
+        // The call has only taken the bytes; they may still be on their way.
+        self.allocation.note_use();
+        Ok(())
     }
 
     /// Enqueues setting every value to zero.
@@ -185,6 +193,8 @@ impl<T: Pod> Buffer<T> {
         device.check(core::enqueue_copy_buffer::<u8, _, _, _>(
             queue, &*from.raw, &*to.raw, 0, 0, bytes, none, done,
         ))?;
+        from.note_use();
+        to.note_use();
         meter.launched("copy", 2 * bytes, event);
         Ok(())
     }

@@ -179,6 +179,11 @@ impl Kernel {
                 meter.is_timed().then_some(&mut event),
             )
         })?;
+        for (_, argument) in arguments {
+            if let Arg::Buffer(allocation) = argument {
+                allocation.note_use();
+            }
+        }
         meter.launched(self.name, grid.bytes.unwrap_or(buffer_bytes), event);
         Ok(())
     }

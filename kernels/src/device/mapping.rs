@@ -103,7 +103,7 @@ impl HostView {
         }
         if self.users == 0 {
             if buffer.device.info().unified_memory {
-                self.region = Some(map(&buffer.device, &buffer.raw, buffer.bytes, access)?);
+                self.region = Some(map(buffer, buffer.wait_until_idle()?, &buffer.raw, access)?);
             } else {
                 self.stage(buffer, access)?;
             }
@@ -134,17 +134,18 @@ impl HostView {
                 // SAFETY: no host pointer is given.
                 let pinned = unsafe { core::create_buffer::<_, u8>(context, flags, bytes, None) };
                 let pinned = self.staging.insert(Handle::new(device.check(pinned)?));
-                none.insert(map(device, pinned, bytes, Access::Modify)?)
+                none.insert(map(buffer, device.queue(), pinned, Access::Modify)?)
             }
         };
         if access == Access::Replace || buffer.bytes == 0 {
             return Ok(());
         }
+        let queue = buffer.wait_until_idle()?;
         let (none, done) = (None::<core::Event>, None::<&mut core::Event>);
         // SAFETY: the region is as long as the buffer and has no user, and the call blocks.
         device.check(unsafe {
             let host = region.0.as_slice_mut(buffer.bytes);
-            core::enqueue_read_buffer(device.queue(), &*buffer.raw, true, 0, host, none, done)
+            core::enqueue_read_buffer(queue, &*buffer.raw, true, 0, host, none, done)
         })
     }
 
@@ -168,14 +169,14 @@ impl HostView {
                         Some(&mut done),
                     )
                 })?;
+                buffer.note_use();
                 self.last_upload = Some(Handle::new(done));
                 Ok(())
             }
             (_, Some(_)) => Ok(()),
-            (_, None) => self
-                .region
-                .take()
-                .map_or(Ok(()), |region| unmap(device, &buffer.raw, region)),
+            (_, None) => self.region.take().map_or(Ok(()), |region| {
+                unmap(device, &buffer.raw, region).map(|()| buffer.note_use())
+            }),
         }
     }
 
@@ -189,22 +190,33 @@ impl HostView {
     }
 }
 
-fn map(device: &Device, memory: &core::Mem, bytes: usize, access: Access) -> Result<Region> {
+/// Maps `memory`, which is `buffer`'s own or its page-locked copy.
+fn map(
+    buffer: &Allocation,
+    queue: &core::CommandQueue,
+    memory: &core::Mem,
+    access: Access,
+) -> Result<Region> {
     let flags = match access {
         Access::Read => core::MAP_READ,
         Access::Modify => core::MAP_READ | core::MAP_WRITE,
         Access::Replace => core::MAP_WRITE_INVALIDATE_REGION,
     };
-    let (queue, none, done) = (
-        device.queue(),
-        None::<core::Event>,
-        None::<&mut core::Event>,
-    );
+    let (none, done) = (None::<core::Event>, None::<&mut core::Event>);
     // SAFETY: the call blocks, and every buffer is at least one byte longer than its values.
     let mapped = unsafe {
-        core::enqueue_map_buffer(queue, memory, true, flags, 0, bytes.max(1), none, done)
+        core::enqueue_map_buffer(
+            queue,
+            memory,
+            true,
+            flags,
+            0,
+            buffer.bytes.max(1),
+            none,
+            done,
+        )
     };
-    device.check(mapped).map(Region)
+    buffer.device.check(mapped).map(Region)
 }
 
 fn unmap(device: &Device, memory: &core::Mem, region: Region) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The only module that touches OpenCL.
 //!
-//! A device has one context and one in-order queue, shared by everything in the process. Work
+//! A device has one context and one in-order queue for work, shared by the whole process. Work
 //! therefore runs in the order in which it was enqueued, whichever thread or element enqueued it,
 //! and a buffer can be reused as soon as the host lets go of it.
 
@@ -11,6 +11,7 @@ mod kernel;
 mod mapping;
 mod pool;
 mod program;
+mod progress;
 mod signature;
 mod usage;
 
@@ -45,7 +46,10 @@ struct Context {
     info: DeviceInfo,
     meter: usage::Meter,
     programs: program::Built,
+    batches: Mutex<progress::Batches>,
     queue: Handle<core::CommandQueue>,
+    /// Only for blocking maps and reads of buffers whose work is done.
+    host_queue: Handle<core::CommandQueue>,
     raw: Handle<core::Context>,
     failed: AtomicBool,
 }
@@ -111,11 +115,6 @@ impl Device {
         Arc::ptr_eq(&self.context, &other.context)
     }
 
-    /// Starts the enqueued work without waiting for it.
-    pub fn flush(&self) -> Result<()> {
-        self.check(core::flush(self.queue()))
-    }
-
     /// Waits for all enqueued work.
     pub fn finish(&self) -> Result<()> {
         self.check(core::finish(self.queue()))
@@ -152,12 +151,15 @@ impl Context {
         let raw = core::create_context(Some(&properties), &[chosen.id], None, None)?;
         let profiling = profiled.then_some(core::QUEUE_PROFILING_ENABLE);
         let queue = core::create_command_queue(&raw, chosen.id, profiling)?;
+        let host_queue = core::create_command_queue(&raw, chosen.id, None)?;
         Ok(Self {
             id: chosen.id,
             info: chosen.info,
             meter: usage::Meter::new(profiled),
             programs: program::Built::default(),
+            batches: Mutex::default(),
             queue: Handle::new(queue),
+            host_queue: Handle::new(host_queue),
             raw: Handle::new(raw),
             failed: AtomicBool::new(false),
         })

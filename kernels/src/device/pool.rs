@@ -11,6 +11,7 @@ const MAX_IDLE: usize = 3;
 pub struct Pool<T> {
     device: Device,
     len: usize,
+    /// In the order in which they were last taken.
     buffers: Vec<Buffer<T>>,
 }
 
@@ -25,16 +26,26 @@ impl<T: Pod> Pool<T> {
 
     /// A buffer that nobody else holds, with whatever values it had last.
     pub fn take(&mut self) -> Result<Buffer<T>> {
+        self.take_oldest(0)
+    }
+
+    /// As [`take`](Self::take), for the host to fill. It is never the buffer that was taken last,
+    /// so that the host need not wait for the work on that one.
+    pub fn take_to_fill(&mut self) -> Result<Buffer<T>> {
+        self.take_oldest(1)
+    }
+
+    fn take_oldest(&mut self, resting: usize) -> Result<Buffer<T>> {
         let mut idle = 0;
         self.buffers.retain(|buffer| {
-            let held = buffer.is_held_beyond(0);
-            idle += usize::from(!held);
-            held || idle <= MAX_IDLE
+            idle += usize::from(!buffer.is_held());
+            buffer.is_held() || idle <= MAX_IDLE
         });
-        if let Some(buffer) = self.buffers.iter().find(|buffer| !buffer.is_held_beyond(0)) {
-            return Ok(buffer.clone());
-        }
-        let buffer = self.device.mappable_buffer(self.len)?;
+        let rested = &self.buffers[..self.buffers.len().saturating_sub(resting)];
+        let buffer = match rested.iter().position(|buffer| !buffer.is_held()) {
+            Some(index) => self.buffers.remove(index),
+            None => self.device.mappable_buffer(self.len)?,
+        };
         self.buffers.push(buffer.clone());
         Ok(buffer)
     }

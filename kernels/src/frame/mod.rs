@@ -155,7 +155,10 @@ impl<T: Pod> ImagePool<T> {
     /// A copy of rows that are `stride` values apart.
     pub fn upload(&mut self, pixels: &[T], stride: usize) -> Result<Image<T>> {
         check_rows(pixels.len(), stride, self.size)?;
-        let image = self.take()?;
+        let image = Image {
+            buffer: self.pool.take_to_fill()?,
+            size: self.size,
+        };
         let mut mapping = image.buffer.map(Access::Replace)?;
         copy_rows(
             pixels,
@@ -166,6 +169,16 @@ impl<T: Pod> ImagePool<T> {
         );
         mapping.close()?;
         Ok(image)
+    }
+
+    /// The start of `buffer` as an image of this pool's size.
+    fn adopt(&self, buffer: &Buffer<T>) -> Result<Image<T>> {
+        let pitch = pitch_of(self.size);
+        check_rows(buffer.len(), pitch, Size::new(pitch, self.size.height))?;
+        Ok(Image {
+            buffer: buffer.clone(),
+            size: self.size,
+        })
     }
 }
 

@@ -1,8 +1,8 @@
 //! Any packed or planar frame to 8-bit luma on the device.
 
-use super::{Image, ImagePool, Size};
+use super::{Image, ImagePool, PITCH_MULTIPLE, Size};
 use crate::device::{Grid, Kernel, launch};
-use crate::{Device, Error, Result};
+use crate::{Buffer, Device, Error, Result};
 
 /// Where a pixel's brightness lies in the first plane of a frame. All values are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +27,7 @@ impl PixelLayout {
     }
 }
 
-/// Puts the luma of frames of one size and layout on the device, with one copy each.
+/// Puts the luma of frames of one size and layout on the device, with at most one copy each.
 pub struct Uploader {
     luma: ImagePool<u8>,
     unpack: Option<(ImagePool<u8>, Kernel)>,
@@ -59,10 +59,34 @@ impl Uploader {
 
     /// Takes the first plane of a frame, whose rows are `stride` bytes apart.
     pub fn upload(&mut self, plane: &[u8], stride: usize) -> Result<Image<u8>> {
-        let Some((packed, unpack)) = &mut self.unpack else {
-            return self.luma.upload(plane, stride);
+        let plane = self.planes().upload(plane, stride)?;
+        self.luma_of(plane)
+    }
+
+    /// The bytes between rows that [`adopt`](Self::adopt) expects.
+    pub fn stride(&self) -> usize {
+        let (step, _) = self.layout.channels();
+        (self.luma.size.width * step).next_multiple_of(PITCH_MULTIPLE)
+    }
+
+    /// Takes a frame that is on the device already, without a copy. `frame` begins with the first
+    /// plane, and must stay unchanged while the result is held.
+    pub fn adopt(&mut self, frame: &Buffer<u8>) -> Result<Image<u8>> {
+        let plane = self.planes().adopt(frame)?;
+        self.luma_of(plane)
+    }
+
+    fn planes(&mut self) -> &mut ImagePool<u8> {
+        self.unpack
+            .as_mut()
+            .map_or(&mut self.luma, |(packed, _)| packed)
+    }
+
+    fn luma_of(&mut self, packed: Image<u8>) -> Result<Image<u8>> {
+        let Some((_, unpack)) = &self.unpack else {
+            return Ok(packed);
         };
-        let (packed, luma) = (packed.upload(plane, stride)?, self.luma.take()?);
+        let luma = self.luma.take()?;
         let (step, [red, green, blue]) = self.layout.channels();
         launch!(unpack, Grid::over(luma.size()),
             packed: &packed,

@@ -167,6 +167,17 @@ impl BaseTransformImpl for OclFlow {
         })
     }
 
+    fn propose_allocation(
+        &self,
+        decide_query: Option<&gst::query::Allocation>,
+        query: &mut gst::query::Allocation,
+    ) -> Result<(), gst::LoggableError> {
+        // Downstream need not answer.
+        let _ = self.parent_propose_allocation(decide_query, query);
+        self.with_stream(|stream| stream.input.offer_pool(query));
+        Ok(())
+    }
+
     fn sink_event(&self, event: gst::Event) -> bool {
         // A seek without a flush shows only as a new segment.
         if matches!(
