@@ -1,6 +1,8 @@
 //! What the tests share: the binary, a scratch folder, and patience.
 
 pub mod broker;
+#[path = "../../../plugin/tests/all/built_plugin.rs"]
+mod built_plugin;
 pub mod camera;
 pub mod daemon;
 pub mod faults;
@@ -9,6 +11,8 @@ pub mod footage;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
+
+pub use built_plugin::built_plugin;
 
 /// How long a test waits for something that should happen at once. Kernels may need compiling.
 pub const PATIENCE: Duration = Duration::from_secs(120);
@@ -25,22 +29,6 @@ pub fn flowsentry() -> Command {
     }
     command.env_remove("NOTIFY_SOCKET");
     command
-}
-
-/// Cargo builds the plugin, as a dependency, into the folder of this test.
-pub fn built_plugin() -> PathBuf {
-    let test = std::env::current_exe().unwrap();
-    let files = std::fs::read_dir(test.parent().unwrap())
-        .unwrap()
-        .map(Result::unwrap);
-    let plugins = files.filter(|file| {
-        let name = file.file_name().to_string_lossy().into_owned();
-        name.starts_with("libgstoclvision") && name.ends_with(".so")
-    });
-    plugins
-        .max_by_key(|file| file.metadata().unwrap().modified().unwrap())
-        .unwrap()
-        .path()
 }
 
 /// Polls until `probe` gives a value, and fails the test if `what` never happens.
