@@ -4,6 +4,7 @@
 mod block_match;
 mod device;
 mod flow;
+mod interpolate;
 mod points;
 mod portability;
 mod rectify;

@@ -2,6 +2,8 @@
 
 mod built_plugin;
 mod flow;
+mod interpolate;
 mod metasink;
+mod points;
 mod support;
 mod visualize;
