@@ -102,7 +102,7 @@ kernel void learn_background(global const ushort *restrict steady, global const 
     // Bounded, so that something passing through leaves little trace.
     const floatN bound = threshold(known, strays), difference = seen - known;
     const floatN pull = MIN(MAX(difference, -bound), bound);
-    const floatN learned = order == LEARN ? known + rates.x * pull : known;
+    const floatN learned = order == HOLD && pull != difference ? known : known + rates.x * pull;
     store_grey(order == REPLACE ? seen : learned, mean + at);
     const floatN spread = order == HOLD ? strays : strays + rates.y * (ABS(pull) - strays);
     store_grey(MAX(spread, (floatN)least_deviation_grey), deviation + at);

@@ -4,12 +4,15 @@ use flowsentry_kernels::Size;
 use flowsentry_kernels::motion::Cell;
 
 use super::geometry::{Rect, Xy, xy};
+use super::outline;
 
 const SIDE: f32 = Cell::SIDE as f32;
 
 #[derive(Clone, Copy)]
 pub(super) struct Field<'a> {
     pub cells: &'a [Cell],
+    /// For how many seconds each cell has not changed.
+    pub still_s: &'a [f32],
     pub grid: Size,
     pub picture: Rect,
     /// Seconds since the frame before.
@@ -20,12 +23,14 @@ pub(super) struct Field<'a> {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Sighting {
     pub rect: Rect,
-    /// Pixels that differ from the background, and how many of them changed, are novel, or let
+    /// Pixels that differ from the background, and how many of them are novel, or let
     /// the background show.
     pub pixels: f32,
-    pub changed: f32,
+
     pub novel: f32,
     pub showing: f32,
+    /// Whether any part of it worth mentioning has just changed.
+    pub stirring: bool,
     /// The median flow in pixels.
     pub flow: Xy,
     /// The share by which the flow makes it grow.
@@ -145,8 +150,13 @@ impl Field<'_> {
         cells.iter().map(|&cell| self.pixels(cell)).sum()
     }
 
+    pub fn is_changing(&self, cells: &[usize]) -> bool {
+        let changing = cells.iter().filter(|&&cell| self.still_s[cell] == 0.0);
+        4 * changing.count() >= cells.len()
+    }
+
     pub fn sighting(&self, cells: &[usize]) -> Option<Sighting> {
-        let rect = self.bounds(cells).filter(|rect| rect.area() > 0.0)?;
+        let rect = outline::body(self, cells)?;
         let sum = |count: fn(&Cell) -> u8| -> f32 {
             let counts = cells.iter().map(|&cell| count(&self.cells[cell]));
             counts.map(f32::from).sum()
@@ -161,7 +171,12 @@ impl Field<'_> {
         Some(Sighting {
             rect,
             pixels: self.total(cells),
-            changed: sum(|cell| cell.changed),
+            stirring: 20
+                * cells
+                    .iter()
+                    .filter(|&&cell| self.still_s[cell] == 0.0)
+                    .count()
+                >= cells.len(),
             novel: sum(|cell| cell.novel),
             showing: sum(|cell| cell.showing),
             flow,

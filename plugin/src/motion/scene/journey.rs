@@ -6,6 +6,8 @@ use crate::meta::candidates::Reason;
 
 /// Insects and rain streaks are gone sooner.
 const LEAST_AGE_S: f32 = 0.38;
+/// A mover this thick, as a share of the picture, need not wait for that.
+const BULK: f32 = 0.08;
 const LEAST_SIGHTINGS: u32 = 3;
 /// The way that earns a track: this share of the mover's own size, within these shares of the
 /// picture.
@@ -27,6 +29,8 @@ pub(super) struct Journey {
     latest: Rect,
     resting_place: Xy,
     pub resting_s: f32,
+    /// For how long nothing in it has changed.
+    pub frozen_s: f32,
     /// The furthest that it has been from the start.
     pub reach: f32,
     sightings: u32,
@@ -36,7 +40,7 @@ pub(super) struct Journey {
     expansion: f32,
     /// Running means of the sightings' counts.
     pixels: f32,
-    changed: f32,
+
     novel: f32,
     showing: f32,
 }
@@ -57,16 +61,37 @@ impl Journey {
             latest: sighting.rect,
             resting_place: sighting.rect.centre(),
             resting_s: 0.0,
+            frozen_s: 0.0,
             reach: 0.0,
             sightings: 1,
             carried: Xy::default(),
             path: 0.0,
             expansion: 0.0,
             pixels: sighting.pixels,
-            changed: sighting.changed,
+
             novel: sighting.novel,
             showing: sighting.showing,
         }
+    }
+
+    /// Takes over the way of a mover of which this was a part.
+    pub fn inherit(&mut self, whole: &Self) {
+        self.start = self
+            .start
+            .moved(whole.start.centre() - whole.latest.centre());
+        (self.sightings, self.reach) = (whole.sightings, whole.reach);
+        (self.carried, self.path) = (whole.carried, whole.path);
+    }
+
+    /// Whether it is thick and solid, as no insect or raindrop is.
+    fn is_bulky(&self, field: &Field) -> bool {
+        let size = self.latest.size();
+        self.pixels / size.x.max(size.y) > BULK * field.unit()
+    }
+
+    /// Whether it fills its box and holds a course, as foliage does not.
+    pub fn is_promising(&self) -> bool {
+        self.pixels > 0.3 * self.latest.area()
     }
 
     pub fn record(&mut self, field: &Field, sighting: &Sighting, rect: Rect) {
@@ -77,13 +102,17 @@ impl Journey {
         self.expansion += sighting.expansion;
         self.reach = self.reach.max(self.way());
         self.resting_s += field.step_s;
+        self.frozen_s = if sighting.stirring {
+            0.0
+        } else {
+            self.frozen_s + field.step_s
+        };
         if (rect.centre() - self.resting_place).length() > 0.5 * rect.size().side() {
             (self.resting_place, self.resting_s) = (rect.centre(), 0.0);
         }
         let rate = settling(field.step_s, SURFACE_S).max(1.0 / self.sightings as f32);
         for (mean, count) in [
             (&mut self.pixels, sighting.pixels),
-            (&mut self.changed, sighting.changed),
             (&mut self.novel, sighting.novel),
             (&mut self.showing, sighting.showing),
         ] {
@@ -118,7 +147,9 @@ impl Journey {
             Some(Reason::Small)
         } else if self.is_light() {
             Some(Reason::Light)
-        } else if age_s < LEAST_AGE_S || self.sightings < LEAST_SIGHTINGS {
+        } else if age_s < LEAST_AGE_S * if self.is_bulky(field) { 0.5 } else { 1.0 }
+            || self.sightings < LEAST_SIGHTINGS
+        {
             Some(Reason::New)
         } else if self.way() >= (needed + SWAY_S * demands.sway) * if straight { 1.0 } else { 2.0 }
         {

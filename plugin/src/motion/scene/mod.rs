@@ -7,6 +7,7 @@ mod geometry;
 mod journey;
 mod look;
 mod mover;
+mod outline;
 mod places;
 mod tamper;
 mod tracker;
@@ -20,7 +21,7 @@ use geometry::settling;
 pub(super) use geometry::{Rect, Xy, xy};
 use journey::Demands;
 use mover::Mover;
-use places::Places;
+use places::{Places, Stillness};
 pub(super) use tamper::Tamper;
 use tamper::View;
 use tracker::Tracker;
@@ -40,6 +41,9 @@ const SETTLING_IN_S: f32 = 3.0;
 const PARKED_S: f32 = 75.0;
 /// How long a mover without a track is kept out of the background.
 const BENEFIT_OF_DOUBT_S: f32 = 5.0;
+
+/// What has been still for this long, and is no track, joins the background.
+const ABANDONED_S: f32 = 1.2;
 
 /// What the user has set.
 #[derive(Clone, Copy)]
@@ -74,6 +78,7 @@ pub(super) struct Scene {
     picture: Size,
     tracker: Tracker,
     places: Places,
+    stillness: Stillness,
     view: View,
     orders: Vec<Order>,
     last_id: u32,
@@ -92,6 +97,7 @@ impl Scene {
             picture,
             tracker: Tracker::default(),
             places: Places::new(cells),
+            stillness: Stillness::new(cells),
             view: View::default(),
             orders: vec![Order::Learn; cells],
             last_id,
@@ -122,8 +128,11 @@ impl Scene {
 
     /// Takes in a frame that came `step_s` after the one before, with the camera `shift` off.
     pub fn watch(&mut self, cells: &[Cell], shift: Xy, step_s: f32, rules: Rules) -> Findings {
+        self.stillness.update(cells, step_s);
+        let still_s = self.stillness.seconds.clone();
         let field = Field {
             cells,
+            still_s: &still_s,
             grid: self.picture.cells(Cell::SIDE, Cell::SIDE),
             picture: Rect {
                 min: Xy::default(),
@@ -160,6 +169,11 @@ impl Scene {
         let active = self.sift(&field, differing, &tracked, rules, &mut findings);
         self.tracker.follow(&field, &active, 0.15 * least_area);
         self.judge(&field, rules, &mut findings);
+        for (cell, order) in self.orders.iter_mut().enumerate() {
+            if *order == Order::Learn && cells[cell].mask != 0 && still_s[cell] >= ABANDONED_S {
+                *order = Order::Replace;
+            }
+        }
         findings
     }
 
@@ -255,9 +269,11 @@ impl Scene {
                 mover.id = Some(self.last_id);
             }
             let order = order_for(field, mover, objection);
-            let cells = mover.cells.iter().flat_map(|&cell| field.around(cell));
+            let cells = field.within(mover.rect.grown(mover.rect.size() * 0.1));
             for cell in cells {
-                if self.orders[cell] == Order::Learn {
+                if self.orders[cell] == Order::Learn
+                    && (order != Order::Replace || field.still_s[cell] > 0.0)
+                {
                     self.orders[cell] = order;
                 }
             }
@@ -288,13 +304,20 @@ fn order_for(field: &Field, mover: &Mover, objection: Option<Reason>) -> Order {
         None => {
             let earned = journey.reach / (mover.rect.size().side() + 0.02 * field.unit());
             let patience_s = (PARKED_S * earned * earned).clamp(BENEFIT_OF_DOUBT_S, PARKED_S);
-            if journey.resting_s > patience_s {
+            if journey.resting_s > patience_s
+                || journey.frozen_s > ABANDONED_S && journey.is_light()
+            {
                 Order::Replace
             } else {
                 Order::Hold
             }
         }
-        Some(Reason::New | Reason::Still) if journey.resting_s < BENEFIT_OF_DOUBT_S => Order::Hold,
+        Some(_) if journey.frozen_s > ABANDONED_S => Order::Replace,
+        Some(Reason::New | Reason::Still)
+            if journey.is_promising() && journey.resting_s < BENEFIT_OF_DOUBT_S =>
+        {
+            Order::Hold
+        }
         Some(_) => Order::Learn,
     }
 }

@@ -2,15 +2,13 @@
 
 use super::divide;
 use super::field::Field;
-use super::geometry::{Rect, Xy, xy};
+use super::geometry::{Rect, xy};
 use super::mover::Mover;
 
-/// How long a track, and a mover without one, may go unseen. Behind another mover it is longer.
-const LOST_S: f32 = 1.0;
-const LOST_IN_CROWD_S: f32 = 2.5;
-const CANDIDATE_LOST_S: f32 = 0.2;
 /// How long a mover must seem to be two before it is.
 const DIVIDING_S: f32 = 0.28;
+/// What is left of a track's blob starts a mover if it has this share of the track's pixels.
+const LEFTOVER_SHARE: f32 = 0.4;
 /// Bounds the work in a picture that is all noise. The largest blobs come first.
 const MAX_MOVERS: usize = 200;
 
@@ -21,6 +19,22 @@ struct Blob {
 }
 
 impl Blob {
+    fn new(field: &Field, cells: Vec<usize>) -> Option<Self> {
+        Some(Self {
+            rect: field.bounds(&cells)?,
+            pixels: field.total(&cells),
+            cells,
+        })
+    }
+
+    /// The largest first.
+    fn all(field: &Field, cells: &[usize]) -> Vec<Self> {
+        let groups = field.blobs(cells).into_iter();
+        let mut blobs: Vec<_> = groups.filter_map(|cells| Self::new(field, cells)).collect();
+        blobs.sort_by(|a, b| b.pixels.total_cmp(&a.pixels));
+        blobs
+    }
+
     fn pixels_in(&self, field: &Field, rect: Rect) -> f32 {
         if rect.intersection(self.rect).area() == 0.0 {
             return 0.0;
@@ -32,15 +46,13 @@ impl Blob {
         inside.map(|&cell| field.pixels(cell)).sum()
     }
 
-    /// Whether the blob lies mostly in the mover's box, or fills a good part of it.
+    /// Whether the blob fills a good part of the mover's box, or lies mostly in or by it.
     fn suits(&self, field: &Field, mover: &Mover) -> bool {
+        let size = mover.rect.size();
+        let near = mover.rect.grown(xy(0.1 * size.x, 0.25 * size.y));
         self.pixels_in(field, mover.rect) >= 0.25 * mover.pixels
-            || self.pixels_in(field, surroundings(mover)) >= 0.5 * self.pixels
+            || self.pixels_in(field, near) >= 0.5 * self.pixels
     }
-}
-
-fn surroundings(mover: &Mover) -> Rect {
-    mover.rect.grown(mover.rect.size() * 0.15 + xy(1.0, 1.0))
 }
 
 #[derive(Default)]
@@ -58,35 +70,33 @@ impl Tracker {
 
     /// Follows the movers into a frame in which the cells `active` show something.
     pub fn follow(&mut self, field: &Field, active: &[usize], least_pixels: f32) {
-        let blob = |cells: Vec<usize>| {
-            let (rect, pixels) = (field.bounds(&cells)?, field.total(&cells));
-            Some(Blob {
-                cells,
-                rect,
-                pixels,
-            })
-        };
-        let mut blobs: Vec<_> = field.blobs(active).into_iter().filter_map(blob).collect();
-        blobs.sort_by(|a, b| b.pixels.total_cmp(&a.pixels));
-
+        let mut blobs = Blob::all(field, active);
         self.locate_crowds(field, &blobs);
-        blobs.retain(|blob| !self.give_to_tracks(field, blob));
-        blobs.retain(|blob| !self.give_to_lost_track(field, blob));
-        blobs.retain(|blob| !self.give_to_candidate(field, blob));
+        let mut leftovers = Vec::new();
+        blobs.retain(|blob| !self.share_out(field, blob, &mut leftovers));
+        blobs.retain(|blob| !self.give_to_lost(field, blob));
         self.movers.iter_mut().for_each(|mover| mover.update(field));
+        self.movers.retain(|mover| !mover.is_lost(field));
+        self.join(field);
         self.divide(field);
-        self.movers.retain(|mover| !is_lost(field, mover));
+        blobs.extend(leftovers);
         self.begin(field, blobs, least_pixels);
     }
 
+    /// The movers that a blob suits. One that has shown nothing yet yields to any other.
     fn claimants(&self, field: &Field, blob: &Blob) -> Vec<usize> {
-        let claims = |mover: &Mover| mover.id.is_some() && blob.suits(field, mover);
-        (0..self.movers.len())
-            .filter(|&index| claims(&self.movers[index]))
-            .collect()
+        let suited = (0..self.movers.len()).filter(|&index| blob.suits(field, &self.movers[index]));
+        let mut suited: Vec<_> = suited.collect();
+        let pixels = |index: usize| self.movers[index].pixels;
+        let largest = suited
+            .iter()
+            .map(|&index| pixels(index))
+            .fold(0.0, f32::max);
+        suited.retain(|&index| self.movers[index].id.is_some() || pixels(index) >= 0.3 * largest);
+        suited
     }
 
-    /// Finds each track that shares a blob by its look. The lowest in the picture is the nearest.
+    /// Finds each mover that shares a blob by its look. The lowest in the picture is the nearest.
     fn locate_crowds(&mut self, field: &Field, blobs: &[Blob]) {
         let claims = blobs.iter().map(|blob| self.claimants(field, blob));
         let mut crowd: Vec<_> = claims.filter(|claims| claims.len() > 1).flatten().collect();
@@ -101,58 +111,53 @@ impl Tracker {
             let mover = &mut self.movers[index];
             mover.locate(field, &covered);
             for cell in field.within(mover.rect) {
-                covered[cell] = covered[cell].max((1.5 * affinity(field, mover, cell)).min(1.0));
+                covered[cell] = covered[cell].max((1.5 * mover.affinity(field, cell)).min(1.0));
             }
         }
     }
 
-    fn give_to_tracks(&mut self, field: &Field, blob: &Blob) -> bool {
+    /// Gives each cell of a blob to the claimant that it suits best. False if there is none.
+    fn share_out(&mut self, field: &Field, blob: &Blob, leftovers: &mut Vec<Blob>) -> bool {
         let claimants = self.claimants(field, blob);
-        match claimants[..] {
-            [] => return false,
-            [only] => self.movers[only].cells.extend(&blob.cells),
-            _ => {
-                for &cell in &blob.cells {
-                    let scored = claimants
-                        .iter()
-                        .map(|&index| (index, affinity(field, &self.movers[index], cell)));
-                    if let Some((index, _)) = scored.max_by(|a, b| a.1.total_cmp(&b.1)) {
-                        self.movers[index].cells.push(cell);
-                    }
-                }
-                for index in claimants {
-                    self.movers[index].in_crowd |= blob.pixels > 0.3 * self.movers[index].pixels;
-                }
+        let pixels = claimants.iter().map(|&index| self.movers[index].pixels);
+        let Some(least_pixels) = pixels.reduce(f32::min) else {
+            return false;
+        };
+        if claimants.len() > 1 {
+            for &index in &claimants {
+                self.movers[index].in_crowd |= blob.pixels > 0.3 * self.movers[index].pixels;
             }
+        }
+        let mut left = Vec::new();
+        for &cell in &blob.cells {
+            let takers = claimants
+                .iter()
+                .filter(|&&index| self.movers[index].may_take(field, cell));
+            let affinity = |index: usize| self.movers[index].affinity(field, cell);
+            match takers.max_by(|&&a, &&b| affinity(a).total_cmp(&affinity(b))) {
+                Some(&index) => self.movers[index].cells.push(cell),
+                None => left.push(cell),
+            }
+        }
+        if field.total(&left) >= LEFTOVER_SHARE * least_pixels {
+            let large = |blob: &Blob| blob.pixels >= LEFTOVER_SHARE * least_pixels;
+            leftovers.extend(Blob::all(field, &left).into_iter().filter(large));
         }
         true
     }
 
-    /// A track that found nothing where it was expected takes a blob of its size nearby.
-    fn give_to_lost_track(&mut self, field: &Field, blob: &Blob) -> bool {
+    /// A mover that found nothing where it was expected takes a blob of its size nearby.
+    fn give_to_lost(&mut self, field: &Field, blob: &Blob) -> bool {
         let distance = |mover: &Mover| {
             let alike = (0.4..2.5).contains(&(blob.pixels / mover.pixels));
             let reach = mover.rect.size().side() * (0.6 + mover.unseen_s);
             let distance = (blob.rect.centre() - mover.rect.centre()).length() / reach;
-            let lost = field.total(&mover.cells) < 0.15 * mover.pixels;
-            (mover.id.is_some() && lost && alike && distance < 1.0).then_some(distance)
+            let lost = || field.total(&mover.cells) < 0.15 * mover.pixels;
+            (alike && distance < 1.0 && lost()).then_some(distance)
         };
-        self.give_to_nearest(blob, distance)
-    }
-
-    fn give_to_candidate(&mut self, field: &Field, blob: &Blob) -> bool {
-        let distance = |mover: &Mover| {
-            let offset = (blob.rect.centre() - mover.rect.centre()).length();
-            let distance = offset / mover.rect.union(blob.rect).size().side();
-            let near = mover.cells.is_empty() && distance < 0.6;
-            let unlike = (blob.pixels / mover.pixels).ln().abs();
-            (mover.id.is_none() && (near || blob.suits(field, mover)))
-                .then_some(distance + 0.3 * unlike)
-        };
-        self.give_to_nearest(blob, distance)
-    }
-
-    fn give_to_nearest(&mut self, blob: &Blob, distance: impl Fn(&Mover) -> Option<f32>) -> bool {
+        if !field.is_changing(&blob.cells) {
+            return false;
+        }
         let near = self
             .movers
             .iter_mut()
@@ -163,10 +168,34 @@ impl Tracker {
             .is_some()
     }
 
+    /// Makes one of two movers that have long seemed parts of one body.
+    fn join(&mut self, field: &Field) {
+        let mut index = 0;
+        while let Some(part) = self.movers.get(index) {
+            let rank = |index: usize| (self.movers[index].id.is_some(), std::cmp::Reverse(index));
+            let whole = (0..self.movers.len()).find(|&other| {
+                rank(other) > rank(index) && part.seems_part_of(field, &self.movers[other])
+            });
+            let part = &mut self.movers[index];
+            part.joined_s = if whole.is_some() {
+                part.joined_s + field.step_s
+            } else {
+                0.0
+            };
+            match whole {
+                Some(whole) if part.joined_s > part.independence_s() => {
+                    let part = self.movers.remove(index);
+                    self.movers[whole - usize::from(whole > index)].absorb(part);
+                }
+                _ => index += 1,
+            }
+        }
+    }
+
     fn divide(&mut self, field: &Field) {
         let mut parted = Vec::new();
         for mover in &mut self.movers {
-            let Some((first, second)) = divide::parts(field, mover) else {
+            let Some((first, second)) = divide::parts(field, &mover.cells) else {
                 mover.divided_s = (mover.divided_s - field.step_s).max(0.0);
                 continue;
             };
@@ -175,7 +204,7 @@ impl Tracker {
                 continue;
             }
             let Some((mut heir, mut other)) =
-                Mover::new(field, first).zip(Mover::new(field, second))
+                mover.part(field, first).zip(mover.part(field, second))
             else {
                 continue;
             };
@@ -186,7 +215,7 @@ impl Tracker {
             if claim(&other) > claim(&heir) {
                 std::mem::swap(&mut heir, &mut other);
             }
-            (heir.id, heir.age_s, other.age_s) = (mover.id, mover.age_s, mover.age_s);
+            heir.id = mover.id;
             *mover = heir;
             parted.push(other);
         }
@@ -196,10 +225,15 @@ impl Tracker {
     /// Makes movers of the blobs that nobody took. Pieces above one another are one.
     fn begin(&mut self, field: &Field, blobs: Vec<Blob>, least_pixels: f32) {
         let mut wholes: Vec<Blob> = Vec::new();
-        for blob in blobs.into_iter().take(MAX_MOVERS) {
+        let changing = blobs
+            .into_iter()
+            .filter(|blob| field.is_changing(&blob.cells));
+        for blob in changing.take(MAX_MOVERS) {
             let belongs = |whole: &&mut Blob| {
                 let gap = whole.rect.gap(blob.rect);
-                gap.x < 0.0 && gap.y < 0.4 * whole.rect.size().x
+                gap.x < 0.0
+                    && gap.y < 0.4 * whole.rect.size().least()
+                    && blob.pixels > 0.1 * whole.pixels
             };
             match wholes.iter_mut().find(belongs) {
                 Some(whole) => {
@@ -214,31 +248,7 @@ impl Tracker {
         let large = wholes
             .into_iter()
             .filter(|blob| blob.pixels >= least_pixels);
-        self.movers.extend(
-            large
-                .filter_map(|blob| Mover::new(field, blob.cells))
-                .take(room),
-        );
+        let new = large.filter_map(|blob| Mover::new(field, blob.cells));
+        self.movers.extend(new.take(room));
     }
-}
-
-/// How well a cell suits a mover, from 0 to 1.
-fn affinity(field: &Field, mover: &Mover, cell: usize) -> f32 {
-    let centre = field.centre(cell);
-    let grey = field.cells[cell].greys.map(f32::from).iter().sum::<f32>() / 4.0;
-    let outside = mover.rect.gap(Rect::around(centre, Xy::default()));
-    let outside = outside.length() / (0.15 * mover.rect.size().least()).max(1.0);
-    mover.look.fit(mover.rect, centre, grey) * mover.agreement(field)(cell)
-        / (1.0 + outside * outside)
-}
-
-fn is_lost(field: &Field, mover: &Mover) -> bool {
-    let inside = mover.rect.intersection(field.picture).area() / mover.rect.area().max(1.0);
-    let patience_s = match mover.id {
-        _ if inside < 0.7 => 0.0,
-        None => CANDIDATE_LOST_S,
-        Some(_) if mover.in_crowd => LOST_IN_CROWD_S,
-        Some(_) => LOST_S.min(mover.age_s / 3.0),
-    };
-    mover.unseen_s > patience_s
 }
