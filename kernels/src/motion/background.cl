@@ -104,6 +104,6 @@ kernel void learn_background(global const ushort *restrict steady, global const 
     const floatN pull = MIN(MAX(difference, -bound), bound);
     const floatN learned = order == HOLD && pull != difference ? known : known + rates.x * pull;
     store_grey(order == REPLACE ? seen : learned, mean + at);
-    const floatN spread = order == HOLD ? strays : strays + rates.y * (ABS(pull) - strays);
+    const floatN spread = order != LEARN ? strays : strays + rates.y * (ABS(pull) - strays);
     store_grey(MAX(spread, (floatN)least_deviation_grey), deviation + at);
 }

@@ -76,7 +76,8 @@ kernel void find_camera(global const ushort *restrict frame, global const ushort
     for (int patch = voter; patch < PATCHES; patch += VOTERS) {
         const int2 at = patch_at(patch, size_px, reach_px);
         const float gain = total(load_patch(frame, PITCH(size_px.x), at + shift)) / total(load_patch(mean, pitch, at));
-        gains[patch] = orders[at.y / CELL * (pitch / CELL) + at.x / CELL + 1] == HOLD ? 0.0f : gain;
+        const bool held = orders[at.y / CELL * (pitch / CELL) + at.x / CELL + 1] == HOLD;
+        gains[patch] = held && ABS(gain - 1.0f) > 0.25f ? 0.0f : gain;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     if (voter == 0) {

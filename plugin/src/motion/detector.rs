@@ -102,6 +102,7 @@ impl Detector {
         };
         for traveller in &mut findings.travellers {
             traveller.rect = in_frame(traveller.rect);
+            traveller.origin = in_frame(traveller.origin);
             traveller.velocity = traveller.velocity * scale;
         }
         for (rect, _) in &mut findings.rejected {

@@ -169,6 +169,7 @@ fn track(traveller: &Traveller) -> Track {
         rect,
         velocity,
         age_s,
+        ..
     } = *traveller;
     Track {
         id,

@@ -7,6 +7,8 @@ use super::geometry::{Rect, Xy, xy};
 use super::outline;
 
 const SIDE: f32 = Cell::SIDE as f32;
+/// Flow is no use for a mover narrower than the first, and reliable from the second, in pixels.
+const FLOW_WIDTHS_PX: (f32, f32) = (10.0, 40.0);
 
 #[derive(Clone, Copy)]
 pub(super) struct Field<'a> {
@@ -41,6 +43,38 @@ impl Field<'_> {
     /// The length in which thresholds are given: the side of a square of the picture's area.
     pub fn unit(&self) -> f32 {
         self.picture.size().side()
+    }
+
+    /// How far the flow can be trusted for something of this size, from 0 to 1.
+    pub fn flow_trust(&self, rect: Rect) -> f32 {
+        let (useless, reliable) = FLOW_WIDTHS_PX;
+        ((rect.size().least() - useless) / (reliable - useless)).clamp(0.0, 1.0)
+    }
+
+    /// Along each axis, 1 if `rect` touches the picture's first border, and the same for its last.
+    pub fn borders(&self, rect: Rect) -> (Xy, Xy) {
+        let touches = |from: f32, to: f32| f32::from(to - from <= SIDE);
+        (
+            self.picture.min.zip(rect.min, touches),
+            rect.max.zip(self.picture.max, touches),
+        )
+    }
+
+    /// How far a box has moved. One edge alone moves when a part is hidden or joined, so only both
+    /// together count, unless the picture's border hides one.
+    pub fn travel(&self, from: Rect, to: Rect) -> Xy {
+        let (low, high) = (to.min - from.min, to.max - from.max);
+        let ((from_low, from_high), (to_low, to_high)) = (self.borders(from), self.borders(to));
+        let hidden = from_low.zip(to_low, f32::max) - from_high.zip(to_high, f32::max);
+        let along = |low: f32, high: f32, hidden: f32| match hidden {
+            1.0 => high,
+            -1.0 => low,
+            _ => 0.0f32.clamp(low.min(high), low.max(high)),
+        };
+        xy(
+            along(low.x, high.x, hidden.x),
+            along(low.y, high.y, hidden.y),
+        )
     }
 
     pub fn position(&self, cell: usize) -> (usize, usize) {
@@ -193,7 +227,12 @@ impl Field<'_> {
     }
 }
 
+/// The value below which `share` of the values lie.
+pub(super) fn quantile(values: &mut [f32], share: f32) -> Option<f32> {
+    let rank = (values.len() as f32 * share) as usize;
+    (rank < values.len()).then(|| *values.select_nth_unstable_by(rank, f32::total_cmp).1)
+}
+
 pub(crate) fn median(values: &mut [f32]) -> Option<f32> {
-    let middle = values.len() / 2;
-    (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f32::total_cmp).1)
+    quantile(values, 0.5)
 }

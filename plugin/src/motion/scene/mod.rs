@@ -19,7 +19,7 @@ use field::Field;
 pub(super) use field::median;
 use geometry::settling;
 pub(super) use geometry::{Rect, Xy, xy};
-use journey::Demands;
+use journey::{Demands, Surroundings};
 use mover::Mover;
 use places::{Places, Stillness};
 pub(super) use tamper::Tamper;
@@ -35,8 +35,7 @@ const UPHEAVAL: f32 = 0.35;
 /// Seconds in which the background follows the scene.
 const BACKGROUND_S: f32 = 6.0;
 const DEVIATION_S: f32 = 6.0;
-/// For this long nothing is known about what sways, and movers must go further.
-const SETTLING_IN_S: f32 = 3.0;
+
 /// A track ends after resting for this long; sooner if it had come only a short way.
 const PARKED_S: f32 = 75.0;
 /// How long a mover without a track is kept out of the background.
@@ -62,6 +61,8 @@ pub(super) struct Traveller {
     pub id: u32,
     pub rect: Rect,
     pub velocity: Xy,
+    /// In its first frame: where it set out.
+    pub origin: Rect,
     pub age_s: f32,
 }
 
@@ -193,7 +194,9 @@ impl Scene {
     }
 
     fn clear_ghosts(&mut self, field: &Field, tracked: &[bool]) {
-        let benefit = |cell: usize| if tracked[cell] { 1.5 } else { 1.1 };
+        let benefit = |cell: usize| {
+            if tracked[cell] { 2.0 } else { 1.1 }
+        };
         for cell in self.places.ghosts(field, benefit) {
             self.orders[cell] = Order::Replace;
         }
@@ -248,16 +251,51 @@ impl Scene {
         with(None)
     }
 
+    /// Tells each mover without a track what goes on around it.
+    fn survey(&mut self, field: &Field) {
+        let mut owners = vec![None; field.cells.len()];
+        for (index, mover) in self.tracker.movers.iter().enumerate() {
+            mover
+                .cells
+                .iter()
+                .for_each(|&cell| owners[cell] = Some((index, mover.id.is_some())));
+        }
+        for (index, mover) in self
+            .tracker
+            .movers
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, mover)| mover.id.is_none())
+        {
+            let margin = 0.04 * field.unit();
+            let (mut cells, mut around, mut sway, mut clutter) = (0.0, 1.0, 0.0, 0.0);
+            for cell in field.within(mover.rect.grown(xy(margin, margin))) {
+                cells += 1.0;
+                sway += self.places.sway(cell);
+                if owners[cell].is_none_or(|(owner, tracked)| owner != index && !tracked) {
+                    around += 1.0;
+                    clutter +=
+                        f32::from(field.pixels(cell) >= ACTIVE_PIXELS && field.still_s[cell] < 0.3);
+                }
+            }
+            mover.journey.note(
+                field,
+                Surroundings {
+                    sway: sway / f32::max(cells, 1.0),
+                    clutter: clutter / around,
+                },
+            );
+        }
+    }
+
     /// Starts and ends tracks, and keeps what may be a mover out of the background.
     fn judge(&mut self, field: &Field, rules: Rules, findings: &mut Findings) {
-        let unsettled = (1.0 - self.watched_s / SETTLING_IN_S).max(0.0);
+        self.survey(field);
         let mut movers = std::mem::take(&mut self.tracker.movers);
         movers.retain_mut(|mover| {
-            let sway = mover.cells.iter().map(|&cell| self.places.sway(cell));
             let demands = Demands {
                 least_area: rules.min_size * field.picture.area(),
-                caution: rules.caution * (1.0 + unsettled),
-                sway: sway.sum::<f32>() / mover.cells.len().max(1) as f32,
+                caution: rules.caution,
             };
             let objection = match mover.id {
                 Some(_) => None,
@@ -284,6 +322,7 @@ impl Scene {
                     id,
                     rect,
                     velocity: mover.velocity,
+                    origin: mover.journey.origin(field),
                     age_s: mover.age_s,
                 }),
                 (_, Some(reason)) if mover.unseen_s == 0.0 => {
@@ -312,9 +351,9 @@ fn order_for(field: &Field, mover: &Mover, objection: Option<Reason>) -> Order {
                 Order::Hold
             }
         }
-        Some(_) if journey.frozen_s > ABANDONED_S => Order::Replace,
+        Some(_) if journey.frozen_s > 1.5 => Order::Replace,
         Some(Reason::New | Reason::Still)
-            if journey.is_promising() && journey.resting_s < BENEFIT_OF_DOUBT_S =>
+            if journey.is_solid() && journey.resting_s < BENEFIT_OF_DOUBT_S =>
         {
             Order::Hold
         }

@@ -1,7 +1,7 @@
 //! One thing that is followed from frame to frame, with or without a track.
 
 use super::divide;
-use super::field::{Field, Sighting};
+use super::field::{Field, Sighting, quantile};
 use super::geometry::{Rect, Xy, settling, xy};
 use super::journey::Journey;
 use super::look::Look;
@@ -20,8 +20,6 @@ const CANDIDATE_LOST_S: f32 = 0.2;
 const YOUTH_S: f32 = 0.7;
 /// A cell that has been still for this long is no part of something that moves.
 const LEFT_BEHIND_S: f32 = 0.2;
-/// Flow is no use for a mover narrower than the first, and reliable from the second, in pixels.
-const FLOW_WIDTHS_PX: (f32, f32) = (10.0, 40.0);
 
 #[derive(Clone, Debug)]
 pub(super) struct Mover {
@@ -75,11 +73,13 @@ impl Mover {
         part.age_s = self.age_s;
         part.velocity = self
             .velocity
-            .towards(part.velocity, 0.5 + 0.5 * part.flow_trust());
+            .towards(part.velocity, 0.5 + 0.5 * field.flow_trust(part.rect));
         let along = part.velocity.dot(self.velocity) / self.velocity.dot(self.velocity).max(1.0);
-        if along > 0.5 && field.is_changing(&part.cells) {
-            part.journey.inherit(&self.journey);
-        }
+        part.journey.inherit(
+            field,
+            &self.journey,
+            along > 0.3 && field.is_changing(&part.cells),
+        );
         Some(part)
     }
 
@@ -132,17 +132,36 @@ impl Mover {
 
     /// Whether a cell of a blob that the mover claims can be part of it.
     pub fn may_take(&self, field: &Field, cell: usize) -> bool {
-        let (centre, still_s) = (field.centre(cell), field.still_s[cell]);
-        let (size, speed) = (self.rect.size(), self.velocity.length());
-        if self.rect.contains(centre) {
-            let passed = still_s >= LEFT_BEHIND_S && speed * still_s > 0.1 * size.side();
-            return !(passed && field.flow(cell).length() < 0.3 * speed * field.step_s);
-        }
-        let margin = 0.25 * size.least() + 2.0 + speed * field.step_s;
+        let (centre, size) = (field.centre(cell), self.rect.size());
+        let margin = 0.25 * size.least() + 2.0 + self.velocity.length() * field.step_s;
         let near = self.rect.grown(xy(margin, margin.max(0.25 * size.y)));
         let entering = near.intersection(field.picture) != near;
-        still_s < LEFT_BEHIND_S
-            && (near.contains(centre) || !self.in_crowd && (entering || self.age_s < YOUTH_S))
+        let unbounded = !self.in_crowd && (entering || self.age_s < YOUTH_S);
+        self.rect.grown(xy(2.0, 2.0)).contains(centre)
+            || field.still_s[cell] < LEFT_BEHIND_S && (near.contains(centre) || unbounded)
+    }
+
+    /// Lets go of the still cells behind the last ones that change, since a body's rear changes the
+    /// picture as it goes. They show where it stood when the background was learned.
+    fn shed_trail(&mut self, field: &Field) {
+        let speed = self.velocity.length().max(1e-3);
+        let least_s = self
+            .cells
+            .iter()
+            .map(|&cell| field.still_s[cell])
+            .fold(f32::MAX, f32::min);
+        let is_fresh = |cell: usize| field.still_s[cell] - least_s < LEFT_BEHIND_S.max(4.0 / speed);
+        let ahead = |cell: usize| field.centre(cell).dot(self.velocity) / speed;
+        let mut fresh: Vec<_> = self
+            .cells
+            .iter()
+            .filter(|&&cell| is_fresh(cell))
+            .map(|&cell| ahead(cell))
+            .collect();
+        if let Some(rear) = quantile(&mut fresh, 0.05) {
+            self.cells
+                .retain(|&cell| is_fresh(cell) || ahead(cell) >= rear - 2.0);
+        }
     }
 
     /// How well a cell suits the mover, from 0 to 1.
@@ -164,17 +183,11 @@ impl Mover {
         self.in_crowd = false;
     }
 
-    /// How far the flow can be trusted for something of this size, from 0 to 1.
-    pub fn flow_trust(&self) -> f32 {
-        let (useless, reliable) = FLOW_WIDTHS_PX;
-        ((self.rect.size().least() - useless) / (reliable - useless)).clamp(0.0, 1.0)
-    }
-
     /// How well the flow of a cell suits this mover, from 0.3 to 1.
     pub fn agreement(&self, field: &Field) -> impl Fn(usize) -> f32 + Copy {
         let step = self.velocity * field.step_s;
         let tolerance = 0.6 * step.length() + 0.015 * field.unit() * field.step_s + 0.2;
-        let weight = 0.3 + 0.4 * self.flow_trust();
+        let weight = 0.3 + 0.4 * field.flow_trust(self.rect);
         move |cell| {
             let error = (field.flow(cell) - step) / tolerance;
             1.0 - weight + weight / (1.0 + error.dot(error))
@@ -206,25 +219,33 @@ impl Mover {
 
     /// Takes in what its cells show.
     pub fn update(&mut self, field: &Field) {
+        self.shed_trail(field);
         let Some(sighting) = field.sighting(&self.cells) else {
             return;
         };
-        let (step_s, since_s) = (field.step_s, self.unseen_s);
         if sighting.pixels < 0.15 * self.pixels && self.id.is_some() {
             return;
         }
-        self.unseen_s = 0.0;
-        let moved = self.fit(field, &sighting);
+        let (step_s, since_s) = (field.step_s, std::mem::take(&mut self.unseen_s));
+        // From 0 where half of it is hidden to 1 where all shows.
+        let whole = match self.id {
+            Some(_) => ((sighting.pixels / self.pixels - 0.5) / 0.35).clamp(0.0, 1.0),
+            None => 1.0,
+        };
+        let moved = self.fit(field, &sighting, whole);
 
         let by_box = self.velocity + moved / since_s;
-        let measured = by_box.towards(sighting.flow / step_s, 0.8 * self.flow_trust());
+        let measured = by_box.towards(
+            sighting.flow / step_s,
+            0.8 * field.flow_trust(self.rect) * whole,
+        );
         let time_s = match self.in_crowd {
             true => VELOCITY_IN_CROWD_S,
             false => VELOCITY_S.min(self.age_s / 2.0),
         };
         self.velocity = self.velocity.towards(measured, settling(since_s, time_s));
         if !self.in_crowd {
-            let rate = settling(step_s, LOOK_S.min(self.age_s));
+            let rate = settling(step_s, LOOK_S.min(self.age_s)) * whole.max(0.15);
             self.look.learn(field, self.rect, rate);
             self.pixels += (sighting.pixels - self.pixels) * rate;
         }
@@ -232,31 +253,42 @@ impl Mover {
     }
 
     /// Fits the box to a sighting, and gives how far from its expected place that moved it.
-    fn fit(&mut self, field: &Field, sighting: &Sighting) -> Xy {
-        let (seen, old) = (sighting.rect, self.rect);
-        // One edge alone moves when a part is hidden or joined; only both together are motion.
-        let (low, high) = (seen.min - old.min, seen.max - old.max);
-        let motion = low.zip(high, |low, high| 0.0f32.clamp(low.min(high), low.max(high)));
-        let moved = old.centre() + motion - self.expected;
-        let rect = old.moved(motion);
+    fn fit(&mut self, field: &Field, sighting: &Sighting, whole: f32) -> Xy {
+        let seen = sighting.rect;
+        let mut rect = self
+            .rect
+            .moved(field.travel(self.rect.intersection(field.picture), seen));
+        let moved = rect.centre() - self.expected;
         if self.id.is_none() && !self.in_crowd {
             self.rect = seen;
-            return seen.centre() - self.expected;
+            return moved.towards(seen.centre() - self.expected, 0.5);
         }
+        rect = rect.intersection(field.picture);
         let slowness = if self.in_crowd { 10.0 } else { 1.0 };
+        // What shrinks both ways at once is going away, not being hidden.
+        let kept = seen
+            .size()
+            .zip(rect.size(), |seen, old| seen / old.max(1.0));
+        let receding = if self.in_crowd {
+            0.0
+        } else {
+            (1.0 - kept.x.max(kept.y)).max(0.0) * settling(field.step_s, 0.15)
+        };
         let growing = settling(field.step_s, GROWING_S * slowness);
-        let shrinking = settling(field.step_s, SHRINKING_S * slowness);
-        let edge = |outwards: f32| {
-            move |edge: f32, seen: f32| {
-                let grows = (seen - edge) * outwards > 0.0;
-                edge + (seen - edge) * if grows { growing } else { shrinking }
-            }
+        let shrinking = settling(field.step_s, SHRINKING_S * slowness) * whole.max(0.15);
+        let shrinking = kept.zip(xy(shrinking * 1.0, shrinking * 0.5), |kept, rate| {
+            (rate + receding / (1.0 - kept).max(0.01)).min(1.0)
+        });
+        let edge = |old: Xy, seen: Xy, outwards: f32| {
+            let step = (seen - old) * outwards;
+            old + step.zip(shrinking, |step, rate| {
+                step * if step > 0.0 { growing } else { rate }
+            }) * outwards
         };
         self.rect = Rect {
-            min: rect.min.zip(seen.min, edge(-1.0)),
-            max: rect.max.zip(seen.max, edge(1.0)),
-        }
-        .intersection(field.picture);
-        moved + (self.rect.centre() - rect.centre()) * 0.5
+            min: edge(rect.min, seen.min, -1.0),
+            max: edge(rect.max, seen.max, 1.0),
+        };
+        moved + (self.rect.centre() - rect.centre()) * (0.5 * whole)
     }
 }

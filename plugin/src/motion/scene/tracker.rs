@@ -216,6 +216,7 @@ impl Tracker {
                 std::mem::swap(&mut heir, &mut other);
             }
             heir.id = mover.id;
+            heir.journey.reach = mover.journey.reach;
             *mover = heir;
             parted.push(other);
         }
