@@ -28,6 +28,17 @@ impl Failure {
         element.post_error_message(self.into());
         gst::FlowError::Error
     }
+
+    /// Puts this on the bus, and gives what `set_caps` is to return.
+    pub fn refuse_caps(
+        self,
+        element: &impl IsA<gst::Element>,
+        category: gst::DebugCategory,
+    ) -> gst::LoggableError {
+        let logged = gst::loggable_error!(category, "{self}");
+        element.post_error_message(self.into());
+        logged
+    }
 }
 
 impl From<Failure> for gst::ErrorMessage {

@@ -4,7 +4,6 @@ use std::sync::Mutex;
 
 use flowsentry_kernels::{Device, Pool};
 use gst::glib;
-use gst::prelude::*;
 use gst::subclass::prelude::*;
 
 use crate::failure::lock;

@@ -22,6 +22,7 @@ pub(super) async fn health(State(app): State<Arc<App>>) -> (StatusCode, String) 
         match &state.status {
             Status::Online | Status::Ended => {}
             Status::Connecting => problems.push(format!("camera {name}: connecting")),
+            Status::Stalled => problems.push(format!("camera {name}: the device is late")),
             Status::Offline(cause) => problems.push(format!("camera {name}: {cause}")),
         }
     }

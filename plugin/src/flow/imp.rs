@@ -160,11 +160,8 @@ impl BaseTransformImpl for OclFlow {
     }
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
-        self.configure(caps).map_err(|failure| {
-            let logged = gst::loggable_error!(CAT, "{failure}");
-            failure.post(&*self.obj());
-            logged
-        })
+        self.configure(caps)
+            .map_err(|failure| failure.refuse_caps(&*self.obj(), *CAT))
     }
 
     fn propose_allocation(

@@ -342,7 +342,7 @@ impl ElementImpl for OclInterpolate {
     ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
         if transition == gst::StateChange::ReadyToPaused {
             self.start().map_err(|failure| {
-                failure.post(&*self.obj());
+                self.post_error_message(failure.into());
                 gst::StateChangeError
             })?;
         }

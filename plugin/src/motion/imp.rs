@@ -158,11 +158,8 @@ impl BaseTransformImpl for OclMotion {
     }
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
-        self.configure(caps).map_err(|failure| {
-            let logged = gst::loggable_error!(CAT, "{failure}");
-            failure.post(&*self.obj());
-            logged
-        })
+        self.configure(caps)
+            .map_err(|failure| failure.refuse_caps(&*self.obj(), *CAT))
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {

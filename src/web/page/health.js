@@ -3,13 +3,14 @@
 import { byId, html, write } from "./dom.js";
 
 export const cameraLevel = ({ status }) =>
-  ({ online: "good", offline: "bad", connecting: "waiting" })[status] ?? "idle";
+  ({ online: "good", offline: "bad", stalled: "bad", connecting: "waiting" })[status] ?? "idle";
 
 function cameraLine(camera) {
   const { status, cause, analysed_rate: rate, latency_ms: latency, dropped } = camera;
   const losses = dropped ? `, ${dropped} dropped` : "";
   const text = {
     online: `${rate} frames/s, ${Math.round(latency)} ms${losses}`,
+    stalled: "Pictures come, but the device is late with them",
     offline: `Offline: ${cause}`,
     connecting: "Connecting",
     ended: "The recording has ended",

@@ -12,6 +12,7 @@ const canvas = byId("picture");
 
 function absence({ status, cause }) {
   if (status === "offline") return `Offline: ${cause}`;
+  if (status === "stalled") return "The device is late with the pictures";
   return { connecting: "Connecting…", ended: "The recording has ended" }[status] ?? "";
 }
 
