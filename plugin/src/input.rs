@@ -71,6 +71,15 @@ pub(crate) fn pixel_layout(info: &VideoInfo) -> PixelLayout {
     }
 }
 
+/// A plane's bytes and its stride. A negative stride becomes 0, which an upload refuses.
+pub(crate) fn plane<'a>(
+    frame: &'a VideoFrameRef<&gst::BufferRef>,
+    index: usize,
+) -> Result<(&'a [u8], usize)> {
+    let stride = usize::try_from(frame.plane_stride()[index]).unwrap_or(0);
+    Ok((frame.plane_data(index as u32)?, stride))
+}
+
 /// Gives the luma of each buffer of one stream on the device.
 pub(crate) struct LumaInput {
     device: Device,
@@ -102,9 +111,8 @@ impl LumaInput {
             return Ok(self.uploader.adopt(&frame)?);
         }
         let frame = VideoFrameRef::from_buffer_ref_readable(buffer, &self.info)?;
-        // A negative stride becomes 0, which the uploader refuses.
-        let stride = usize::try_from(frame.plane_stride()[0]).unwrap_or(0);
-        Ok(self.uploader.upload(frame.plane_data(0)?, stride)?)
+        let (bytes, stride) = plane(&frame, 0)?;
+        Ok(self.uploader.upload(bytes, stride)?)
     }
 
     /// Offers device memory for the frames where that saves the upload, unless an element

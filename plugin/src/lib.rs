@@ -12,6 +12,7 @@ pub mod meta;
 mod metasink;
 mod motion;
 mod properties;
+mod stereo;
 mod visualize;
 
 use gst::glib;
@@ -22,6 +23,7 @@ fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     interpolate::register(plugin)?;
     metasink::register(plugin)?;
     motion::register(plugin)?;
+    stereo::register(plugin)?;
     visualize::register(plugin)?;
     Ok(())
 }

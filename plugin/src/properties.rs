@@ -99,3 +99,37 @@ pub(crate) fn open_device(
     }
     Ok(device)
 }
+
+/// Declares each property once, for the struct, its default, and both directions.
+macro_rules! settings {
+    ($($name:literal => $field:ident: $kind:ty = $default:expr),+ $(,)?) => {
+        #[derive(Clone, Debug)]
+        pub(super) struct Settings {
+            $(pub $field: $kind),+
+        }
+
+        impl Default for Settings {
+            fn default() -> Self {
+                Self { $($field: $default),+ }
+            }
+        }
+
+        impl Settings {
+            /// GLib has checked the name and the type.
+            pub fn set(&mut self, name: &str, value: &glib::Value) {
+                match name {
+                    $($name => self.$field = value.get().unwrap_or($default),)+
+                    _ => unreachable!("{name} is no property"),
+                }
+            }
+
+            pub fn get(&self, name: &str) -> glib::Value {
+                match name {
+                    $($name => self.$field.to_value(),)+
+                    _ => unreachable!("{name} is no property"),
+                }
+            }
+        }
+    };
+}
+pub(crate) use settings;

@@ -19,6 +19,16 @@ const ALGORITHMS: &[(&str, &str)] = &[
     ("flow-dis", "oclflow algorithm=dis"),
     ("points", "oclflow algorithm=lk"),
     ("block-match", "oclflow algorithm=bm"),
+    ("stereo-fast", "oclstereo disparities=128 quality=fast"),
+    (
+        "stereo-balanced",
+        "oclstereo disparities=128 quality=balanced",
+    ),
+    (
+        "stereo-accurate",
+        "oclstereo disparities=128 quality=accurate",
+    ),
+    ("stereo-csbp", "oclstereo disparities=128 algorithm=csbp"),
     ("interpolate", "oclinterpolate factor=2"),
 ];
 
@@ -48,7 +58,7 @@ impl Case {
 /// Every case's name, after those of the families that have several.
 pub(super) fn names() -> Vec<&'static str> {
     let cases = ALGORITHMS.iter().map(|&(name, _)| name);
-    let families = ["flow", "camera"].into_iter();
+    let families = ["flow", "stereo", "camera"].into_iter();
     (families.chain(cases).chain([BUSY_CAMERA, STILL_CAMERA])).collect()
 }
 

@@ -62,6 +62,7 @@ fn every_case_is_measured_on_a_bare_host_and_the_camera_keeps_its_budget() {
     }
     let row = |name: &str| rows.iter().find(|row| row["name"] == name).unwrap();
     assert_eq!(row("flow-fast")["downloaded_bytes"], 65 * 47 * 8);
+    assert_eq!(row("stereo-balanced")["downloaded_bytes"], 65 * 47 * 4);
 
     let (busy, still) = (row("camera-busy"), row("camera-still"));
     for (key, budget) in [("launches", 60.0), ("moved_bytes", 40e6)] {

@@ -9,5 +9,6 @@ mod examples;
 mod install;
 mod replay;
 mod service;
+mod stereo;
 mod support;
 mod web;

@@ -1,5 +1,17 @@
 //! Disparity from a rectified pair of views.
+//!
+//! Each view becomes descriptors, semi-global matching or belief propagation finds the best
+//! disparity for each cell of a few pixels, and one clean-up turns those into a checked map.
 
+mod clean;
+mod csbp;
+mod describe;
 mod disparity;
+mod matcher;
+mod plan;
+mod settings;
+mod sgm;
 
 pub use disparity::Disparity;
+pub use matcher::Matcher;
+pub use settings::{Algorithm, Cost, CsbpSettings, MessageType, Settings};

@@ -8,4 +8,5 @@ mod interpolate;
 mod points;
 mod portability;
 mod rectify;
+mod stereo;
 mod support;

@@ -18,7 +18,7 @@ use gst_video::VideoInfo;
 use entries::Entries;
 use formats::Described;
 use geometry::Rig;
-pub(crate) use rectification::{Rectification, ViewPixels};
+pub(crate) use rectification::Rectification;
 
 use crate::failure::{Failure, Result};
 use crate::input;

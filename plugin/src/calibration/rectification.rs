@@ -1,50 +1,17 @@
 //! Rectifies the two views of a stream on the device.
 
 use flowsentry_kernels::rectify::{Channel, Rectifier};
-use flowsentry_kernels::{Device, Image, ImagePool, PixelLayout, Pool, Size, Uploader};
-use gst_video::prelude::*;
+use flowsentry_kernels::{Device, Image, ImagePool, PixelLayout, Pool, Size};
 use gst_video::{VideoColorRange, VideoFrameRef, VideoInfo};
 
 use super::geometry::Rig;
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::{input, memory};
 
 const ALPHA: usize = 3;
 
-/// A view's pixels: a whole frame, or the half of a packed one that begins at `origin_px`.
-#[derive(Clone, Copy)]
-pub(crate) struct ViewPixels<'a> {
-    pub frame: &'a VideoFrameRef<&'a gst::BufferRef>,
-    pub origin_px: [usize; 2],
-}
-
-impl ViewPixels<'_> {
-    /// The plane of `component` from the view's first pixel on, and its stride.
-    fn plane(&self, component: usize) -> Result<(&[u8], usize)> {
-        let format = self.frame.format_info();
-        let plane = format.plane()[component];
-        // A negative stride becomes 0, which an upload refuses.
-        let stride = usize::try_from(self.frame.plane_stride()[plane as usize]).unwrap_or(0);
-        let column = self.origin_px[0] >> format.w_sub()[component];
-        let row = self.origin_px[1] >> format.h_sub()[component];
-        let start = row * stride + column * format.pixel_stride()[component] as usize;
-        let bytes = self.frame.plane_data(plane)?.get(start..);
-        let outside = || Failure::Stream("a view lies outside its frame".into());
-        Ok((bytes.ok_or_else(outside)?, stride))
-    }
-}
-
-pub(crate) struct Rectified {
-    /// Left and right.
-    pub luma: [Image<u8>; 2],
-    /// The left view, laid out as its `VideoInfo` says, with no timestamps or metas. It stays on
-    /// the device until somebody maps it.
-    pub left_frame: gst::Buffer,
-}
-
 pub(crate) struct Rectification {
     info: VideoInfo,
-    uploader: Uploader,
     /// Left and right.
     full_size: [Rectifier; 2],
     /// For the left view's colour, where that has fewer samples.
@@ -78,7 +45,6 @@ impl Rectification {
         };
         Ok(Self {
             info: info.clone(),
-            uploader: Uploader::new(device, size, input::pixel_layout(info))?,
             subsampled: subsampled.transpose()?,
             full_size: [
                 Rectifier::new(device, size, &left)?,
@@ -89,19 +55,26 @@ impl Rectification {
         })
     }
 
-    pub fn apply(&mut self, left: ViewPixels, right: ViewPixels) -> Result<Rectified> {
-        // An upload may wait for the device, so all of them come before the first launch.
-        let mut upload = |view: ViewPixels| -> Result<_> {
-            let (bytes, stride) = view.plane(0)?;
-            Ok(self.uploader.upload(bytes, stride)?)
-        };
-        let raw = [upload(left)?, upload(right)?];
+    /// A full-size plane of the left (0) or the right (1) view.
+    pub fn plane(&mut self, side: usize, raw: &Image<u8>) -> Result<Image<u8>> {
+        Ok(self.full_size[side].rectify(raw)?)
+    }
+
+    /// The whole left view, with no timestamps or metas. It stays on the device until somebody
+    /// maps it. `raw_luma` saves an upload where that is the first plane.
+    pub fn left_frame(
+        &mut self,
+        raw: &gst::BufferRef,
+        raw_luma: &Image<u8>,
+    ) -> Result<gst::Buffer> {
+        let raw = VideoFrameRef::from_buffer_ref_readable(raw, &self.info)?;
         let is_luma = input::pixel_layout(&self.info) == PixelLayout::GREY;
+        // An upload may wait for the device, so all of them come before the first launch.
         let mut planes = Vec::new();
         for (plane, pool) in self.planes.iter_mut().enumerate() {
-            let (bytes, stride) = left.plane(components(&self.info, plane).next().unwrap_or(0))?;
+            let (bytes, stride) = input::plane(&raw, plane)?;
             planes.push(match plane {
-                0 if is_luma => raw[0].clone(),
+                0 if is_luma => raw_luma.clone(),
                 _ => pool.upload(bytes, stride)?,
             });
         }
@@ -116,13 +89,7 @@ impl Rectification {
                 rectifier.rectify_channel(plane, channel(&self.info, component), &frame)?;
             }
         }
-        Ok(Rectified {
-            luma: [
-                self.full_size[0].rectify(&raw[0])?,
-                self.full_size[1].rectify(&raw[1])?,
-            ],
-            left_frame: memory::wrap_result(frame, ()),
-        })
+        Ok(memory::wrap_result(frame, ()))
     }
 }
 

@@ -5,5 +5,6 @@ mod flow;
 mod interpolate;
 mod metasink;
 mod points;
+mod stereo;
 mod support;
 mod visualize;

@@ -1,0 +1,67 @@
+// Comes first in every stereo program.
+//
+// Views are matched at 1 / 2^LEVEL of the frame's size, and "px" means a pixel at that size. One
+// disparity is found for each cell of CELL by CELL such pixels.
+
+// Code written with these types works on LANES neighbouring values, be that one or sixteen.
+#if LANES == 1
+#define VECTOR(name) name
+#define load_lanes(from) (*(from))
+#define store_lanes(values, to) (*(to) = (values))
+#else
+#define VECTOR(name) JOIN(name, LANES)
+#define load_lanes(from) VECTOR(vload)(0, from)
+#define store_lanes(values, to) VECTOR(vstore)(values, 0, to)
+#endif
+#define ucharN VECTOR(uchar)
+#define shortN VECTOR(short)
+#define ushortN VECTOR(ushort)
+#define intN VECTOR(int)
+#define uintN VECTOR(uint)
+#define floatN VECTOR(float)
+#define to_ucharN VECTOR(convert_uchar)
+#define to_shortN VECTOR(convert_short)
+#define to_ushortN VECTOR(convert_ushort)
+#define to_intN VECTOR(convert_int)
+#define to_uintN VECTOR(convert_uint)
+#define to_floatN VECTOR(convert_float)
+
+#if LANES == 16
+#define LANE (short16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
+#define LEAST(v) LEAST_OF_8(min((v).lo, (v).hi))
+#elif LANES == 8
+#define LANE (short8)(0, 1, 2, 3, 4, 5, 6, 7)
+#define LEAST(v) LEAST_OF_8(v)
+#else
+#define LANE (short)0
+#endif
+#define LEAST_OF_8(v) LEAST_OF_4(min((v).lo, (v).hi))
+#define LEAST_OF_4(v) LEAST_OF_2(min((v).lo, (v).hi))
+#define LEAST_OF_2(v) min((v).x, (v).y)
+
+// Unlike `abs_diff`, this stays a vector operation on CPU runtimes.
+#define DISTANCE(a, b) (max(a, b) - min(a, b))
+#define UNROLLED _Pragma("unroll")
+
+// Descriptors: a row for each row of cells, and a value for each px. A vector may start before them.
+#define DESCRIPTOR_LEAD 16
+INLINE int descriptor_at(int x_px, int row, int width_px) {
+    return DESCRIPTOR_LEAD + row * PITCH(width_px) + x_px;
+}
+
+// Maps of cells have a border of zeros, so that a window needs no bounds.
+#define MAP_BORDER_ROWS 3
+#define MAP_PITCH(width) (PITCH(width) + 16)
+INLINE int map_at(int x, int y, int width) {
+    return (y + MAP_BORDER_ROWS) * MAP_PITCH(width) + 16 + x;
+}
+
+// Values in a map of matches. The lowest disparity is far from both marks, so that no tolerance
+// takes a mark for a match.
+#define OUTSIDE 0
+#define UNKNOWN 1
+#define LOWEST_MATCH 256
+#define STEPS_PER_PX 32
+
+// Jumps in depth mostly come with an edge in the picture, so they cost less there.
+#define EDGE_THAT_HALVES_JUMP 5 // grey levels

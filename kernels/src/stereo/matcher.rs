@@ -1,0 +1,74 @@
+use std::ops::Range;
+
+use super::clean::CleanUp;
+use super::csbp::Csbp;
+use super::describe::{Describer, Descriptors};
+use super::plan::{Plan, Role};
+use super::sgm::Sgm;
+use super::{Algorithm, Disparity, Settings};
+use crate::{Device, Image, Result, Size};
+
+enum Optimiser {
+    Sgm(Sgm),
+    Csbp(Csbp),
+}
+
+/// Finds the disparity of rectified pairs of one size. Nothing carries over between pairs.
+pub struct Matcher {
+    plan: Plan,
+    describer: Describer,
+    left: Descriptors,
+    right: Descriptors,
+    optimiser: Optimiser,
+    clean_up: CleanUp,
+}
+
+impl Matcher {
+    pub fn new(device: &Device, frame: Size, settings: &Settings) -> Result<Self> {
+        let plan = Plan::new(frame, settings)?;
+        let optimiser = match settings.algorithm {
+            Algorithm::Auto | Algorithm::Sgm => Optimiser::Sgm(Sgm::new(device, &plan)?),
+            Algorithm::Csbp => Optimiser::Csbp(Csbp::new(device, &plan, &settings.csbp)?),
+        };
+        Ok(Self {
+            optimiser,
+            left: Descriptors::new(device, &plan)?,
+            right: Descriptors::new(device, &plan)?,
+            describer: Describer::new(device, &plan)?,
+            clean_up: CleanUp::new(device, &plan, settings.fill_holes)?,
+            plan,
+        })
+    }
+
+    /// The disparities that are searched.
+    pub fn range(&self) -> Range<i32> {
+        self.plan.range.clone()
+    }
+
+    /// Enqueues the matching of two views' luma.
+    pub fn compute(&mut self, left: &Image<u8>, right: &Image<u8>) -> Result<Disparity> {
+        self.compute_rgb([left; 3], [right; 3])
+    }
+
+    /// From red, green and blue. Unless [`Settings::uses_colour`], only green is looked at.
+    pub fn compute_rgb(
+        &mut self,
+        left: [&Image<u8>; 3],
+        right: [&Image<u8>; 3],
+    ) -> Result<Disparity> {
+        for ([red, green, blue], into) in [(left, &self.left), (right, &self.right)] {
+            self.describer.describe([green, red, blue], into)?;
+        }
+        for &role in self.plan.roles {
+            let views = match role {
+                Role::RightOfBoth => [&self.right, &self.left],
+                _ => [&self.left, &self.right],
+            };
+            match &self.optimiser {
+                Optimiser::Sgm(sgm) => sgm.run(role, views, &self.clean_up.found)?,
+                Optimiser::Csbp(csbp) => csbp.run(role, views, &self.clean_up.found)?,
+            }
+        }
+        self.clean_up.finish(&self.left, left[1])
+    }
+}
