@@ -5,6 +5,7 @@ mod block_match;
 mod device;
 mod flow;
 mod interpolate;
+mod motion;
 mod points;
 mod portability;
 mod rectify;

@@ -4,6 +4,7 @@ mod built_plugin;
 mod flow;
 mod interpolate;
 mod metasink;
+mod motion;
 mod points;
 mod stereo;
 mod support;

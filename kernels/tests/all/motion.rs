@@ -1,0 +1,130 @@
+//! The background model, on frames whose differences are known to the pixel.
+
+use flowsentry_kernels::flow::{Anchor, Flow};
+use flowsentry_kernels::motion::{Background, Cell, Order, Rates, Summary};
+use flowsentry_kernels::{Device, Image, Size};
+
+use crate::support::texture::{render, texture};
+use crate::support::{device, shapes};
+
+const SIZE: Size = Size::new(45, 34);
+const RATES: Rates = Rates {
+    mean: 0.1,
+    deviation: 0.1,
+};
+
+fn yard(x: f32, y: f32) -> f32 {
+    50.0 + 0.4 * texture(1, 2.0 * x, 2.0 * y)
+}
+
+fn in_crate(x: f32, y: f32) -> bool {
+    (10.0..19.0).contains(&x) && (9.0..23.0).contains(&y)
+}
+
+fn yard_with_crate(x: f32, y: f32) -> f32 {
+    if in_crate(x, y) { 250.0 } else { yard(x, y) }
+}
+
+struct Watcher {
+    device: Device,
+    background: Background,
+}
+
+impl Watcher {
+    fn of_yard(device: Device) -> Self {
+        let background = Background::new(&device, SIZE).unwrap();
+        let mut watcher = Self { device, background };
+        assert_eq!(differing(&watcher.see(yard, [0.0; 2])), []);
+        watcher.learn(Order::Learn);
+        watcher
+    }
+
+    fn see(&mut self, grey: impl Fn(f32, f32) -> f32, flow: [f32; 2]) -> Summary {
+        let frame = Image::from_pixels(&self.device, SIZE, &render(SIZE.width, SIZE.height, grey));
+        let vectors = vec![flow; SIZE.cells(2, 2).area()];
+        let flow = Flow::from_vectors(&self.device, SIZE, 2, Anchor::Previous, &vectors).unwrap();
+        let summary = self.background.compare(&frame.unwrap(), &flow, 1.0);
+        summary.unwrap().clone()
+    }
+
+    fn learn(&mut self, order: Order) {
+        let orders = vec![order; self.background.summary().cells.len()];
+        self.background.learn(&orders, RATES).unwrap();
+    }
+}
+
+fn pixels(wanted: impl Fn(usize, usize) -> bool) -> Vec<(usize, usize)> {
+    let all = (0..SIZE.area()).map(|at| (at % SIZE.width, at / SIZE.width));
+    all.filter(|&(x, y)| wanted(x, y)).collect()
+}
+
+fn differing(summary: &Summary) -> Vec<(usize, usize)> {
+    let across = SIZE.width.div_ceil(Cell::SIDE);
+    pixels(|x, y| summary.cells[y / 4 * across + x / 4].mask >> (y % 4 * 4 + x % 4) & 1 == 1)
+}
+
+#[test]
+fn tiny_masks_are_exact_and_orders_are_obeyed() {
+    let the_crate = pixels(|x, y| in_crate(x as f32, y as f32));
+    for device in shapes() {
+        let mut watcher = Watcher::of_yard(device);
+        let arrived = watcher.see(yard_with_crate, [0.25, -0.125]);
+        assert_eq!(differing(&arrived), the_crate);
+        let inside = arrived.cells[3 * 12 + 3];
+        assert_eq!((inside.greys, inside.changed), ([250; 4], 16));
+        assert_eq!(inside.flow(), [0.25, -0.125]);
+
+        watcher.learn(Order::Hold);
+        let resting = watcher.see(yard_with_crate, [f32::NAN; 2]);
+        assert_eq!(differing(&resting), the_crate);
+        let is_calm = |cell: &Cell| cell.changed == 0 && cell.flow() == [0.0; 2];
+        assert!(resting.cells.iter().all(is_calm));
+
+        watcher.learn(Order::Replace);
+        assert_eq!(differing(&watcher.see(yard_with_crate, [0.0; 2])), []);
+    }
+}
+
+#[test]
+fn tiny_shake_and_exposure_are_taken_out() {
+    for device in shapes() {
+        let mut watcher = Watcher::of_yard(device);
+        let summary = watcher.see(|x, y| 1.3 * yard(x - 2.0, y + 1.0), [2.0, -1.0]);
+        assert_eq!(summary.shift_px, [2, -1]);
+        assert!((1.24..1.3).contains(&summary.gain), "{}", summary.gain);
+        assert_eq!(differing(&summary), []);
+        assert!(summary.cells.iter().all(|cell| cell.flow() == [0.0; 2]));
+    }
+}
+
+#[test]
+fn the_background_shows_through_a_shadow_and_not_through_a_body() {
+    let mut watcher = Watcher::of_yard(device());
+    let mut showing_and_novel = |grey: fn(f32, f32) -> f32| {
+        let patched = |x, y| {
+            if in_crate(x, y) {
+                grey(x, y)
+            } else {
+                yard(x, y)
+            }
+        };
+        let cells = watcher.see(patched, [0.0; 2]).cells;
+        let sum = |count: fn(&Cell) -> u8| cells.iter().map(count).map(u32::from).sum::<u32>();
+        (sum(|cell| cell.showing), sum(|cell| cell.novel))
+    };
+    let (showing, novel) = showing_and_novel(|x, y| 0.6 * yard(x, y));
+    assert!(showing > novel, "{showing} {novel}");
+    let (showing, novel) = showing_and_novel(|x, y| 0.25 * texture(2, 3.0 * x, 3.0 * y));
+    assert!(novel > 3 * showing, "{showing} {novel}");
+}
+
+#[test]
+fn fifty_switches_of_exposure_leave_no_trace() {
+    let mut watcher = Watcher::of_yard(device());
+    for switch in 0..50 {
+        let gain = [1.5, 1.0][switch % 2];
+        let summary = watcher.see(|x, y| gain * yard(x, y), [0.0; 2]);
+        assert_eq!(differing(&summary), [], "switch {switch}");
+        watcher.learn(Order::Learn);
+    }
+}

@@ -1,0 +1,146 @@
+//! The properties, metas and messages of `oclmotion`.
+
+use gst_video::VideoRegionOfInterestMeta;
+use gstoclvision::meta::tracks::TracksMeta;
+
+use super::footage::{Body, Story};
+use super::{FLOW, USUAL, by_default, camera, nuisances, watch};
+use crate::support::run;
+use crate::support::texture::texture;
+
+const START: &str = "oclmotion-track-start";
+const END: &str = "oclmotion-track-end";
+const TAMPER: &str = "oclmotion-tamper";
+
+/// Ends with the walker in the middle of the picture.
+fn half_a_walk() -> Story {
+    Story::new(3.0, |seconds| vec![Body::passer_by(1.0, seconds)])
+}
+
+#[test]
+fn a_track_is_a_record_a_region_and_two_messages() {
+    let viewing = by_default(&half_a_walk(), USUAL);
+    let meta = TracksMeta::get(&viewing.last_buffer).unwrap().unwrap();
+    let [track] = meta.tracks[..] else {
+        panic!("{meta:?}")
+    };
+    assert!((track.vx - 0.27 * 320.0).abs() < 9.0, "{track:?}");
+    assert!(track.vy.abs() < 5.0 && track.distance.is_nan(), "{track:?}");
+    assert!((1.5..2.0).contains(&track.age), "{track:?}");
+
+    let region = viewing.last_buffer.meta::<VideoRegionOfInterestMeta>();
+    let region = region.unwrap();
+    assert_eq!((region.roi_type(), region.id()), ("motion", 1));
+    assert_eq!(region.rect().0, track.x as u32);
+
+    // The end of the stream ends the track where it was last.
+    let ([start], [end]) = (&viewing.messages(START)[..], &viewing.messages(END)[..]) else {
+        panic!("{:?}", viewing.messages)
+    };
+    assert_eq!((start.get("id"), end.get("id")), (Ok(1u32), Ok(1u32)));
+    assert_eq!(end.get("x"), Ok(f64::from(track.x)));
+    let started: gst::ClockTime = start.get("running-time").unwrap();
+    assert!((1.0..2.0).contains(&started.seconds_f32()), "{start}");
+}
+
+#[test]
+fn any_dense_flow_will_do_and_none_is_an_error() {
+    let story = Story::walk_at(1.0);
+    for flow in ["", "algorithm=tvl1 grid=4", "algorithm=bm anchor=current"] {
+        let viewing = watch(&story, USUAL, &format!("oclflow {flow} ! oclmotion"));
+        assert_eq!(story.judge(USUAL, &viewing.frames), Ok(()), "{flow}");
+    }
+    for before in ["identity", "oclflow algorithm=lk"] {
+        let line = format!("videotestsrc num-buffers=9 ! {before} ! oclmotion ! fakesink");
+        let error = run(&line).unwrap_err();
+        assert!(error.contains("put oclflow before it"), "{error}");
+    }
+}
+
+#[test]
+fn the_defaults_hold_at_full_hd_and_30_frames_a_second() {
+    let (story, camera) = (half_a_walk(), camera(1920, 1080, 30.0, 4));
+    let viewing = by_default(&story, camera);
+    assert_eq!(story.judge(camera, &viewing.frames), Ok(()));
+}
+
+#[test]
+fn masks_and_the_least_size_keep_a_walker_out() {
+    for (properties, tracks) in [
+        (r#"ignore="0,0.4 1,0.4 1,1 0,1""#, 0),
+        (r#"ignore="0,0 1,0 1,0.3; 0,0.9 1,0.9 1,1""#, 1),
+        ("min-size=0.03", 0),
+        ("min-size=0.01", 1),
+    ] {
+        let elements = format!("{FLOW} ! oclmotion {properties}");
+        let viewing = watch(&half_a_walk(), USUAL, &elements);
+        assert_eq!(viewing.messages(START).len(), tracks, "{properties}");
+    }
+    let error = run(r#"videotestsrc ! oclflow ! oclmotion ignore="0,0 1,0" ! fakesink"#);
+    assert!(error.unwrap_err().contains("ignore"));
+}
+
+#[test]
+fn sensitivity_decides_about_a_faint_mover() {
+    let story = Story::new(4.0, |_| Vec::new()).with(|picture, seconds| {
+        let [left, top, ..] = Body::passer_by(1.0, seconds).bounds;
+        picture.map(|_| 128.0);
+        picture.paint([left, top, 0.07, 0.28], |x, y, _| {
+            103.0 + 0.1 * (texture(5, 320.0 * (x - left), 240.0 * y) - 128.0)
+        });
+    });
+    for (sensitivity, tracks) in [(0.0, 0), (1.0, 1)] {
+        let elements = format!("{FLOW} ! oclmotion sensitivity={sensitivity}");
+        let viewing = watch(&story, USUAL, &elements);
+        assert_eq!(viewing.messages(START).len(), tracks, "{sensitivity}");
+    }
+}
+
+#[test]
+fn a_parked_car_ends_its_track_and_a_walker_does_not_wake_it() {
+    let story = Story::new(95.0, |seconds| {
+        let left = 0.2 * (seconds - 1.0).min(3.0) - 0.3;
+        let car = Body {
+            bounds: [left, 0.5, 0.3, 0.18],
+            grey: 210.0,
+        };
+        vec![car, Body::passer_by(88.0, seconds)]
+    });
+    let viewing = by_default(&story, USUAL);
+    assert_eq!(viewing.messages(START).len(), 2, "{:?}", viewing.messages);
+    for (seconds, tracks) in [(60, 1), (87, 0), (90, 1), (94, 0)] {
+        assert_eq!(viewing.frames[10 * seconds].len(), tracks, "{seconds} s");
+    }
+    let (_, [.., width, _]) = viewing.frames[900][0];
+    assert!(width < 0.1, "the walker's box is {width} wide");
+}
+
+#[test]
+fn covering_or_turning_the_camera_is_tampering_and_night_mode_is_not() {
+    let changed = |grey: fn(f32, f32) -> f32| {
+        Story::new(9.0, |_| Vec::new()).with(move |picture, seconds| {
+            if seconds > 2.0 {
+                picture.paint([0.0, 0.0, 1.0, 1.0], |x, y, _| grey(x, y));
+            }
+        })
+    };
+    for (story, reasons, tracks) in [
+        (changed(|_, _| 20.0), &["covered"][..], 0),
+        (
+            changed(|x, y| texture(8, 320.0 * x, 240.0 * y)),
+            &["turned"],
+            0,
+        ),
+        (
+            nuisances::two_seconds_after_a_switch_to_night_mode(),
+            &[],
+            1,
+        ),
+    ] {
+        let viewing = by_default(&story, USUAL);
+        let alarms = viewing.messages(TAMPER).into_iter();
+        let given = Vec::from_iter(alarms.map(|alarm| alarm.get::<&str>("reason").unwrap()));
+        assert_eq!(given, reasons);
+        assert_eq!(viewing.messages(START).len(), tracks);
+    }
+}
