@@ -5,9 +5,9 @@ use gstoclvision::meta::tracks::TracksMeta;
 
 use super::analyser::Analyser;
 use super::{Failure, Frame};
-use crate::config::{Camera, Drawing};
+use crate::config::{Camera, Drawing, Point};
 use crate::event::{Kind, Track};
-use crate::rules::{Decision, Limits, Rejected, Rules};
+use crate::rules::{Decision, Limits, Mover, Rejected, Rules};
 
 pub(crate) struct Outcome {
     pub(crate) decisions: Vec<Decision>,
@@ -125,17 +125,24 @@ impl Watch {
     }
 }
 
-fn movers(buffer: &gst::BufferRef, size: (u32, u32)) -> Result<Vec<Track>, Failure> {
+fn movers(buffer: &gst::BufferRef, size: (u32, u32)) -> Result<Vec<Mover>, Failure> {
     let tracks = TracksMeta::get(buffer)?.map_or(Vec::new(), |meta| meta.tracks);
-    let movers = tracks.iter().map(|track| Track {
-        id: track.id.into(),
-        bounds: fractions([track.x, track.y, track.width, track.height], size),
-        velocity: fractions([track.vx, track.vy], size),
-        age: rounded(track.age, 1e2),
-        distance: track
-            .distance
-            .is_finite()
-            .then(|| rounded(track.distance, 1e2)),
+    let movers = tracks.iter().map(|track| {
+        let [x, y] = fractions([track.origin_x, track.origin_y], size);
+        let track = Track {
+            id: track.id.into(),
+            bounds: fractions([track.x, track.y, track.width, track.height], size),
+            velocity: fractions([track.vx, track.vy], size),
+            age: rounded(track.age, 1e2),
+            distance: track
+                .distance
+                .is_finite()
+                .then(|| rounded(track.distance, 1e2)),
+        };
+        Mover {
+            track,
+            origin: Point(x, y),
+        }
     });
     Ok(movers.collect())
 }

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use self::visitor::Visitor;
-use crate::config::{Camera, Drawing, Name};
+use crate::config::{Camera, Drawing, Name, Point};
 use crate::event::{Details, Direction, Event, Kind, Position, Track};
 
 /// Motion lasts this long after the last track, so that one visit does not flicker.
@@ -72,6 +72,14 @@ impl Decision {
     }
 }
 
+/// Something that the tracker follows.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mover {
+    pub(crate) track: Track,
+    /// Where it stood when it set out, which is a little before the tracker trusted it.
+    pub(crate) origin: Point,
+}
+
 /// Something that moved and raised no alert.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Rejected {
@@ -121,6 +129,8 @@ pub(crate) struct Rules {
     /// When a track was last seen, while motion is on.
     last_motion: Option<Duration>,
     rejected: Vec<Rejected>,
+    /// The tracker's ids of `rejected`.
+    held_back: Vec<u64>,
 }
 
 impl Rules {
@@ -132,6 +142,7 @@ impl Rules {
             last_id: 0,
             last_motion: None,
             rejected: Vec::new(),
+            held_back: Vec::new(),
         }
     }
 
@@ -140,22 +151,25 @@ impl Rules {
         &mut self,
         time: Duration,
         aspect: f32,
-        movers: &[Track],
+        movers: &[Mover],
     ) -> Vec<Decision> {
         let mut out = Vec::new();
-        let is_gone = |id: &u64, _: &mut Visitor| movers.iter().all(|mover| mover.id != *id);
+        let is_gone = |id: &u64, _: &mut Visitor| movers.iter().all(|mover| mover.track.id != *id);
         for (_, visitor) in self.visitors.extract_if(.., is_gone) {
             visitor.end(&mut out);
         }
         self.rejected.clear();
-        for mover in movers {
-            if !self.visitors.contains_key(&mover.id) {
-                self.admit(mover, time, aspect, &mut out);
+        let held_back = std::mem::take(&mut self.held_back);
+        for Mover { track, origin } in movers {
+            if !self.visitors.contains_key(&track.id) {
+                // What it crossed while it broke a limit does not count.
+                let origin = (!held_back.contains(&track.id)).then_some(*origin);
+                self.admit(track, origin, time, aspect, &mut out);
             }
-            if let Some(visitor) = self.visitors.get_mut(&mover.id) {
+            if let Some(visitor) = self.visitors.get_mut(&track.id) {
                 visitor.track = Track {
                     id: visitor.track.id,
-                    ..*mover
+                    ..*track
                 };
                 visitor.advance(time, aspect, &self.drawing, &mut out);
                 self.last_motion = Some(time);
@@ -171,12 +185,20 @@ impl Rules {
         out
     }
 
-    fn admit(&mut self, mover: &Track, time: Duration, aspect: f32, out: &mut Vec<Decision>) {
+    fn admit(
+        &mut self,
+        mover: &Track,
+        origin: Option<Point>,
+        time: Duration,
+        aspect: f32,
+        out: &mut Vec<Decision>,
+    ) {
         if let Some(reason) = self.limits.objection(mover, aspect) {
             self.rejected.push(Rejected {
                 bounds: mover.bounds,
                 reason,
             });
+            self.held_back.push(mover.id);
             return;
         }
         if self.last_motion.replace(time).is_none() {
@@ -188,7 +210,11 @@ impl Rules {
             ..*mover
         };
         out.push(Decision::about(Kind::TrackStart, track));
-        self.visitors.insert(mover.id, Visitor::new(track));
+        let mut visitor = Visitor::new(track);
+        if let Some(origin) = origin {
+            visitor.pass_lines(origin, aspect, &self.drawing, out);
+        }
+        self.visitors.insert(mover.id, visitor);
     }
 
     /// Gives every open start its end.
@@ -203,6 +229,7 @@ impl Rules {
                 .map(|_| Decision::plain(Kind::MotionEnd)),
         );
         self.rejected.clear();
+        self.held_back.clear();
         out
     }
 

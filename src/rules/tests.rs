@@ -30,12 +30,18 @@ fn standing_at((x, y): (f32, f32)) -> Track {
     }
 }
 
+fn from_the_spot(track: Track) -> Mover {
+    let [left, top, width, height] = track.bounds;
+    let origin = Point(left + width / 2.0, top + height);
+    Mover { track, origin }
+}
+
 /// One sighting a second.
 fn follow(rules: &mut Rules, sightings: impl IntoIterator<Item = Track>) -> Vec<Decision> {
     let seconds = (0..).map(Duration::from_secs);
     let steps = seconds.zip(sightings);
     steps
-        .flat_map(|(time, track)| rules.observe(time, ASPECT, &[track]))
+        .flat_map(|(time, track)| rules.observe(time, ASPECT, &[from_the_spot(track)]))
         .collect()
 }
 
@@ -139,10 +145,10 @@ fn a_zone_with_distances_ignores_what_is_nearer_or_farther() {
 #[test]
 fn motion_outlasts_a_short_gap_between_tracks() {
     let mut rules = rules(json!({}));
-    let mut at = |seconds, movers: &[Track]| {
+    let mut at = |seconds, movers: &[Mover]| {
         kinds(&rules.observe(Duration::from_secs(seconds), ASPECT, movers))
     };
-    let walker = [standing_at((0.5, 0.5))];
+    let walker = [from_the_spot(standing_at((0.5, 0.5)))];
     assert_eq!(at(0, &walker), [MotionStart, TrackStart]);
     assert_eq!(at(1, &[]), [TrackEnd]);
     assert_eq!(at(2, &walker), [TrackStart]);
@@ -191,6 +197,31 @@ fn limits_hold_a_mover_back_until_it_meets_them() {
 }
 
 #[test]
+fn a_line_crossed_before_the_track_began_counts_unless_a_limit_was_broken() {
+    let mover = |speed| Mover {
+        track: Track {
+            velocity: [speed, 0.0],
+            ..standing_at((0.55, 0.5))
+        },
+        origin: Point(0.45, 0.5),
+    };
+    let limits = Limits {
+        max_speed: Some(0.5),
+        ..Limits::default()
+    };
+    let seen = |speeds: &[f32]| {
+        let mut rules = rules(gate([0.5, 1.0], [0.5, 0.0]));
+        rules.limits = limits;
+        let steps = speeds
+            .iter()
+            .flat_map(|&speed| rules.observe(Duration::ZERO, ASPECT, &[mover(speed)]));
+        kinds(&Vec::from_iter(steps))
+    };
+    assert_eq!(seen(&[0.1, 0.1]), [MotionStart, TrackStart, LineCross]);
+    assert_eq!(seen(&[0.9, 0.1]), [MotionStart, TrackStart]);
+}
+
+#[test]
 fn redrawing_empties_deleted_zones_and_is_no_crossing() {
     let mut drawing = porch();
     drawing["lines"] = gate([0.5, 1.0], [0.5, 0.0])["lines"].take();
@@ -235,7 +266,7 @@ proptest! {
         let mut rules = rules(json!({"zones": {"any": {"polygon": polygon}}}));
         let mut decisions = Vec::new();
         for (second, frame) in (0..).zip(frames) {
-            let movers: Vec<_> = frame.into_iter().map(|(id, at)| Track { id, ..standing_at(at) }).collect();
+            let movers: Vec<_> = frame.into_iter().map(|(id, at)| from_the_spot(Track { id, ..standing_at(at) })).collect();
             decisions.extend(rules.observe(Duration::from_secs(second), ASPECT, &movers));
         }
         decisions.extend(rules.close());

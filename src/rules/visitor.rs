@@ -56,14 +56,21 @@ impl Visitor {
         out: &mut Vec<Decision>,
     ) {
         let [left, top, width, height] = self.track.bounds;
-        let inset = |value: f32| value.clamp(INSET, 1.0 - INSET);
-        let foot = Spot::new(
-            Point(inset(left + width / 2.0), inset(top + height)),
-            aspect,
-        );
+        let foot = Point(left + width / 2.0, top + height);
+        self.pass_lines(foot, aspect, drawing, out);
+        self.visit_zones(spot(foot, aspect), time, aspect, drawing, out);
+    }
 
+    /// Takes a step to `foot`. The first one only says on which side of each line the track began.
+    pub(super) fn pass_lines(
+        &mut self,
+        foot: Point,
+        aspect: f32,
+        drawing: &Drawing,
+        out: &mut Vec<Decision>,
+    ) {
         for (name, line) in &drawing.lines {
-            let bearing = Bearing::of(foot, line, aspect);
+            let bearing = Bearing::of(spot(foot, aspect), line, aspect);
             let approach = self.lines.entry(name.clone()).or_insert(Approach {
                 bearing,
                 settled_right: None,
@@ -85,7 +92,16 @@ impl Visitor {
                 }
             }
         }
+    }
 
+    fn visit_zones(
+        &mut self,
+        foot: Spot,
+        time: Duration,
+        aspect: f32,
+        drawing: &Drawing,
+        out: &mut Vec<Decision>,
+    ) {
         for (name, zone) in &drawing.zones {
             let was_in = self.is_in(name);
             let (band, depth_band) = if was_in {
@@ -139,6 +155,11 @@ impl Visitor {
             out.push(Decision::in_zone(Kind::ZoneExit, zone, self.track));
         }
     }
+}
+
+fn spot(Point(x, y): Point, aspect: f32) -> Spot {
+    let inset = |value: f32| value.clamp(INSET, 1.0 - INSET);
+    Spot::new(Point(inset(x), inset(y)), aspect)
 }
 
 /// `None` if the zone asks for a distance and the track has none just now.

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use flowsentry_kernels::Size;
 use flowsentry_kernels::stereo::Disparity;
-use flowsentry_kernels::{Device, Size};
 use gst::prelude::*;
 
 use super::{DISPARITY, Fields, number};
@@ -30,8 +30,6 @@ impl DepthScale {
 pub(crate) struct DisparityMeta<'a> {
     fields: Fields<'a>,
     pub size: Size,
-    /// The disparities that were searched. An application's own meta need not say.
-    pub range: Option<Range<i32>>,
     /// Only for a calibrated pair.
     pub scale: Option<DepthScale>,
     /// An `f32` per pixel, infinity where unknown. Mapping it fetches it from the device.
@@ -76,13 +74,6 @@ impl<'a> DisparityMeta<'a> {
         if size.area() == 0 || data.size() / size_of::<f32>() != size.area() {
             return Err(fields.invalid("data"));
         }
-        let range = match (
-            fields.get::<i32>("min-disparity"),
-            fields.get("disparities"),
-        ) {
-            (Ok(min), Ok(count @ 1..)) => Some(min..min.saturating_add(count)),
-            _ => None,
-        };
         let scale = match fields.get("focal-length") {
             Ok(focal_length_px) => Some(DepthScale {
                 focal_length_px,
@@ -94,7 +85,6 @@ impl<'a> DisparityMeta<'a> {
         Ok(Some(Self {
             fields,
             size,
-            range,
             scale,
             data,
         }))
@@ -103,22 +93,5 @@ impl<'a> DisparityMeta<'a> {
     /// The disparities on the host.
     pub fn values(&self) -> Result<Vec<f32>> {
         self.fields.values("data", self.size.area())
-    }
-
-    /// The map on `device`, without a copy if it was computed there.
-    pub fn on_device(&self, device: &Device) -> Result<Disparity> {
-        match memory::origin::<Disparity>(&self.data) {
-            Some(map) if map.values().device().shares_context(device) => Ok(map),
-            _ => {
-                let confidence = self.fields.values("confidence", self.size.area())?;
-                let values = self.values()?;
-                Ok(Disparity::from_values(
-                    device,
-                    self.size,
-                    &values,
-                    &confidence,
-                )?)
-            }
-        }
     }
 }

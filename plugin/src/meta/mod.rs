@@ -143,14 +143,20 @@ impl<'a> Fields<'a> {
             .ok_or_else(|| self.invalid(field))
     }
 
-    /// The `count` records in `data`, each cut from `record-size` bytes to the fields of `T`.
+    /// The `count` records in `data`, each cut from `record-size` bytes to the fields of `T`, or
+    /// filled up with zeros.
     pub fn records<T: bytemuck::Pod>(&self) -> Result<Vec<T>> {
         let (count, size) = (self.number("count")?, self.number("record-size")?);
-        if size < size_of::<T>() {
+        if size < size_of::<u32>() {
             return Err(self.invalid("record-size"));
         }
         let bytes = self.values::<u8>("data", count.saturating_mul(size))?;
-        let record = |bytes: &[u8]| bytemuck::pod_read_unaligned(&bytes[..size_of::<T>()]);
+        let known = size.min(size_of::<T>());
+        let record = |bytes: &[u8]| {
+            let mut record = T::zeroed();
+            bytemuck::bytes_of_mut(&mut record)[..known].copy_from_slice(&bytes[..known]);
+            record
+        };
         Ok(bytes.chunks_exact(size).map(record).collect())
     }
 

@@ -30,6 +30,13 @@ pub struct Track {
     pub age: f32,
     /// Metres from the camera; NaN without calibrated stereo.
     pub distance: f32,
+    /// With `origin_y`, the bottom centre of its box where it set out on the way that earned its
+    /// track.
+    #[serde(skip)]
+    pub origin_x: f32,
+    /// See `origin_x`.
+    #[serde(skip)]
+    pub origin_y: f32,
 }
 
 /// Every track that is alive in one frame.

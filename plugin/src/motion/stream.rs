@@ -168,8 +168,8 @@ fn track(traveller: &Traveller) -> Track {
         id,
         rect,
         velocity,
+        origin,
         age_s,
-        ..
     } = *traveller;
     Track {
         id,
@@ -181,6 +181,8 @@ fn track(traveller: &Traveller) -> Track {
         vy: velocity.y,
         age: age_s,
         distance: f32::NAN,
+        origin_x: origin.centre().x,
+        origin_y: origin.max.y,
     }
 }
 

@@ -61,7 +61,7 @@ pub(super) struct Traveller {
     pub id: u32,
     pub rect: Rect,
     pub velocity: Xy,
-    /// In its first frame: where it set out.
+    /// Where it set out on the way that earned its track.
     pub origin: Rect,
     pub age_s: f32,
 }
@@ -305,6 +305,7 @@ impl Scene {
             if objection.is_none() && mover.id.is_none() {
                 self.last_id = self.last_id.checked_add(1).unwrap_or(1);
                 mover.id = Some(self.last_id);
+                mover.origin = mover.journey.origin(field);
             }
             let order = order_for(field, mover, objection);
             let cells = field.within(mover.rect.grown(mover.rect.size() * 0.1));
@@ -322,7 +323,7 @@ impl Scene {
                     id,
                     rect,
                     velocity: mover.velocity,
-                    origin: mover.journey.origin(field),
+                    origin: mover.origin,
                     age_s: mover.age_s,
                 }),
                 (_, Some(reason)) if mover.unseen_s == 0.0 => {

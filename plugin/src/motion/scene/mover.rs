@@ -26,6 +26,8 @@ pub(super) struct Mover {
     /// Given once it has travelled.
     pub id: Option<u32>,
     pub rect: Rect,
+    /// Where it set out on the way that earned its track.
+    pub origin: Rect,
     /// Pixels a second.
     pub velocity: Xy,
     /// How many pixels it usually fills.
@@ -53,6 +55,7 @@ impl Mover {
         Some(Self {
             id: None,
             rect: sighting.rect,
+            origin: sighting.rect,
             velocity: sighting.flow / field.step_s,
             pixels: sighting.pixels,
             look,

@@ -215,7 +215,7 @@ impl Tracker {
             if claim(&other) > claim(&heir) {
                 std::mem::swap(&mut heir, &mut other);
             }
-            heir.id = mover.id;
+            (heir.id, heir.origin) = (mover.id, mover.origin);
             heir.journey.reach = mover.journey.reach;
             *mover = heir;
             parted.push(other);

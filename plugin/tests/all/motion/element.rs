@@ -27,6 +27,8 @@ fn a_track_is_a_record_a_region_and_two_messages() {
     assert!((track.vx - 0.27 * 320.0).abs() < 9.0, "{track:?}");
     assert!(track.vy.abs() < 5.0 && track.distance.is_nan(), "{track:?}");
     assert!((1.5..2.0).contains(&track.age), "{track:?}");
+    assert!(track.origin_x < 0.1 * 320.0, "{track:?}");
+    assert!((track.origin_y - 0.8 * 240.0).abs() < 6.0, "{track:?}");
 
     let region = viewing.last_buffer.meta::<VideoRegionOfInterestMeta>();
     let region = region.unwrap();
