@@ -44,10 +44,7 @@ impl Device {
             let _ = writeln!(source, "#define {name} {value}");
         }
         source += include_str!("prelude.cl");
-        source += &std::env::var("TRY")
-            .ok()
-            .and_then(|d| std::fs::read_to_string(format!("{d}/{name}.cl")).ok())
-            .unwrap_or(sources.join("\n"));
+        source += &sources.join("\n");
 
         let mut built = lock(&self.context.programs);
         let raw = match built.get(&source) {

@@ -17,6 +17,8 @@
 
 // Far more than four messages can outweigh, and small enough that their sum fits 16 bits.
 #define HIGHEST_DATA_TERM 16000.0f
+// A match that is as dear as an unseen place is doubted as if its rival were this close.
+#define DOUBT_OF_UNSEEN 0.85f
 #define PADDED(planes) (((planes) + 3) & ~3)
 
 INLINE float total(energy4 messages) {
@@ -167,15 +169,18 @@ kernel void pick_plane_winners(global const uint *restrict own_census, global co
             if (abs(shifts[j] - shift) > 1) rival = min(rival, data[j] + total(messages[j]));
 
         // The shifts beside the winner need not be among the planes, so the fit is to the costs around.
-        int steps = 0;
-        if (shift > 0 && shift + 1 < search.y) {
-            const int2 from = max((int2)(x, y) - 1, (int2)0), end = min((int2)(x, y) + 2, cells);
-            float around[3];
-            UNROLLED for (int i = 0; i < 3; i++)
-                around[i] = block_cost(own_census, own_features, other_census, other_features, size, from, end,
-                                       search.x + shift + i - 1, cap);
-            steps = subpixel_steps(around[0], around[1], around[2]);
-        }
-        hand_in(x, y, shift, steps, (int)least, (int)rival, search, cells.x, matches, confidence, claims);
+        const int2 from = max((int2)(x, y) - 1, (int2)0), end = min((int2)(x, y) + 2, cells);
+        float around[3];
+        UNROLLED for (int i = 0; i < 3; i++)
+            around[i] = block_cost(own_census, own_features, other_census, other_features, size, from, end,
+                                   search.x + shift + i - 1, cap);
+        const int steps = shift > 0 && shift + 1 < search.y ? subpixel_steps(around[0], around[1], around[2]) : 0;
+
+        // Beliefs compare only within a node, and its true rival is mostly not among the planes.
+        // So the cost around decides the claim, and a dear match has little confidence.
+        const float cost = around[1] / ((end.x - from.x) * (end.y - from.y)) / (ABSOLUTE ? cap : UNSEEN_COST);
+        const float doubt = max(least / max(rival, 1.0f), DOUBT_OF_UNSEEN * cost);
+        const float bid = 1024.0f * cost + 1.0f;
+        hand_in(x, y, shift, steps, (int)bid, (int)(bid / clamp(doubt, 0.5f, 1.0f)), search, cells.x, matches, confidence, claims);
     }
 }

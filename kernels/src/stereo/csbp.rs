@@ -29,8 +29,8 @@ impl Tuning {
     fn new(plan: &Plan, settings: &CsbpSettings) -> Result<Self> {
         let (iterations, levels, [data_cap, step, cap]) = match (plan.absolute, plan.cell_px) {
             (true, _) => (8, 4, [30.0, 10.0, 160.0]),
-            (false, 1) => (6, 4, [20.0, 5.0, 40.0]),
-            (false, _) => (6, 3, [30.0, 6.0, 50.0]),
+            (false, 1) => (6, 4, [20.0, 3.0, 25.0]),
+            (false, _) => (6, 3, [30.0, 2.5, 20.0]),
         };
         let cells = plan.cells();
         let room = (cells.width.min(cells.height) / MIN_COARSEST_NODES).max(1);

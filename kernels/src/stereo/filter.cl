@@ -3,7 +3,7 @@
 #define SAME_SURFACE_STEPS (CELL == 1 ? 32 : 48)
 
 #define SUPPORT_REACH (CELL == 1 ? 3 : 2)
-#define LEAST_SUPPORT ((CELL == 1 ? 6 : 3) * 255) // so many cells of full confidence
+#define LEAST_SUPPORT ((CELL == 1 ? 4 : 3) * 255) // so many cells of full confidence
 
 // A speckle is a match for which the matches around it that agree have too little confidence.
 // Unlike a count of connected cells this needs one pass, and it keeps thin but distinct objects.
