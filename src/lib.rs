@@ -1,6 +1,5 @@
 //! The flowsentry daemon and its command line. The binary is the interface: this library exists
 //! only so that `main` stays thin.
-#![allow(dead_code)]
 
 mod bench;
 mod cli;

@@ -1,7 +1,7 @@
 //! Dense block matching: for every pixel, the whole-pixel offset with the least sum of absolute
 //! differences (SAD) over the block around it.
 
-use crate::device::{Grid, Kernel, launch};
+use crate::device::{Grid, Kernel, Program, launch};
 use crate::flow::{Anchor, Flow, check_grid};
 use crate::{Buffer, Device, Error, Image, Pool, Result, Shape, Size};
 
@@ -87,7 +87,7 @@ struct Tiling {
 }
 
 impl Tiling {
-    fn new(device: &Device, block: usize) -> Self {
+    fn new(device: &Device, block: usize, max_group_size: usize) -> Self {
         if device.shape() == Shape::Rows {
             return Self {
                 tile: CPU_TILE,
@@ -96,13 +96,27 @@ impl Tiling {
                 source: include_str!("search_rows.cl"),
             };
         }
-        let group = device.info().max_group_size.clamp(2, GROUP_COLUMNS) & !1;
+        let group = max_group_size.clamp(2, GROUP_COLUMNS) & !1;
         Self {
             tile: Size::new(GROUP_COLUMNS + 1 - block, group / 2),
             group,
             offsets_per_group: OFFSETS_PER_GROUP,
             source: include_str!("search_group.cl"),
         }
+    }
+
+    fn program(&self, device: &Device, block: usize) -> Result<Program> {
+        let defines = [
+            ("BLOCK", block),
+            ("TILE_WIDTH", self.tile.width),
+            ("TILE_HEIGHT", self.tile.height),
+            ("GROUP", self.group),
+        ];
+        device.program(
+            "block_match",
+            &[include_str!("block_match.cl"), self.source],
+            &defines.map(|(name, value)| (name, value as i64)),
+        )
     }
 
     fn tiles(&self, frame: Size) -> Size {
@@ -114,18 +128,12 @@ impl BlockMatcher {
     pub fn new(device: &Device, size: Size, settings: &BlockMatchSettings) -> Result<Self> {
         size.check_frame()?;
         settings.check()?;
-        let tiling = Tiling::new(device, settings.block_window);
-        let defines = [
-            ("BLOCK", settings.block_window),
-            ("TILE_WIDTH", tiling.tile.width),
-            ("TILE_HEIGHT", tiling.tile.height),
-            ("GROUP", tiling.group),
-        ];
-        let program = device.program(
-            "block_match",
-            &[include_str!("block_match.cl"), tiling.source],
-            &defines.map(|(name, value)| (name, value as i64)),
-        )?;
+        let block = settings.block_window;
+        // The compiled kernel may allow a smaller group than the device does.
+        let widest = Tiling::new(device, block, device.info().max_group_size);
+        let search = widest.program(device, block)?.kernel("search_blocks")?;
+        let tiling = Tiling::new(device, block, search.max_group_size());
+        let program = tiling.program(device, block)?;
         let tiles = tiling.tiles(size);
         let tiled = Size::new(
             tiles.width * tiling.tile.width,

@@ -143,6 +143,7 @@ INLINE int2 best_vector(Guides guides, Carried carried, int2 cell, int2 reach, f
     const int2 own = vector_through(carried, cell);
     int2 best = own;
     float to_beat = -1.0f;
+#pragma unroll 1
     for (int turn = 0; turn < 4; turn++, reach = (int2)(-reach.y, reach.x)) {
         const int2 other = vector_through(carried, cell + reach);
         if (taxicab(other - own) < SAME_STEPS) continue;

@@ -19,6 +19,11 @@
 #define CELL_SUM(v) (LEFT_PAIR(v) + RIGHT_PAIR(v))
 #define BYTE(v) MIN(to_intC((v) + 0.5f), (intC)255)
 
+// Three counts in one word.
+#define SHOWING (1 << 8)
+#define CHANGED (1 << 16)
+#define NOVEL (1 << 24)
+
 // Writes a `Cell` for every 4x4 pixels. `strictness` scales the thresholds.
 kernel void compare_cells(global const ushort *restrict steady, global const ushort *restrict before,
                           global const ushort *restrict mean, global const ushort *restrict deviation, int pitch,
@@ -28,7 +33,7 @@ kernel void compare_cells(global const ushort *restrict steady, global const ush
     if (cell.x >= cells.x || cell.y >= cells.y) return;
     const Camera camera = *(global const Camera *)summary;
 
-    intN mask = 0, changed = 0, novel = 0, showing = 0;
+    intN mask = 0, tally = 0;
     floatN seen_edges = 0.0f, known_edges = 0.0f, upper = 0.0f, lower = 0.0f;
 #pragma unroll
     for (int row = 0; row < CELL; row++) {
@@ -45,7 +50,7 @@ kernel void compare_cells(global const ushort *restrict steady, global const ush
         const floatN difference = seen - known, step = seen - exposed(load_grey(before + at), camera.gain);
         const intN differs = ABS(difference) > limit + slack;
         mask |= differs & (COLUMN_BITS << (CELL * row));
-        changed -= ABS(step) > 0.7f * limit + slack;
+        tally += (ABS(step) > 0.7f * limit + slack) & CHANGED;
 
         // Light scales the background's slopes, or adds to it and leaves them; a body replaces them.
         const floatN ratio = (seen + DARK_GREY) / (known + DARK_GREY), dimmed = MIN(ratio, (floatN)1.0f);
@@ -54,8 +59,8 @@ kernel void compare_cells(global const ushort *restrict steady, global const ush
         const floatN if_scaled = ABS(scaled_dx) + ABS(scaled_dy), if_added = ABS(added_dx) + ABS(added_dy);
         const floatN unexplained = MIN(if_scaled, if_added), expected = dimmed * known_slope;
         const floatN noise = 2.0f + 2.0f * strays;
-        novel -= differs & (unexplained > noise + 0.5f * expected + 0.04f * seen);
-        showing -= differs & (expected > noise) & (unexplained < 0.5f * expected);
+        tally += NOVEL & differs & (unexplained > noise + 0.5f * expected + 0.04f * seen);
+        tally += SHOWING & differs & (expected > noise) & (unexplained < 0.5f * expected);
 
         // Weighted by the outline of the difference: which of the two pictures has that outline?
         const floatN outline_dx = seen_dx - known_dx, outline_dy = seen_dy - known_dy;
@@ -66,10 +71,10 @@ kernel void compare_cells(global const ushort *restrict steady, global const ush
         else lower += seen;
     }
 
-    const intC counts = CELL_SUM(mask) | CELL_SUM(changed) << 16 | CELL_SUM(novel) << 24;
+    const intC tallies = CELL_SUM(tally), counts = CELL_SUM(mask) | (tallies & -CHANGED);
     const intC greys = BYTE(LEFT_PAIR(upper) / 4) | BYTE(RIGHT_PAIR(upper) / 4) << 8 | BYTE(LEFT_PAIR(lower) / 4) << 16 |
                        BYTE(RIGHT_PAIR(lower) / 4) << 24;
-    const intC edges = CELL_SUM(showing) | BYTE(sqrt(CELL_SUM(seen_edges) / 16)) << 8 |
+    const intC edges = (tallies >> 8 & 0xff) | BYTE(sqrt(CELL_SUM(seen_edges) / 16)) << 8 |
                        BYTE(sqrt(CELL_SUM(known_edges) / 16)) << 16;
 
 #define WRITE_CELL(index, part)                                                                          \

@@ -63,7 +63,7 @@ kernel void find_camera(global const ushort *restrict frame, global const ushort
     int2 shift = last_shift_px + convert_int2(vector + 1024.5f) - 1024;
     if (voter >= VOTERS - 2) shift = voter == VOTERS - 1 ? last_shift_px : (int2)0;
     for (int round = 0; round < 2; round++) {
-        shift = clamp(shift, -reach_px, reach_px);
+        shift = clamp(shift, (int2)-reach_px, (int2)reach_px);
         shifts[voter] = shift;
         costs[voter] = round == 0 || voter < 25 ? misfit(frame, mean, size_px, pitch, reach_px, shift) : MAXFLOAT;
         barrier(CLK_LOCAL_MEM_FENCE);

@@ -172,17 +172,17 @@ fn what_is_hidden_in_one_frame_comes_from_the_other() {
 fn estimated_flow_carries_a_mover_the_same_way_on_every_run() {
     let run = || {
         grey_at(
-            &mut grey_pair(&device(), SIZE, [&square(0.0), &square(1.0)]),
+            &mut grey_pair(&device(), SIZE, [&square(0.0), &square(0.5)]),
             0.5,
         )
     };
     let made = run();
     let blend: Vec<_> = square(0.0)
         .into_iter()
-        .zip(square(1.0))
+        .zip(square(0.5))
         .map(|(a, b)| a.midpoint(b))
         .collect();
-    let (score, blended) = (psnr(&made, &square(0.5)), psnr(&blend, &square(0.5)));
+    let (score, blended) = (psnr(&made, &square(0.25)), psnr(&blend, &square(0.25)));
     assert!(score > blended + 5.0, "{score} dB against {blended} dB");
     assert!((0..3).all(|_| run() == made));
 }

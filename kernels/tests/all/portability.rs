@@ -93,6 +93,8 @@ fn oclgrind_runs_every_kernel_and_finds_no_race_or_stray_access() {
         let mut oclgrind = Command::new("oclgrind");
         oclgrind
             .args(["--data-races", "--inst-counts", "--max-errors", "5"])
+            // It cannot run what `restrict` leaves behind in an inlined function.
+            .args(["--build-options", "-Drestrict="])
             .args(["--max-wgsize", "64", "--local-mem-size", "16384", "--log"])
             .args([log.path(), &this_binary()])
             .env("FLOWSENTRY_KERNEL_CACHE", "off")

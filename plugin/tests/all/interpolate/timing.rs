@@ -140,7 +140,6 @@ fn duration_position_and_seeks_are_in_slowed_time() {
     let settle = || pipeline.state(ClockTime::from_seconds(300)).0.unwrap();
     pipeline.set_state(gst::State::Paused).unwrap();
     settle();
-    assert_eq!(pipeline.query_duration(), Some(ms(800)));
 
     let flags = gst::SeekFlags::FLUSH | gst::SeekFlags::ACCURATE;
     let set = gst::SeekType::Set;
@@ -156,6 +155,8 @@ fn duration_position_and_seeks_are_in_slowed_time() {
     let samples = std::iter::from_fn(|| sink.try_pull_sample(ClockTime::from_seconds(300)));
     let frames = Vec::from_iter(samples.filter_map(|sample| sample.buffer_owned()));
     assert!(sink.is_eos());
+    // The parser knows it only after some frames.
+    assert_eq!(pipeline.query_duration(), Some(ms(800)));
     pipeline.set_state(gst::State::Null).unwrap();
     assert_eq!(starts_ms(&frames), [560, 600, 640, 680, 720, 760]);
     assert_show(&frames, &[7.0, 7.5, 8.0, 8.5, 9.0, 9.0]);

@@ -143,7 +143,7 @@ fn packed_frames_give_what_separate_views_give() {
         ("top-bottom", stacked, WIDTH),
     ] {
         let line = format!(
-            "identity ! oclstereo layout={layout} ! video/x-raw,width={WIDTH},height={HEIGHT}"
+            "identity ! oclstereo layout={layout} ! capsfilter caps=video/x-raw,width={WIDTH},height={HEIGHT}"
         );
         let frame = grey_frame(&pixels, width, 0);
         let mut grey = harness(&line, width, pixels.len() / width);
@@ -153,7 +153,7 @@ fn packed_frames_give_what_separate_views_give() {
         for format in ["NV12", "I420", "YUY2", "P010_10LE", "BGR"] {
             let line = format!(
                 "videoconvert dither=none ! video/x-raw,format={format} ! {line} \
-                 ! videoconvert dither=none ! video/x-raw,format=GRAY8"
+                 ! videoconvert dither=none ! capsfilter caps=video/x-raw,format=GRAY8"
             );
             let mut coloured = harness(&line, width, pixels.len() / width);
             let result = coloured.push_and_pull(frame.clone()).unwrap();
