@@ -16,6 +16,7 @@ pub(crate) const FLOW_SETTINGS: &[(&str, &str)] = &[
     ("quality", "fast"),
     ("skip-still", "true"),
     ("anchor", "current"),
+    ("grid", "4"),
 ];
 /// Properties of `oclmotion`, before the camera's own.
 pub(crate) const MOTION_SETTINGS: &[(&str, &str)] = &[];

@@ -9,6 +9,8 @@ use super::scene::{Findings, Rect, Rules, Scene, Tamper, xy};
 
 /// While nothing changes and nothing is followed, the background is refreshed this often.
 const IDLE_STEP_S: f32 = 1.0;
+/// A frame that is repeated for less than this does not show that anything has stopped.
+const LONGEST_REPEAT_S: f32 = 0.45;
 /// The steps between frames that the scene is told of. After a longer gap, predictions are useless.
 const STEP_LIMITS_S: (f32, f32) = (0.001, 2.0);
 
@@ -27,6 +29,9 @@ pub(super) struct Detector {
     /// The polygons, and the cells that they cover.
     ignored: (Polygons, Vec<bool>),
     idle_s: f32,
+    /// What the latest new frame showed, and for how long it has been repeated.
+    latest: Findings,
+    repeated_s: f32,
 }
 
 impl Detector {
@@ -43,6 +48,8 @@ impl Detector {
             scene: Scene::new(picture, last_id),
             ignored: (Polygons::default(), Polygons::default().cover(picture)),
             idle_s: IDLE_STEP_S,
+            latest: Findings::default(),
+            repeated_s: 0.0,
         })
     }
 
@@ -53,7 +60,7 @@ impl Detector {
     pub fn reset(&mut self) {
         self.background.reset();
         self.scene = Scene::new(self.background.picture(), self.last_id());
-        self.idle_s = IDLE_STEP_S;
+        (self.idle_s, self.repeated_s) = (IDLE_STEP_S, 0.0);
     }
 
     /// What a frame shows, in its own pixels. It came `step_s` after the one before.
@@ -69,7 +76,13 @@ impl Detector {
             self.idle_s += step_s;
             return Ok(Findings::default());
         }
+        if flow.is_still() && !self.scene.is_empty() && self.repeated_s + step_s < LONGEST_REPEAT_S
+        {
+            self.repeated_s += step_s;
+            return Ok(self.latest.clone());
+        }
         self.idle_s = 0.0;
+        let step_s = step_s + std::mem::take(&mut self.repeated_s);
         // Flow spans one step, however many frames were skipped before it.
         let step_s = if flow.is_still() && self.scene.is_empty() {
             step_s + skipped_s
@@ -111,6 +124,10 @@ impl Detector {
         if findings.tamper == Some(Tamper::Turned) {
             self.reset();
         }
+        self.latest = Findings {
+            tamper: None,
+            ..findings.clone()
+        };
         Ok(findings)
     }
 }

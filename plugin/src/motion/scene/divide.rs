@@ -5,7 +5,7 @@ use super::geometry::Xy;
 use super::outline::{self, Profile};
 
 /// The smaller part has at least this share of the pixels.
-const LEAST_SHARE: f32 = 0.15;
+const LEAST_SHARE: f32 = 0.1;
 /// A waist is this much thinner than the lesser of the bodies on its two sides.
 const WAIST: f32 = 0.45;
 /// The share of the flow's variance that a cut must explain.
@@ -115,5 +115,8 @@ fn sheared(field: &Field, cells: &[usize], upright_cut: bool) -> Option<Parts> {
     // Legs outrun a body, and a near end a far one, but neither goes the other way.
     let differ = apart > if upright_cut { 0.8 } else { 1.3 } * first.length().max(second.length());
     let after = cells.split_off(index);
-    (fast && differ).then_some((cells, after))
+    // Flow often covers only a part of a narrow body that leaps, so that is not cut lengthwise.
+    let size = outline::body(field, &[&cells[..], &after].concat())?.size();
+    let broad = !upright_cut || size.x > 0.45 * size.y;
+    (fast && differ && broad).then_some((cells, after))
 }

@@ -15,6 +15,8 @@ pub(super) struct Field<'a> {
     pub cells: &'a [Cell],
     /// For how many seconds each cell has not changed.
     pub still_s: &'a [f32],
+    /// For each cell, whether its background has been seen for long enough to be believed.
+    pub proven: &'a [bool],
     pub grid: Size,
     pub picture: Rect,
     /// Seconds since the frame before.
@@ -28,7 +30,6 @@ pub(super) struct Sighting {
     /// Pixels that differ from the background, and how many of them are novel, or let
     /// the background show.
     pub pixels: f32,
-
     pub novel: f32,
     pub showing: f32,
     /// Whether any part of it worth mentioning has just changed.
@@ -37,6 +38,13 @@ pub(super) struct Sighting {
     pub flow: Xy,
     /// The share by which the flow makes it grow.
     pub expansion: f32,
+}
+
+impl Sighting {
+    /// The share of its box that it fills.
+    pub fn fill(&self) -> f32 {
+        (self.pixels / self.rect.area()).min(1.0)
+    }
 }
 
 impl Field<'_> {

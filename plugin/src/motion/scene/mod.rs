@@ -1,6 +1,7 @@
 //! Decides what the cells of each frame show. Plain Rust with time passed in: the same summaries
 //! give the same tracks.
 
+mod backdrop;
 mod divide;
 mod field;
 mod geometry;
@@ -9,19 +10,21 @@ mod look;
 mod mover;
 mod outline;
 mod places;
+mod sift;
 mod tamper;
 mod tracker;
 
 use flowsentry_kernels::Size;
 use flowsentry_kernels::motion::{Cell, Order, Rates};
 
+use backdrop::Backdrop;
 use field::Field;
 pub(super) use field::median;
 use geometry::settling;
 pub(super) use geometry::{Rect, Xy, xy};
 use journey::{Demands, Surroundings};
 use mover::Mover;
-use places::{Places, Stillness};
+use places::{CALM, Places, Stillness};
 pub(super) use tamper::Tamper;
 use tamper::View;
 use tracker::Tracker;
@@ -32,9 +35,13 @@ use crate::meta::candidates::Reason;
 const ACTIVE_PIXELS: f32 = 3.0;
 /// When this share of the cells turns active at once, the light has changed, or the view.
 const UPHEAVAL: f32 = 0.35;
+/// What goes on for longer is noise, which the background must get to learn.
+const LONGEST_UPHEAVAL_S: f32 = 1.5;
 /// Seconds in which the background follows the scene.
 const BACKGROUND_S: f32 = 6.0;
 const DEVIATION_S: f32 = 6.0;
+/// The same while nothing at all changes, so that a disturbance does not leave the scene blind.
+const SETTLING_S: f32 = 1.0;
 
 /// A track ends after resting for this long; sooner if it had come only a short way.
 const PARKED_S: f32 = 75.0;
@@ -79,6 +86,7 @@ pub(super) struct Scene {
     picture: Size,
     tracker: Tracker,
     places: Places,
+    backdrop: Backdrop,
     stillness: Stillness,
     view: View,
     orders: Vec<Order>,
@@ -88,6 +96,10 @@ pub(super) struct Scene {
     learned_s: f32,
     /// The share of the cells that was active of late.
     active_share: f32,
+    /// For how long one upheaval has followed another.
+    upheaval_s: f32,
+    /// Whether no cell changed in the latest frame.
+    is_frozen: bool,
 }
 
 impl Scene {
@@ -98,6 +110,7 @@ impl Scene {
             picture,
             tracker: Tracker::default(),
             places: Places::new(cells),
+            backdrop: Backdrop::new(cells),
             stillness: Stillness::new(cells),
             view: View::default(),
             orders: vec![Order::Learn; cells],
@@ -105,6 +118,8 @@ impl Scene {
             watched_s: 0.0,
             learned_s: 0.0,
             active_share: 0.0,
+            upheaval_s: 0.0,
+            is_frozen: false,
         }
     }
 
@@ -122,7 +137,11 @@ impl Scene {
         let rate = |time_s: f32| settling(step_s, time_s.min(self.learned_s + 0.3));
         let rates = Rates {
             mean: rate(BACKGROUND_S),
-            deviation: rate(DEVIATION_S),
+            deviation: rate(if self.is_frozen {
+                SETTLING_S
+            } else {
+                DEVIATION_S
+            }),
         };
         (&self.orders, rates)
     }
@@ -131,7 +150,9 @@ impl Scene {
     pub fn watch(&mut self, cells: &[Cell], shift: Xy, step_s: f32, rules: Rules) -> Findings {
         self.stillness.update(cells, step_s);
         let still_s = self.stillness.seconds.clone();
+        let proven = self.backdrop.proven();
         let field = Field {
+            proven: &proven,
             cells,
             still_s: &still_s,
             grid: self.picture.cells(Cell::SIDE, Cell::SIDE),
@@ -144,19 +165,25 @@ impl Scene {
         self.watched_s += step_s;
         self.learned_s += step_s;
         self.orders.fill(Order::Learn);
-        self.tracker.predict(step_s);
+        self.is_frozen = !still_s.contains(&0.0);
+        self.tracker.predict(step_s, self.is_frozen);
         let mut findings = Findings {
             tamper: self.view.check(&field, shift.length()),
             ..Findings::default()
         };
 
-        let tracked = self.tracked_cells(&field);
-        let differing: Vec<_> = (0..cells.len())
+        let tracked = self.cells_under(&field, |mover| mover.id.is_some());
+        let mut differing: Vec<_> = (0..cells.len())
             .filter(|&cell| field.pixels(cell) >= ACTIVE_PIXELS)
             .collect();
         let untracked = differing.iter().filter(|&&cell| !tracked[cell]).count();
         let share = untracked as f32 / cells.len() as f32;
-        let upheaval = share > self.active_share + UPHEAVAL;
+        let upheaval = share > self.active_share + UPHEAVAL && self.upheaval_s < LONGEST_UPHEAVAL_S;
+        self.upheaval_s = if upheaval {
+            self.upheaval_s + step_s
+        } else {
+            0.0
+        };
         self.active_share = if upheaval { 0.0 } else { share };
         let least_area = rules.min_size * field.picture.area();
         if upheaval {
@@ -164,95 +191,74 @@ impl Scene {
             self.tracker.movers.retain(|mover| mover.id.is_some());
             self.orders.fill(Order::Replace);
         } else {
-            self.places.learn(&field, &tracked, self.watched_s);
+            let is_body =
+                |mover: &Mover| mover.id.is_some() || mover.journey.bulk(field.unit()) > 1.0;
+            self.places
+                .learn(&field, &self.cells_under(&field, is_body), self.watched_s);
             self.clear_ghosts(&field, &tracked);
         }
-        let active = self.sift(&field, differing, &tracked, rules, &mut findings);
+        differing.retain(|&cell| self.orders[cell] != Order::Replace);
+        let (active, lit) = sift::sift(
+            &self.places,
+            &field,
+            differing,
+            &tracked,
+            rules,
+            &mut findings,
+        );
+        self.brace_tracks(&field);
         self.tracker.follow(&field, &active, 0.15 * least_area);
+        self.survey(&field, &lit);
         self.judge(&field, rules, &mut findings);
         for (cell, order) in self.orders.iter_mut().enumerate() {
             if *order == Order::Learn && cells[cell].mask != 0 && still_s[cell] >= ABANDONED_S {
                 *order = Order::Replace;
             }
         }
+        self.backdrop.learn(&field, &self.orders);
         findings
     }
 
-    /// For each cell, whether a track is expected on or beside it.
-    fn tracked_cells(&self, field: &Field) -> Vec<bool> {
-        let mut tracked = vec![false; field.cells.len()];
+    /// For each cell, whether a `wanted` mover is expected on or beside it.
+    fn cells_under(&self, field: &Field, wanted: impl Fn(&Mover) -> bool) -> Vec<bool> {
+        let mut under = vec![false; field.cells.len()];
+        for mover in self.tracker.movers.iter().filter(|mover| wanted(mover)) {
+            let near = mover.rect.grown(mover.rect.size() * 0.1);
+            field.within(near).for_each(|cell| under[cell] = true);
+        }
+        under
+    }
+
+    /// A track among swaying things holds its course as it does in a crowd.
+    fn brace_tracks(&mut self, field: &Field) {
         for mover in self
             .tracker
             .movers
-            .iter()
+            .iter_mut()
             .filter(|mover| mover.id.is_some())
         {
-            let near = mover.rect.grown(mover.rect.size() * 0.1);
-            field.within(near).for_each(|cell| tracked[cell] = true);
+            let sways = field.within(mover.rect).map(|cell| self.places.sway(cell));
+            let (sum, cells) =
+                sways.fold((0.0, 0.0), |(sum, cells), sway| (sum + sway, cells + 1.0));
+            mover.in_sway = sum > 2.0 * CALM * field.unit() * cells;
         }
-        tracked
     }
 
     fn clear_ghosts(&mut self, field: &Field, tracked: &[bool]) {
         let benefit = |cell: usize| {
-            if tracked[cell] { 2.0 } else { 1.1 }
+            if tracked[cell] && field.proven[cell] {
+                2.0
+            } else {
+                1.1
+            }
         };
-        for cell in self.places.ghosts(field, benefit) {
+        for cell in self.backdrop.ghosts(field, benefit) {
             self.orders[cell] = Order::Replace;
         }
     }
 
-    /// The cells of `differing` that may belong to a mover.
-    fn sift(
-        &self,
-        field: &Field,
-        differing: Vec<usize>,
-        tracked: &[bool],
-        rules: Rules,
-        findings: &mut Findings,
-    ) -> Vec<usize> {
-        let objection = |cell: usize| {
-            let (mut showing, mut novel) = (0, 0);
-            for cell in field
-                .around(cell)
-                .chain([cell; 3])
-                .map(|cell| &field.cells[cell])
-            {
-                showing += u32::from(cell.showing);
-                novel += u32::from(cell.novel);
-            }
-            let sway = self.places.sway(cell);
-            let speed = field.flow(cell).length() / field.step_s;
-            if rules.ignored[cell] {
-                Some(Reason::Ignored)
-            } else if showing > 2 * novel + 4 {
-                Some(Reason::Light)
-            } else if !tracked[cell] && sway > 0.005 * field.unit() && speed < 3.0 * sway {
-                Some(Reason::Swaying)
-            } else {
-                None
-            }
-        };
-        let judged: Vec<_> = differing
-            .into_iter()
-            .filter(|&cell| self.orders[cell] != Order::Replace)
-            .map(|cell| (cell, objection(cell)))
-            .collect();
-        let with = |wanted: Option<Reason>| -> Vec<usize> {
-            let found = judged.iter().filter(|(_, reason)| *reason == wanted);
-            found.map(|&(cell, _)| cell).collect()
-        };
-        for reason in [Reason::Ignored, Reason::Light, Reason::Swaying] {
-            let groups = field.groups(&with(Some(reason)), |_, _| true);
-            let rects = groups.iter().filter_map(|cells| field.bounds(cells));
-            let large = rects.filter(|rect| rect.area() >= rules.min_size * field.picture.area());
-            findings.rejected.extend(large.map(|rect| (rect, reason)));
-        }
-        with(None)
-    }
-
     /// Tells each mover without a track what goes on around it.
-    fn survey(&mut self, field: &Field) {
+    fn survey(&mut self, field: &Field, lit: &[bool]) {
         let mut owners = vec![None; field.cells.len()];
         for (index, mover) in self.tracker.movers.iter().enumerate() {
             mover
@@ -278,11 +284,14 @@ impl Scene {
                         f32::from(field.pixels(cell) >= ACTIVE_PIXELS && field.still_s[cell] < 0.3);
                 }
             }
+            let by_light = |cell: &&usize| field.around(**cell).any(|cell| lit[cell]);
+            let rim = mover.cells.iter().filter(by_light).count() as f32;
             mover.journey.note(
                 field,
                 Surroundings {
                     sway: sway / f32::max(cells, 1.0),
                     clutter: clutter / around,
+                    light: rim / mover.cells.len().max(1) as f32,
                 },
             );
         }
@@ -290,8 +299,9 @@ impl Scene {
 
     /// Starts and ends tracks, and keeps what may be a mover out of the background.
     fn judge(&mut self, field: &Field, rules: Rules, findings: &mut Findings) {
-        self.survey(field);
         let mut movers = std::mem::take(&mut self.tracker.movers);
+        let tracks = movers.iter().filter(|mover| mover.id.is_some());
+        let mut tracks: Vec<_> = tracks.map(|track| track.rect).collect();
         movers.retain_mut(|mover| {
             let demands = Demands {
                 least_area: rules.min_size * field.picture.area(),
@@ -299,13 +309,17 @@ impl Scene {
             };
             let objection = match mover.id {
                 Some(_) => None,
-                None if self.view.is_lost() || mover.unseen_s > 0.0 => Some(Reason::New),
+                None if self.view.is_lost() || mover.unseen_s > 0.0 || mover.joined_s > 0.0 => {
+                    Some(Reason::New)
+                }
+                None if tracks.iter().any(|track| mover.is_piece_of(*track)) => Some(Reason::New),
                 None => mover.journey.objection(field, mover.age_s, &demands),
             };
             if objection.is_none() && mover.id.is_none() {
                 self.last_id = self.last_id.checked_add(1).unwrap_or(1);
                 mover.id = Some(self.last_id);
-                mover.origin = mover.journey.origin(field);
+                tracks.push(mover.rect);
+                mover.origin = mover.journey.origin();
             }
             let order = order_for(field, mover, objection);
             let cells = field.within(mover.rect.grown(mover.rect.size() * 0.1));
@@ -345,7 +359,8 @@ fn order_for(field: &Field, mover: &Mover, objection: Option<Reason>) -> Order {
             let earned = journey.reach / (mover.rect.size().side() + 0.02 * field.unit());
             let patience_s = (PARKED_S * earned * earned).clamp(BENEFIT_OF_DOUBT_S, PARKED_S);
             if journey.resting_s > patience_s
-                || journey.frozen_s > ABANDONED_S && journey.is_light()
+                || journey.has_dissolved()
+                || journey.frozen_s > ABANDONED_S && (journey.is_light() || journey.is_remnant())
             {
                 Order::Replace
             } else {
@@ -353,7 +368,7 @@ fn order_for(field: &Field, mover: &Mover, objection: Option<Reason>) -> Order {
             }
         }
         Some(_) if journey.frozen_s > 1.5 => Order::Replace,
-        Some(Reason::New | Reason::Still)
+        Some(Reason::New | Reason::Still | Reason::Swaying)
             if journey.is_solid() && journey.resting_s < BENEFIT_OF_DOUBT_S =>
         {
             Order::Hold

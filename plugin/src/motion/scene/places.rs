@@ -5,13 +5,15 @@ use flowsentry_kernels::motion::Cell;
 use super::field::Field;
 use super::geometry::{Xy, settling};
 
+/// A place that sways slower than this, in pictures a second, is calm.
+pub(super) const CALM: f32 = 0.002;
 /// Seconds over which swaying is remembered.
 const SWAY_MEMORY_S: f32 = 15.0;
+/// Seconds within which a way there and a way back are one swing, not two passers-by.
+const SWING_S: f32 = 1.5;
 /// A cell with fewer changed pixels is still.
 const CHANGED_PIXELS: u8 = 2;
 const CREPT_GREY: u8 = 14;
-/// How long a region must be still before it is judged a ghost.
-const GHOST_S: f32 = 0.25;
 
 /// For how long each cell has not changed.
 pub(super) struct Stillness {
@@ -46,6 +48,8 @@ struct Place {
     /// speed without velocity.
     velocity: Xy,
     speed: f32,
+    /// The long mean of the difference.
+    sway: f32,
 }
 
 pub(super) struct Places {
@@ -61,42 +65,21 @@ impl Places {
 
     /// The speed at which a cell goes to and fro, in pixels a second.
     pub fn sway(&self, cell: usize) -> f32 {
-        let place = &self.places[cell];
-        (place.speed - place.velocity.length()).max(0.0)
+        self.places[cell].sway
     }
 
-    /// Learns from a frame, `watched_s` after the first. Cells that are `tracked` teach no sway.
-    pub fn learn(&mut self, field: &Field, tracked: &[bool], watched_s: f32) {
-        let rate = settling(field.step_s, SWAY_MEMORY_S.min(watched_s));
+    /// Learns from a frame, `watched_s` after the first. Cells `under_bodies` teach no sway.
+    pub fn learn(&mut self, field: &Field, under_bodies: &[bool], watched_s: f32) {
+        let slow_rate = settling(field.step_s, SWAY_MEMORY_S.min(watched_s));
+        let rate = settling(field.step_s, SWING_S);
         for (index, (place, cell)) in self.places.iter_mut().zip(field.cells).enumerate() {
-            let velocity = match tracked[index] || field.still_s[index] > 0.0 {
+            let velocity = match under_bodies[index] || field.still_s[index] > 0.0 {
                 true => Xy::default(),
                 false => Xy::from(cell.flow()) / field.step_s,
             };
             place.velocity = place.velocity.towards(velocity, rate);
             place.speed += (velocity.length() - place.speed) * rate;
+            place.sway += (place.speed - place.velocity.length() - place.sway) * slow_rate;
         }
-    }
-
-    /// The still regions whose outline is in the background and not in the frame: places that
-    /// something has left. `benefit` says how much more surely that must hold for a cell.
-    pub fn ghosts(&self, field: &Field, benefit: impl Fn(usize) -> f32) -> Vec<usize> {
-        let differs = |cell: &usize| field.cells[*cell].mask != 0;
-        let still: Vec<_> = (0..field.cells.len())
-            .filter(|cell| differs(cell) && field.still_s[*cell] >= GHOST_S)
-            .collect();
-        let is_ghost = |region: &Vec<usize>| {
-            let (mut in_frame, mut in_background) = (0.0, 0.0);
-            for &index in region {
-                if field.around(index).any(|cell| field.pixels(cell) < 4.0) {
-                    let cell = &field.cells[index];
-                    in_frame += f32::from(cell.frame_edges) * benefit(index);
-                    in_background += f32::from(cell.background_edges);
-                }
-            }
-            in_background > in_frame
-        };
-        let regions = field.groups(&still, |_, _| true).into_iter();
-        regions.filter(is_ghost).flatten().collect()
     }
 }

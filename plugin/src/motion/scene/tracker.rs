@@ -2,13 +2,13 @@
 
 use super::divide;
 use super::field::Field;
-use super::geometry::{Rect, xy};
+use super::geometry::{Rect, Xy, xy};
 use super::mover::Mover;
 
 /// How long a mover must seem to be two before it is.
 const DIVIDING_S: f32 = 0.28;
 /// What is left of a track's blob starts a mover if it has this share of the track's pixels.
-const LEFTOVER_SHARE: f32 = 0.4;
+const LEFTOVER_SHARE: f32 = 0.3;
 /// Bounds the work in a picture that is all noise. The largest blobs come first.
 const MAX_MOVERS: usize = 200;
 
@@ -62,10 +62,13 @@ pub(super) struct Tracker {
 }
 
 impl Tracker {
-    pub fn predict(&mut self, step_s: f32) {
-        self.movers
-            .iter_mut()
-            .for_each(|mover| mover.predict(step_s));
+    pub fn predict(&mut self, step_s: f32, is_frozen: bool) {
+        for mover in &mut self.movers {
+            if is_frozen && mover.unseen_s == 0.0 {
+                mover.velocity = Xy::default();
+            }
+            mover.predict(step_s);
+        }
     }
 
     /// Follows the movers into a frame in which the cells `active` show something.
@@ -81,6 +84,7 @@ impl Tracker {
         self.divide(field);
         blobs.extend(leftovers);
         self.begin(field, blobs, least_pixels);
+        self.recover();
     }
 
     /// The movers that a blob suits. One that has shown nothing yet yields to any other.
@@ -150,7 +154,13 @@ impl Tracker {
     fn give_to_lost(&mut self, field: &Field, blob: &Blob) -> bool {
         let distance = |mover: &Mover| {
             let alike = (0.4..2.5).contains(&(blob.pixels / mover.pixels));
-            let reach = mover.rect.size().side() * (0.6 + mover.unseen_s);
+            // After one sighting its speed is not known.
+            let first_step_s = if mover.age_s <= mover.unseen_s {
+                mover.unseen_s
+            } else {
+                0.0
+            };
+            let reach = mover.rect.size().side() * (0.6 + mover.unseen_s + 2.0 * first_step_s);
             let distance = (blob.rect.centre() - mover.rect.centre()).length() / reach;
             let lost = || field.total(&mover.cells) < 0.15 * mover.pixels;
             (alike && distance < 1.0 && lost()).then_some(distance)
@@ -166,6 +176,23 @@ impl Tracker {
         nearest
             .map(|(_, mover)| mover.cells.extend(&blob.cells))
             .is_some()
+    }
+
+    /// A track that is hidden becomes a mover of its size that has appeared nearby since.
+    fn recover(&mut self) {
+        for index in (0..self.movers.len()).rev() {
+            let found = &self.movers[index];
+            if found.id.is_some() || found.unseen_s > 0.0 {
+                continue;
+            }
+            let hidden = self.movers.iter().enumerate();
+            let hidden =
+                hidden.filter_map(|(at, track)| Some((track.distance_to_successor(found)?, at)));
+            if let Some((_, at)) = hidden.min_by(|a, b| a.0.total_cmp(&b.0)) {
+                let found = self.movers.remove(index);
+                self.movers[at - usize::from(at > index)].resume(found);
+            }
+        }
     }
 
     /// Makes one of two movers that have long seemed parts of one body.
@@ -216,7 +243,10 @@ impl Tracker {
                 std::mem::swap(&mut heir, &mut other);
             }
             (heir.id, heir.origin) = (mover.id, mover.origin);
-            heir.journey.reach = mover.journey.reach;
+            if heir.id.is_some() {
+                heir.journey = mover.journey.clone();
+            }
+            other.journey.was_hidden = heir.could_hide(&other);
             *mover = heir;
             parted.push(other);
         }
@@ -250,6 +280,9 @@ impl Tracker {
             .into_iter()
             .filter(|blob| blob.pixels >= least_pixels);
         let new = large.filter_map(|blob| Mover::new(field, blob.cells));
-        self.movers.extend(new.take(room));
+        for mut mover in new.take(room) {
+            mover.journey.was_hidden = self.movers.iter().any(|track| track.could_hide(&mover));
+            self.movers.push(mover);
+        }
     }
 }

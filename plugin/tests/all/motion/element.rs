@@ -1,12 +1,13 @@
 //! The properties, metas and messages of `oclmotion`.
 
 use gst_video::VideoRegionOfInterestMeta;
+use gstoclvision::meta::candidates::CandidatesMeta;
 use gstoclvision::meta::tracks::TracksMeta;
 
 use super::footage::{Body, Story};
 use super::{FLOW, USUAL, by_default, camera, nuisances, watch};
-use crate::support::run;
 use crate::support::texture::texture;
+use crate::support::{meta, run, values};
 
 const START: &str = "oclmotion-track-start";
 const END: &str = "oclmotion-track-end";
@@ -96,6 +97,19 @@ fn sensitivity_decides_about_a_faint_mover() {
         let viewing = watch(&story, USUAL, &elements);
         assert_eq!(viewing.messages(START).len(), tracks, "{sensitivity}");
     }
+}
+
+#[test]
+fn fifty_switches_leave_nothing_behind_that_costs_time() {
+    let mut story = nuisances::after_fifty_switches();
+    story.seconds = 29.0;
+    let elements = format!("{FLOW} ! oclmotion report-candidates=true");
+    let last = watch(&story, USUAL, &elements).last_buffer;
+    // With no candidate and a still scene, frames are passed over as they were before.
+    assert_eq!(CandidatesMeta::get(&last).unwrap().unwrap().candidates, []);
+    assert_eq!(TracksMeta::get(&last).unwrap().unwrap().tracks, []);
+    let flow: Vec<f32> = values(&meta(&last, "GstOclFlowMeta").unwrap(), "data");
+    assert!(flow.iter().all(|&step| step == 0.0));
 }
 
 #[test]

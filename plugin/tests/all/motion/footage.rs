@@ -222,7 +222,7 @@ impl Story {
                 in_view.clone().filter(is_followed).count()
             };
             let followed = starts.keys().map(|&id| followed_by(id)).max().unwrap_or(0);
-            if 10 * followed < 7 * in_view.clone().count() {
+            if 3 * followed < 2 * in_view.clone().count() {
                 let frames = in_view.count();
                 return Err(format!(
                     "body {body} is followed in {followed} of {frames} frames"

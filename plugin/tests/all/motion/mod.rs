@@ -12,7 +12,7 @@ use gstoclvision::meta::tracks::TracksMeta;
 use crate::support::{grey_frame, harness};
 
 /// As the daemon sets it up.
-const FLOW: &str = "oclflow quality=fast skip-still=true anchor=current";
+const FLOW: &str = "oclflow quality=fast skip-still=true anchor=current grid=4";
 
 const fn camera(width: usize, height: usize, rate: f32, seed: u32) -> Camera {
     Camera {

@@ -58,11 +58,17 @@ pub fn a_runner() -> Story {
     })
 }
 
-/// There from the first frame, and growing about a point that stays.
+/// Out of a far door, and growing about a point that stays.
 pub fn one_who_comes_straight_at_the_camera() -> Story {
-    Story::new(10.0, |seconds| {
-        let height = 0.16 / (1.0 - 0.08 * seconds);
-        let bounds = [0.5 - height / 7.0, 0.5 - height / 2.0, height / 3.5, height];
+    Story::new(12.0, |seconds| {
+        let height = 0.16 / (1.0 - 0.08 * (seconds - 2.0));
+        let middle = if seconds < 2.0 { -1.0 } else { 0.5 };
+        let bounds = [
+            middle - height / 7.0,
+            0.5 - height / 2.0,
+            height / 3.5,
+            height,
+        ];
         vec![Body { bounds, grey: 60.0 }]
     })
 }

@@ -1,19 +1,20 @@
 //! One thing that is followed from frame to frame, with or without a track.
 
-use super::divide;
+mod kinship;
+
 use super::field::{Field, Sighting, quantile};
 use super::geometry::{Rect, Xy, settling, xy};
 use super::journey::Journey;
 use super::look::Look;
 
 /// Seconds in which each estimate settles. A box shrinks slowly, since a part may only be hidden.
-const GROWING_S: f32 = 0.25;
+const GROWING_S: f32 = 0.375;
 const SHRINKING_S: f32 = 0.6;
 const VELOCITY_S: f32 = 0.3;
 const VELOCITY_IN_CROWD_S: f32 = 0.7;
 const LOOK_S: f32 = 0.7;
 /// How long a track, and a mover without one, may go unseen. Behind another mover it is longer.
-const LOST_S: f32 = 1.0;
+const LOST_S: f32 = 1.3;
 const LOST_IN_CROWD_S: f32 = 2.5;
 const CANDIDATE_LOST_S: f32 = 0.2;
 /// Until this age a mover's size is not known.
@@ -43,6 +44,8 @@ pub(super) struct Mover {
     /// Its cells in this frame, and whether they touch another's.
     pub cells: Vec<usize>,
     pub in_crowd: bool,
+    /// Whether it is a track among things that sway.
+    pub in_sway: bool,
     /// Where its velocity put it in this frame.
     expected: Xy,
 }
@@ -66,60 +69,9 @@ impl Mover {
             joined_s: 0.0,
             cells,
             in_crowd: false,
+            in_sway: false,
             expected: sighting.rect.centre(),
         })
-    }
-
-    /// A mover of some of this one's cells, without a track.
-    pub fn part(&self, field: &Field, cells: Vec<usize>) -> Option<Self> {
-        let mut part = Self::new(field, cells)?;
-        part.age_s = self.age_s;
-        part.velocity = self
-            .velocity
-            .towards(part.velocity, 0.5 + 0.5 * field.flow_trust(part.rect));
-        let along = part.velocity.dot(self.velocity) / self.velocity.dot(self.velocity).max(1.0);
-        part.journey.inherit(
-            field,
-            &self.journey,
-            along > 0.3 && field.is_changing(&part.cells),
-        );
-        Some(part)
-    }
-
-    pub fn absorb(&mut self, part: Self) {
-        if part.unseen_s == 0.0 {
-            self.rect = self.rect.union(part.rect);
-            self.pixels += part.pixels;
-        }
-        self.cells.extend(part.cells);
-    }
-
-    /// Whether the two touch, move alike, and have the shape of one body.
-    pub fn seems_part_of(&self, field: &Field, other: &Self) -> bool {
-        let gap = self.rect.gap(other.rect);
-        let smaller = self.rect.size().zip(other.rect.size(), f32::min);
-        if gap.x.max(gap.y) > 0.25 * smaller.least() {
-            return false;
-        }
-        let speed = self.velocity.length().max(other.velocity.length());
-        let alike = (self.velocity - other.velocity).length() < 0.4 * speed + 0.3 * smaller.side();
-        let heights = smaller.y / self.rect.size().y.max(other.rect.size().y);
-        let upright = |mover: &Self| mover.rect.size().y > 1.8 * mover.rect.size().x;
-        // Two walkers, one partly behind the other, look like one but are two.
-        let peers = upright(self) && upright(other) && heights > 0.7 && -gap.y > 0.5 * smaller.y;
-        let distinct = peers && (self.id.is_some() || -gap.x < 0.5 * smaller.x);
-        alike
-            && !distinct
-            && divide::parts(field, &[&self.cells[..], &other.cells].concat()).is_none()
-    }
-
-    /// For how long it stays a mover of its own while it seems part of another.
-    pub fn independence_s(&self) -> f32 {
-        if self.id.is_some() {
-            (self.age_s / 3.0).min(1.5)
-        } else {
-            0.15
-        }
     }
 
     pub fn is_lost(&self, field: &Field) -> bool {
@@ -127,8 +79,8 @@ impl Mover {
         let patience_s = match self.id {
             _ if inside < 0.7 => 0.0,
             None => CANDIDATE_LOST_S,
-            Some(_) if self.in_crowd => LOST_IN_CROWD_S,
-            Some(_) => LOST_S.min(self.age_s / 3.0),
+            Some(_) if self.in_crowd || self.in_sway => LOST_IN_CROWD_S,
+            Some(_) => LOST_S.min(self.age_s / 2.0),
         };
         self.unseen_s > patience_s
     }
@@ -163,7 +115,7 @@ impl Mover {
             .collect();
         if let Some(rear) = quantile(&mut fresh, 0.05) {
             self.cells
-                .retain(|&cell| is_fresh(cell) || ahead(cell) >= rear - 2.0);
+                .retain(|&cell| is_fresh(cell) || field.proven[cell] || ahead(cell) >= rear - 2.0);
         }
     }
 
@@ -226,7 +178,7 @@ impl Mover {
         let Some(sighting) = field.sighting(&self.cells) else {
             return;
         };
-        if sighting.pixels < 0.15 * self.pixels && self.id.is_some() {
+        if sighting.pixels < 0.22 * self.pixels && self.id.is_some() {
             return;
         }
         let (step_s, since_s) = (field.step_s, std::mem::take(&mut self.unseen_s));
@@ -242,12 +194,12 @@ impl Mover {
             sighting.flow / step_s,
             0.8 * field.flow_trust(self.rect) * whole,
         );
-        let time_s = match self.in_crowd {
+        let time_s = match self.in_crowd || self.in_sway {
             true => VELOCITY_IN_CROWD_S,
             false => VELOCITY_S.min(self.age_s / 2.0),
         };
         self.velocity = self.velocity.towards(measured, settling(since_s, time_s));
-        if !self.in_crowd {
+        if !self.in_crowd && !self.in_sway {
             let rate = settling(step_s, LOOK_S.min(self.age_s)) * whole.max(0.15);
             self.look.learn(field, self.rect, rate);
             self.pixels += (sighting.pixels - self.pixels) * rate;
@@ -272,14 +224,14 @@ impl Mover {
         let kept = seen
             .size()
             .zip(rect.size(), |seen, old| seen / old.max(1.0));
-        let receding = if self.in_crowd {
+        let receding = if self.in_crowd || whole < 0.1 {
             0.0
         } else {
             (1.0 - kept.x.max(kept.y)).max(0.0) * settling(field.step_s, 0.15)
         };
         let growing = settling(field.step_s, GROWING_S * slowness);
         let shrinking = settling(field.step_s, SHRINKING_S * slowness) * whole.max(0.15);
-        let shrinking = kept.zip(xy(shrinking * 1.0, shrinking * 0.5), |kept, rate| {
+        let shrinking = kept.zip(xy(shrinking, shrinking * 0.5), |kept, rate| {
             (rate + receding / (1.0 - kept).max(0.01)).min(1.0)
         });
         let edge = |old: Xy, seen: Xy, outwards: f32| {
