@@ -7,7 +7,7 @@ use super::outline::{self, Profile};
 /// The smaller part has at least this share of the pixels.
 const LEAST_SHARE: f32 = 0.1;
 /// A waist is this much thinner than the lesser of the bodies on its two sides.
-const WAIST: f32 = 0.45;
+const WAIST: f32 = 0.6;
 /// The share of the flow's variance that a cut must explain.
 const EXPLAINED: f32 = 0.55;
 

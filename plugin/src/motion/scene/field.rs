@@ -8,7 +8,7 @@ use super::outline;
 
 const SIDE: f32 = Cell::SIDE as f32;
 /// Flow is no use for a mover narrower than the first, and reliable from the second, in pixels.
-const FLOW_WIDTHS_PX: (f32, f32) = (10.0, 40.0);
+const FLOW_WIDTHS_PX: (f32, f32) = (10.0, 28.0);
 
 #[derive(Clone, Copy)]
 pub(super) struct Field<'a> {

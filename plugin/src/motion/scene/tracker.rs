@@ -227,7 +227,10 @@ impl Tracker {
                 continue;
             };
             mover.divided_s += field.step_s;
-            if mover.divided_s < DIVIDING_S {
+            // A body that is hard to see shows in patches.
+            let is_patchy = field.total(&mover.cells) < 0.35 * mover.rect.area();
+            let is_doubtful = mover.id.is_some() && (is_patchy || mover.in_sway);
+            if mover.divided_s < DIVIDING_S * if is_doubtful { 3.0 } else { 1.0 } {
                 continue;
             }
             let Some((mut heir, mut other)) =

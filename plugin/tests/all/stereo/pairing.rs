@@ -3,8 +3,9 @@
 
 use gst::ClockTime;
 use gst::prelude::*;
+use gst_video::{VideoFormat, VideoInfo};
 
-use super::{PATIENCE, Rig, WIDTH, wall, wall_px};
+use super::{HEIGHT, PATIENCE, Rig, WIDTH, wall, wall_px};
 use crate::support::grey_frame;
 
 fn frame(disparity_px: usize, time: ClockTime) -> gst::Buffer {
@@ -15,7 +16,10 @@ fn frame(disparity_px: usize, time: ClockTime) -> gst::Buffer {
 
 /// For each left frame of two files with these times, the number of its right frame.
 fn partners(properties: &str, left_ms: &[u64], right_ms: &[u64]) -> Vec<Option<usize>> {
-    let rig = Rig::grey(properties, false);
+    partners_in(Rig::grey(properties, false), left_ms, right_ms)
+}
+
+fn partners_in(rig: Rig, left_ms: &[u64], right_ms: &[u64]) -> Vec<Option<usize>> {
     for &ms in left_ms {
         rig.left.push_buffer(frame(0, ms.mseconds())).unwrap();
     }
@@ -58,7 +62,14 @@ fn max_skew_narrows_or_widens_the_pairing_and_the_nearest_frame_wins() {
     assert_eq!(strict, [Some(0), None, Some(2)]);
     let loose = partners("max-skew=100000000", &left, &[30, 140]);
     assert_eq!(loose, [0, 0, 1].map(Some));
-    let dense = partners("", &[40, 80], &[22, 31, 41, 55, 66, 79, 90]);
+    let info = |rate| {
+        VideoInfo::builder(VideoFormat::Gray8, WIDTH as u32, HEIGHT as u32)
+            .fps((rate, 1))
+            .build()
+            .unwrap()
+    };
+    let faster_right = Rig::new("", [&info(25), &info(90)], false);
+    let dense = partners_in(faster_right, &[40, 80], &[22, 31, 41, 55, 66, 79, 90]);
     assert_eq!(dense, [2, 5].map(Some));
 }
 

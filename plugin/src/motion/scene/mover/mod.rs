@@ -138,11 +138,11 @@ impl Mover {
         self.in_crowd = false;
     }
 
-    /// How well the flow of a cell suits this mover, from 0.3 to 1.
+    /// How well the flow of a cell suits this mover, from 0.1 to 1.
     pub fn agreement(&self, field: &Field) -> impl Fn(usize) -> f32 + Copy {
         let step = self.velocity * field.step_s;
-        let tolerance = 0.6 * step.length() + 0.015 * field.unit() * field.step_s + 0.2;
-        let weight = 0.3 + 0.4 * field.flow_trust(self.rect);
+        let tolerance = 0.35 * step.length() + 0.015 * field.unit() * field.step_s + 0.2;
+        let weight = 0.3 + 0.6 * field.flow_trust(self.rect);
         move |cell| {
             let error = (field.flow(cell) - step) / tolerance;
             1.0 - weight + weight / (1.0 + error.dot(error))
@@ -156,7 +156,9 @@ impl Mover {
         let matcher = self
             .look
             .matcher(field, self.rect, covered, self.agreement(field));
-        let score = |offset: Xy| matcher(offset) - 0.2 * offset.dot(offset) / (reach * reach);
+        // The flow has told a large mover's velocity well.
+        let inertia = 0.2 + 0.6 * field.flow_trust(self.rect);
+        let score = |offset: Xy| matcher(offset) - inertia * offset.dot(offset) / (reach * reach);
         let mut best = (Xy::default(), score(Xy::default()));
         for (stride, steps) in [(reach / 3.0, 3), (reach / 9.0, 1)] {
             let centre = best.0;
@@ -190,10 +192,7 @@ impl Mover {
         let moved = self.fit(field, &sighting, whole);
 
         let by_box = self.velocity + moved / since_s;
-        let measured = by_box.towards(
-            sighting.flow / step_s,
-            0.8 * field.flow_trust(self.rect) * whole,
-        );
+        let measured = by_box.towards(sighting.flow / step_s, field.flow_trust(self.rect) * whole);
         let time_s = match self.in_crowd || self.in_sway {
             true => VELOCITY_IN_CROWD_S,
             false => VELOCITY_S.min(self.age_s / 2.0),
@@ -219,7 +218,13 @@ impl Mover {
             return moved.towards(seen.centre() - self.expected, 0.5);
         }
         rect = rect.intersection(field.picture);
-        let slowness = if self.in_crowd { 10.0 } else { 1.0 };
+        let slowness = if self.in_crowd {
+            10.0
+        } else if self.in_sway {
+            4.0
+        } else {
+            1.0
+        };
         // What shrinks both ways at once is going away, not being hidden.
         let kept = seen
             .size()
