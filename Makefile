@@ -28,7 +28,7 @@ bench: build
 
 test:
 	$(INSTALL_PACKAGES) build run test $(filter test-x86_64,test-$(shell uname -m))
-	$(CARGO) test --release --workspace
+	$(CARGO) test --profile quick --workspace
 
 deb: build
 	packaging/build-debs $(TARGET_DIR)/release $(TARGET_DIR)/debian

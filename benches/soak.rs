@@ -8,7 +8,7 @@
 //! and whether memory, threads and descriptors stay flat while eight cameras keep failing.
 
 #[path = "../tests/all/support/mod.rs"]
-#[allow(dead_code, reason = "the tests use the rest")]
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
 
 use std::fmt::Write;

@@ -67,8 +67,9 @@ fn after_a_crash_waiting_events_arrive_and_open_starts_get_their_ends() {
         Kind::ZoneEnter,
         Kind::LineCross,
     ];
-    let sent = kinds.map(|kind| node.event(event("yard", kind, 7)).unwrap());
+    // First, so that it is on disk by the time the events are.
     node.set_armed("shed", false);
+    let sent = kinds.map(|kind| node.event(event("yard", kind, 7)).unwrap());
     let crashed = crash(&node, &home);
     assert_eq!(Store::read_only(&crashed.outbox()).unwrap().events.len(), 4);
     assert_eq!(

@@ -32,7 +32,6 @@ pub fn flowsentry() -> Command {
 }
 
 /// Polls until `probe` gives a value, and fails the test if `what` never happens.
-#[allow(dead_code)]
 pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {

@@ -7,6 +7,8 @@ use super::field::Field;
 
 /// A cell of the background that has been seen for this long is taken for the scene.
 const PROVEN_S: f32 = 0.9;
+/// One that has replaced another must outlast that, or this.
+const SURE_S: f32 = 5.0;
 /// How long a cell must be still before it is judged a ghost.
 const GHOST_S: f32 = 0.25;
 /// Two pictures of a cell are the same if no quarter differs by more.
@@ -36,7 +38,7 @@ impl Backdrop {
     pub fn proven(&self) -> Vec<bool> {
         let cells = self.present.iter().zip(&self.former);
         cells
-            .map(|(present, former)| present.seen_s >= former.seen_s.max(PROVEN_S).min(5.0))
+            .map(|(present, former)| present.seen_s >= former.seen_s.clamp(PROVEN_S, SURE_S))
             .collect()
     }
 
