@@ -26,6 +26,9 @@ bench: build
 		/usr/bin/python3 -m benches.compare --plot docs/images/error-against-time.png \
 		$(if $(DATA),--data "$(DATA)") $(if $(ONLY),--only $(ONLY))
 
+# Most of the time goes into compiling kernels, which these settings of PoCL cut by a third.
+test: export POCL_WORK_GROUP_METHOD = loops
+test: export POCL_WORK_GROUP_SPECIALIZATION = 0
 test:
 	$(INSTALL_PACKAGES) build run test $(filter test-x86_64,test-$(shell uname -m))
 	$(CARGO) test --profile quick --workspace

@@ -33,8 +33,9 @@ pub(super) struct TvL1 {
     settle: Kernel,
     form: Form,
     compute_units: usize,
-    /// A warp runs if the one before has put the current stamp in its place here.
-    turns: Buffer<u32>,
+    /// A warp runs if the one before has put the current stamp in its place here. Each place
+    /// is a cache line, so that writing one does not slow the readers of another.
+    turns: Buffer<[u32; 16]>,
     stamp: Cell<u32>,
 }
 

@@ -143,14 +143,18 @@ INLINE int2 best_vector(Guides guides, Carried carried, int2 cell, int2 reach, f
     const int2 own = vector_through(carried, cell);
     int2 best = own;
     float to_beat = -1.0f;
-#pragma unroll 1
-    for (int turn = 0; turn < 4; turn++, reach = (int2)(-reach.y, reach.x)) {
+    // The first rival takes two turns, to rate the cell's own vector. One call needs fewer registers.
+    for (int turn = 0; turn < 4;) {
         const int2 other = vector_through(carried, cell + reach);
-        if (taxicab(other - own) < SAME_STEPS) continue;
-        if (to_beat < 0.0f) to_beat = 0.9f * mismatch(guides, cell, own, instant, 6);
-        const float grey = mismatch(guides, cell, other, instant, 6);
+        const bool differs = taxicab(other - own) >= SAME_STEPS, rates_own = differs && to_beat < 0.0f;
+        const float grey = differs ? mismatch(guides, cell, rates_own ? own : other, instant, 6) : INFINITY;
+        if (rates_own) {
+            to_beat = 0.9f * grey;
+            continue;
+        }
         best = grey < to_beat ? other : best;
         to_beat = grey < to_beat ? grey : to_beat;
+        turn++, reach = (int2)(-reach.y, reach.x);
     }
     return best;
 }

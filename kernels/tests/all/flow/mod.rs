@@ -113,7 +113,7 @@ fn fused_iterations_over_many_tiles_and_bands_are_those_of_the_scalar_version() 
 
 #[test]
 fn tiny_flow_by_inverse_search_finds_a_shift_and_skips_a_still_frame() {
-    let (size, shift) = (Size::new(33, 17), |_, _| [1.25, -0.5]);
+    let (size, shift) = (Size::new(33, 21), |_, _| [1.25, -0.5]);
     let frames = pair(size, shift);
     let mut settings = settings(Algorithm::Dis, Quality::Fast);
     settings.iterations = Some(2);
