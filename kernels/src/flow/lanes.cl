@@ -96,3 +96,6 @@ INLINE void store_and_warp(floatN dx, floatN dy, int x, int y, int2 size_px, glo
     const floatN seen = sample_texture(second, size_px, to_float(x + LANE) + dx, (float)y + dy);
     store_short(seen, ROW(warped, 1, 0, y, size_px) + x);
 }
+
+// A warp's place in `turns`, which has a cache line for each.
+#define TURN(warp) turns[16 * (warp)]

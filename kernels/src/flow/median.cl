@@ -19,9 +19,9 @@ INLINE floatN median_3x3(global const half *flow, int plane, int2 size_px, int x
 // The next warp runs only if this one stamps its turn, because some vector still moved.
 kernel void settle_warp(global const half *restrict solved, int2 size_px, global half *restrict flow,
                         int with_warp, global const short *restrict second, global short *restrict warped,
-                        float epsilon_px, global uint16 *turns, int warp, uint stamp) {
+                        float epsilon_px, global uint *turns, int warp, uint stamp) {
     const int x = get_global_id(0) * LANES, y = get_global_id(1);
-    if (x >= size_px.x || y >= size_px.y || (warp > 0 && turns[warp].s0 != stamp)) return;
+    if (x >= size_px.x || y >= size_px.y || (warp > 0 && TURN(warp) != stamp)) return;
     const floatN dx = median_3x3(solved, 0, size_px, x, y), dy = median_3x3(solved, 1, size_px, x, y);
     global half *dx_at = ROW(flow, 2, 0, y, size_px) + x, *dy_at = ROW(flow, 2, 1, y, size_px) + x;
     if (!with_warp) {
@@ -30,7 +30,7 @@ kernel void settle_warp(global const half *restrict solved, int2 size_px, global
         return;
     }
     const floatN moved_px = greater(magnitude(dx - load_half(dx_at)), magnitude(dy - load_half(dy_at)));
-    if (any_lane(moved_px >= epsilon_px && x + LANE < size_px.x)) turns[warp + 1].s0 = stamp;
+    if (any_lane(moved_px >= epsilon_px && x + LANE < size_px.x)) TURN(warp + 1) = stamp;
     store_and_warp(dx, dy, x, y, size_px, flow, second, warped);
 }
 

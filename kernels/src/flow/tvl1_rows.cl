@@ -40,10 +40,10 @@ kernel void solve_rows(global const short *restrict first, global const short *r
                        global half *restrict flow_out, global short *restrict dual_out,
                        int iterations, float tau, float theta,
                        float data_weight, // per grey level
-                       global const uint16 *turns, int warp, uint stamp,
+                       global const uint *turns, int warp, uint stamp,
                        int band_rows,
                        global Cell *rings) { // iterations + 2 rows for each band
-    if (warp > 0 && turns[warp].s0 != stamp) return;
+    if (warp > 0 && TURN(warp) != stamp) return;
     const int band = get_global_id(0), cells = PITCH(size_px.x) / LANES, ring_rows = iterations + 2;
     const int band_top = band * band_rows, band_end = min(band_top + band_rows, size_px.y);
     const int top = max(band_top - iterations, 0), end = min(band_end + iterations, size_px.y);

@@ -10,12 +10,12 @@ kernel void solve_tiles(global const short *restrict first, global const short *
                         global half *restrict flow_out, global short *restrict dual_out,
                         int iterations, float tau, float theta,
                         float data_weight, // per grey level
-                        global const uint16 *turns, int warp, uint stamp,
+                        global const uint *turns, int warp, uint stamp,
                         int2 halo_px) { // the iterations, or zero where one tile spans the level
     local float2 shared_flow[TILE_HEIGHT][TILE_WIDTH];
     local float2 shared_across[TILE_HEIGHT][TILE_WIDTH];
     local float2 shared_down[STRIPS][TILE_WIDTH];
-    if (warp > 0 && turns[warp].s0 != stamp) return;
+    if (warp > 0 && TURN(warp) != stamp) return;
 
     const int column = get_local_id(0), strip = get_local_id(1), first_row = strip * STRIP;
     const int x = (int)get_group_id(0) * (TILE_WIDTH - 2 * halo_px.x) - halo_px.x + column;
