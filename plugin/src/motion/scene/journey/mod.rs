@@ -37,6 +37,8 @@ pub(super) struct Journey {
     pub reach: f32,
     /// Whether it came out from behind a track of its size, and so did not appear from nowhere.
     pub was_hidden: bool,
+    /// How far back its way is its own, and has not been reported as a track's.
+    pub look_back_s: f32,
     sightings: u32,
     /// The growth that the flow implies, summed with and without its sign.
     expansion: f32,
@@ -78,6 +80,7 @@ impl Journey {
             has_dwindled: false,
             reach: 0.0,
             was_hidden: false,
+            look_back_s: LONGEST_LOOK_BACK_S,
             sightings: 1,
             expansion: 0.0,
             pulsation: 0.0,
@@ -100,7 +103,7 @@ impl Journey {
 
     /// Its box where its present run began, or where it was a short while ago if that is later.
     pub fn origin(&self) -> Rect {
-        let share = (LONGEST_LOOK_BACK_S / self.run.going_s).min(1.0);
+        let share = (self.look_back_s / self.run.going_s).min(1.0);
         self.latest.moved(self.run.moved() * -share)
     }
 
@@ -132,6 +135,7 @@ impl Journey {
 
     pub fn record(&mut self, field: &Field, sighting: &Sighting, rect: Rect) {
         self.latest = rect;
+        self.look_back_s = (self.look_back_s + field.step_s).min(LONGEST_LOOK_BACK_S);
         self.sightings = self.sightings.saturating_add(1);
         let is_calm = self.surroundings.sway < CALM * field.unit();
         let swing = self.run.extend(field, rect, sighting.flow, is_calm);

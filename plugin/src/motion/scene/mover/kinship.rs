@@ -20,6 +20,9 @@ impl Mover {
                 && (part.pixels > 0.4 * self.pixels || part.is_solid_peer(self))
                 && field.is_changing(&part.cells),
         );
+        if self.id.is_some() {
+            part.journey.look_back_s = 0.0;
+        }
         Some(part)
     }
 
