@@ -4,11 +4,12 @@ CARGO ?= cargo
 INSTALL_PACKAGES := packaging/install-packages
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 ARM64 := aarch64-unknown-linux-gnu
+TEST_GROUPS := build run test $(filter test-x86_64,test-$(shell uname -m))
 LINTERS := $(TARGET_DIR)/linters
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.md' ':!*.rs')
 
-.PHONY: build demo bench test lint deb deb-arm64
+.PHONY: build demo bench test lint ci-packages deb deb-arm64
 
 build:
 	$(INSTALL_PACKAGES) build run
@@ -30,7 +31,7 @@ bench: build
 test: export POCL_WORK_GROUP_METHOD = loops
 test: export POCL_WORK_GROUP_SPECIALIZATION = 0
 test:
-	$(INSTALL_PACKAGES) build run test $(filter test-x86_64,test-$(shell uname -m))
+	$(INSTALL_PACKAGES) $(TEST_GROUPS)
 	$(CARGO) test --profile quick --workspace
 
 deb: build
@@ -41,6 +42,10 @@ deb-arm64:
 	$(INSTALL_PACKAGES) build arm64
 	packaging/cross-arm64 $(CARGO) build --release --workspace --target $(ARM64)
 	packaging/cross-arm64 packaging/build-debs $(TARGET_DIR)/$(ARM64)/release $(TARGET_DIR)/debian
+
+# All at once, so that `test` and `lint` can then run side by side.
+ci-packages:
+	$(INSTALL_PACKAGES) $(TEST_GROUPS) lint
 
 lint: $(LINTERS)/installed
 	$(INSTALL_PACKAGES) build test lint
