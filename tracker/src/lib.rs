@@ -1,0 +1,1 @@
+//! Multi-object tracking for a fixed camera.
