@@ -1,0 +1,1 @@
+//! `flowsentry discover`: finds ONVIF cameras on the network and V4L2 cameras on this machine.

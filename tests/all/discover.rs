@@ -1,0 +1,1 @@
+//! `flowsentry discover`, in a network namespace of its own.
