@@ -20,6 +20,17 @@ pub(crate) struct Camera {
     username: Option<String>,
     password: Option<Secret>,
     password_file: Option<PathBuf>,
+    /// The SHA-256 digest of the one certificate that an `rtsps` or `https` camera may show.
+    pub(crate) fingerprint: Option<Fingerprint>,
+    /// The authorities that sign such a camera's certificate, in place of the system's.
+    pub(crate) ca_file: Option<PathBuf>,
+    /// The stream that clips are cut from, if not the analysed one.
+    pub(crate) record_uri: Option<Location>,
+    /// `false` leaves the camera out of `[clips]`.
+    pub(crate) clips: Option<bool>,
+    /// In place of the stream's own orientation tag.
+    pub(crate) rotate: Option<Rotation>,
+    pub(crate) detections: Detections,
     pub(crate) transport: Transport,
     pub(crate) decoder: Decoder,
     /// How long the camera may send no picture before it counts as offline.
@@ -83,6 +94,90 @@ impl TryFrom<String> for Decoder {
     }
 }
 
+/// Whose boxes are tracked: the property of `oclmotion`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) enum Detections {
+    #[default]
+    Own,
+    /// Those of a detector in the camera's `pipeline`.
+    Upstream,
+    Both,
+}
+
+impl Detections {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Own => "own",
+            Self::Upstream => "upstream",
+            Self::Both => "both",
+        }
+    }
+}
+
+impl TryFrom<String> for Detections {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        [Self::Own, Self::Upstream, Self::Both]
+            .into_iter()
+            .find(|choice| choice.as_str().eq_ignore_ascii_case(&text))
+            .ok_or_else(|| format!("{text:?} is not allowed; give own, upstream or both"))
+    }
+}
+
+/// A clockwise turn of the picture.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "i64")]
+pub(crate) struct Rotation {
+    /// From 0 to 3.
+    pub(crate) quarters: u8,
+}
+
+impl TryFrom<i64> for Rotation {
+    type Error = String;
+
+    fn try_from(degrees: i64) -> Result<Self, String> {
+        match degrees {
+            0 | 90 | 180 | 270 => Ok(Self {
+                quarters: (degrees / 90) as u8,
+            }),
+            _ => Err(format!(
+                "{degrees} is not allowed; give 0, 90, 180 or 270, in degrees clockwise"
+            )),
+        }
+    }
+}
+
+/// The SHA-256 digest of a certificate in DER form.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Fingerprint(pub(crate) [u8; 32]);
+
+impl TryFrom<String> for Fingerprint {
+    type Error = &'static str;
+
+    /// Also takes the digits as browsers and `openssl x509 -fingerprint` group them.
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let text = text.to_lowercase().replace([':', ' '], "");
+        let digits = text.strip_prefix("sha256").unwrap_or(&text);
+        let digits = digits.strip_prefix("fingerprint=").unwrap_or(digits);
+        let digits: Option<Vec<u32>> = digits.chars().map(|digit| digit.to_digit(16)).collect();
+        let digits = (digits.filter(|digits| digits.len() == 64))
+            .ok_or("give \"sha256:\" and the 64 hexadecimal digits of the certificate's digest")?;
+        Ok(Self(std::array::from_fn(|at| {
+            (digits[2 * at] << 4 | digits[2 * at + 1]) as u8
+        })))
+    }
+}
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("sha256:")?;
+        self.0.iter().try_for_each(|byte| write!(out, "{byte:02x}"))
+    }
+}
+
 /// Where a camera's video comes from.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
@@ -126,6 +221,12 @@ impl TryFrom<String> for Location {
                     .to_owned(),
             ),
         }
+    }
+}
+
+impl Location {
+    fn has_tls(&self) -> bool {
+        matches!(self, Self::Network(address) if matches!(address.url.scheme(), "rtsps" | "https"))
     }
 }
 
@@ -180,7 +281,7 @@ impl Camera {
         (self.lines, self.zones, self.ignore) = (drawing.lines, drawing.zones, drawing.ignore);
     }
 
-    pub(super) fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
+    pub(crate) fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
         if self.uri.is_some() == self.pipeline.is_some() {
             return Err(Invalid::new("uri", "give exactly one of uri and pipeline"));
         }
@@ -196,7 +297,7 @@ impl Camera {
                 .map_err(|error| error.under("stereo"))?;
             right = stereo.right_uri.as_mut();
         }
-        for location in self.uri.iter_mut().chain(right) {
+        for location in self.uri.iter_mut().chain(right).chain(&mut self.record_uri) {
             match location {
                 Location::Network(address) => {
                     address.username = self.username.clone().or(address.username.take());
@@ -204,6 +305,16 @@ impl Camera {
                 }
                 Location::Device(path) | Location::File(path) => *path = folder.join(&path),
             }
+        }
+
+        self.resolve_trust(folder)?;
+        if self.detections == Detections::Upstream && self.pipeline.is_none() {
+            let reason = "\"upstream\" needs a pipeline with a detector in it, in place of uri";
+            return Err(Invalid::new("detections", reason));
+        }
+        if self.rotate.is_some() && self.stereo.is_some() {
+            let reason = "a stereo camera cannot be rotated: its views must lie side by side";
+            return Err(Invalid::new("rotate", reason));
         }
 
         let timeout = self.timeout.map(|timeout| timeout.as_secs_f64());
@@ -218,6 +329,28 @@ impl Camera {
         let min_speed = self.min_speed.unwrap_or(0.0);
         check_range("max-speed", self.max_speed, min_speed, 100.0)?;
         self.drawing().validate(self.has_depth())
+    }
+
+    fn resolve_trust(&mut self, folder: &Path) -> Result<(), Invalid> {
+        let key = match (&self.fingerprint, &mut self.ca_file) {
+            (None, None) => return Ok(()),
+            (Some(_), Some(_)) => {
+                let reason = "give either fingerprint or ca-file, not both";
+                return Err(Invalid::new("ca-file", reason));
+            }
+            (Some(_), None) => "fingerprint",
+            (None, Some(path)) => {
+                *path = folder.join(&path);
+                "ca-file"
+            }
+        };
+        let right = (self.stereo.as_ref()).and_then(|stereo| stereo.right_uri.as_ref());
+        let mut locations = self.uri.iter().chain(right).chain(&self.record_uri);
+        if !locations.any(Location::has_tls) {
+            let reason = "it needs an address that begins with rtsps:// or https://";
+            return Err(Invalid::new(key, reason));
+        }
+        Ok(())
     }
 }
 
