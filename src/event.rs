@@ -94,7 +94,7 @@ pub(crate) enum Direction {
 }
 
 /// Something that moves, in fractions of the picture from its top left.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Track {
     pub(crate) id: u64,
     /// Left, top, width, height.

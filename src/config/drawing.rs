@@ -13,7 +13,7 @@ const MAX_CORNERS: usize = 256;
 const MAX_DISTANCE_M: f32 = 10_000.0;
 
 /// x and y in fractions of the picture, from its top left.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Vec<f32>")]
 pub(crate) struct Point(pub(crate) f32, pub(crate) f32);
 
@@ -39,7 +39,7 @@ pub(crate) struct Drawing {
     pub(crate) ignore: BTreeMap<Name, Mask>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Line {
     pub(crate) from: Point,

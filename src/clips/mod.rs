@@ -1,0 +1,1 @@
+//! Video clips of events, cut from the camera's own stream.

@@ -1,0 +1,1 @@
+//! Clips, from real RTSP servers to files that players read.

@@ -1,0 +1,1 @@
+//! What earlier releases offered, and every later one must.

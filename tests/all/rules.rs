@@ -1,0 +1,1 @@
+//! The rules, through the built binary.
