@@ -1,6 +1,7 @@
 //! The flowsentry daemon and its command line. The binary is the interface: this library exists
 //! only so that `main` stays thin.
 
+mod backoff;
 mod bench;
 mod cli;
 mod config;
@@ -8,6 +9,7 @@ mod daemon;
 mod delivery;
 mod doctor;
 mod event;
+mod history;
 mod live;
 mod logging;
 mod manual;

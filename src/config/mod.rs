@@ -3,10 +3,12 @@
 mod address;
 mod camera;
 mod drawing;
+mod history;
 mod load;
 mod mqtt;
 mod name;
 mod secret;
+mod size;
 mod tls;
 mod web;
 
@@ -21,9 +23,11 @@ pub(crate) use self::{
     address::{Address, hide_addresses},
     camera::{Camera, Decoder, Location, Stereo, Transport},
     drawing::{Drawing, Line, Mask, Point, Zone},
+    history::History,
     mqtt::{Mqtt, Protocol},
     name::Name,
     secret::Secret,
+    size::ByteSize,
     web::Web,
 };
 
@@ -38,6 +42,7 @@ pub(crate) struct Config {
     /// The elements' `device` property.
     pub(crate) device: String,
     pub(crate) mqtt: Option<Mqtt>,
+    pub(crate) history: History,
     pub(crate) web: Option<Web>,
     pub(crate) cameras: BTreeMap<Name, Camera>,
     /// The cameras' drawings as the file has them, before what was drawn on the page is laid over.
@@ -53,6 +58,7 @@ impl Default for Config {
             state_dir: default_state_dir(),
             device: "auto".to_owned(),
             mqtt: None,
+            history: History::default(),
             web: None,
             cameras: BTreeMap::new(),
             written_drawings: BTreeMap::new(),
@@ -73,6 +79,9 @@ impl Config {
         if let Some(mqtt) = &mut self.mqtt {
             mqtt.resolve(folder).map_err(|error| error.under("mqtt"))?;
         }
+        self.history
+            .validate()
+            .map_err(|error| error.under("history"))?;
         if let Some(web) = &mut self.web {
             web.resolve(folder).map_err(|error| error.under("web"))?;
         }

@@ -1,0 +1,50 @@
+//! The `[history]` table.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::{ByteSize, Invalid};
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+const DEFAULT_KEEP: Duration = DAY.saturating_mul(30);
+/// Enough to compare a month with the same one of the year before.
+const DEFAULT_KEEP_COUNTS: Duration = DAY.saturating_mul(400);
+const DEFAULT_MAX_SIZE: ByteSize = ByteSize::megabytes(256);
+/// The empty tables and a few snapshots.
+const LEAST_MAX_SIZE: ByteSize = ByteSize::megabytes(1);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct History {
+    #[serde(with = "super::duration")]
+    keep: Option<Duration>,
+    #[serde(with = "super::duration")]
+    keep_counts: Option<Duration>,
+    max_size: Option<ByteSize>,
+}
+
+impl History {
+    pub(super) fn validate(&self) -> Result<(), Invalid> {
+        match self.max_size {
+            Some(size) if size < LEAST_MAX_SIZE => Err(Invalid::new(
+                "max-size",
+                format!("{size} is too little; give at least \"{LEAST_MAX_SIZE}\""),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn keep(&self) -> Duration {
+        self.keep.unwrap_or(DEFAULT_KEEP)
+    }
+
+    pub(crate) fn keep_counts(&self) -> Duration {
+        self.keep_counts
+            .unwrap_or(DEFAULT_KEEP_COUNTS.max(self.keep()))
+    }
+
+    pub(crate) fn max_bytes(&self) -> u64 {
+        self.max_size.unwrap_or(DEFAULT_MAX_SIZE).bytes()
+    }
+}

@@ -1,0 +1,5 @@
+//! The event log.
+
+mod time;
+
+pub(crate) use self::time::parse_time;
