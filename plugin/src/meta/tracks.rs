@@ -1,14 +1,50 @@
-//! `GstOclTracksMeta`: the movers that `oclmotion` follows.
+//! `GstOclTracksMeta`: the objects that `oclmotion` follows.
+
+use std::ffi::CStr;
 
 use bytemuck::{Pod, Zeroable};
 use flowsentry_kernels::Size;
 use gst::glib;
+use serde::{Serialize, Serializer};
 
 use super::{Fields, TRACKS};
 use crate::failure::Result;
 
-/// One mover, in pixels of the analysed frame. This is also the layout of a record.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable, serde::Serialize)]
+/// The room for a label in a record, with the NUL that ends it.
+const LABEL_BYTES: usize = 32;
+
+/// What a track is doing. The numbers are those in the meta.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TrackState {
+    /// It is seen, and moves.
+    #[default]
+    Moving = 0,
+    /// It is seen, and stays in one place.
+    Stationary = 1,
+    /// It is not seen: its box is a prediction.
+    Occluded = 2,
+}
+
+impl TrackState {
+    /// One lower-case word, as in events.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Moving => "moving",
+            Self::Stationary => "stationary",
+            Self::Occluded => "occluded",
+        }
+    }
+
+    fn from_number(number: u32) -> Self {
+        let known = [Self::Stationary, Self::Occluded];
+        let state = known.into_iter().find(|&state| state as u32 == number);
+        state.unwrap_or_default()
+    }
+}
+
+/// One object, in pixels of the analysed frame. This is also the layout of a record.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable, Serialize)]
 #[repr(C)]
 #[non_exhaustive]
 pub struct Track {
@@ -26,7 +62,7 @@ pub struct Track {
     pub vx: f32,
     /// Pixels a second down.
     pub vy: f32,
-    /// Seconds since the mover was first seen, which is a little before its track started.
+    /// Seconds since the object was first seen, which is a little before its track started.
     pub age: f32,
     /// Metres from the camera; NaN without calibrated stereo.
     pub distance: f32,
@@ -37,6 +73,50 @@ pub struct Track {
     /// See `origin_x`.
     #[serde(skip)]
     pub origin_y: f32,
+    /// The height of that box.
+    #[serde(skip)]
+    pub origin_height: f32,
+    #[serde(serialize_with = "serialize_state")]
+    pub(crate) state: u32,
+    #[serde(serialize_with = "serialize_label", skip_serializing_if = "is_blank")]
+    pub(crate) label: [u8; LABEL_BYTES],
+}
+
+impl Track {
+    /// Whether it moves, stands still or is hidden.
+    pub fn state(&self) -> TrackState {
+        TrackState::from_number(self.state)
+    }
+
+    /// What a detector upstream has called it most often, cut to 31 bytes.
+    pub fn label(&self) -> Option<&str> {
+        label_text(&self.label)
+    }
+
+    /// `label` as a record holds it.
+    pub(crate) fn label_field(label: &str) -> [u8; LABEL_BYTES] {
+        let mut field = [0; LABEL_BYTES];
+        let length = label.floor_char_boundary(LABEL_BYTES - 1);
+        field[..length].copy_from_slice(&label.as_bytes()[..length]);
+        field
+    }
+}
+
+fn label_text(field: &[u8; LABEL_BYTES]) -> Option<&str> {
+    let text = CStr::from_bytes_until_nul(field).ok()?.to_str().ok();
+    text.filter(|text| !text.is_empty())
+}
+
+fn is_blank(field: &[u8; LABEL_BYTES]) -> bool {
+    label_text(field).is_none()
+}
+
+fn serialize_label<S: Serializer>(field: &[u8; LABEL_BYTES], out: S) -> Result<S::Ok, S::Error> {
+    label_text(field).serialize(out)
+}
+
+fn serialize_state<S: Serializer>(number: &u32, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_str(TrackState::from_number(*number).as_str())
 }
 
 /// Every track that is alive in one frame.

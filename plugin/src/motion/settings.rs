@@ -11,7 +11,25 @@ use crate::properties;
 const DEFAULT_SENSITIVITY: f64 = 0.5;
 const DEFAULT_MIN_SIZE: f64 = 0.001;
 
+const DEFAULT_MAX_STATIONARY_S: f64 = 75.0;
+
+/// Where the boxes that are tracked come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstOclMotionDetections")]
+pub(super) enum Detections {
+    #[default]
+    #[enum_value(name = "What differs from the background", nick = "own")]
+    Own,
+    #[enum_value(name = "The boxes of a detector upstream", nick = "upstream")]
+    Upstream,
+    #[enum_value(name = "Both, fused", nick = "both")]
+    Both,
+}
+
 pub(super) struct Settings {
+    detections: Detections,
+    max_stationary_s: f64,
+    view: Option<glib::Bytes>,
     pub device: Option<String>,
     pub tuning: Tuning,
     pub report_candidates: bool,
@@ -23,6 +41,9 @@ pub(super) struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            detections: Detections::Own,
+            max_stationary_s: DEFAULT_MAX_STATIONARY_S,
+            view: None,
             device: Some(properties::DEFAULT_DEVICE.into()),
             tuning: Tuning {
                 sensitivity: DEFAULT_SENSITIVITY,
@@ -48,6 +69,12 @@ pub(super) fn specs() -> Vec<glib::ParamSpec> {
     };
     vec![
         properties::device(),
+        glib::ParamSpecEnum::builder::<Detections>("detections").build(),
+        glib::ParamSpecDouble::builder("max-stationary")
+            .minimum(0.0)
+            .default_value(DEFAULT_MAX_STATIONARY_S)
+            .build(),
+        glib::ParamSpecBoxed::builder::<glib::Bytes>("view").build(),
         share(
             "sensitivity",
             "Higher takes fainter movers, after a shorter way",
@@ -73,6 +100,9 @@ impl Settings {
     /// GObject has checked the name and the value's type.
     pub fn set(&mut self, name: &str, value: &glib::Value) {
         match name {
+            "detections" => self.detections = value.get().unwrap_or_default(),
+            "max-stationary" => self.max_stationary_s = value.get().unwrap_or_default(),
+            "view" => self.view = value.get().unwrap_or_default(),
             "device" => self.device = value.get().unwrap_or_default(),
             "sensitivity" => self.tuning.sensitivity = value.get().unwrap_or_default(),
             "min-size" => self.tuning.min_size = value.get().unwrap_or_default(),
@@ -87,6 +117,9 @@ impl Settings {
 
     pub fn get(&self, name: &str) -> glib::Value {
         match name {
+            "detections" => self.detections.to_value(),
+            "max-stationary" => self.max_stationary_s.to_value(),
+            "view" => self.view.to_value(),
             "device" => self.device.to_value(),
             "sensitivity" => self.tuning.sensitivity.to_value(),
             "min-size" => self.tuning.min_size.to_value(),

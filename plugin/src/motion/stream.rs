@@ -183,6 +183,9 @@ fn track(traveller: &Traveller) -> Track {
         distance: f32::NAN,
         origin_x: origin.centre().x,
         origin_y: origin.max.y,
+        origin_height: origin.size().y,
+        state: 0,
+        label: Track::label_field(""),
     }
 }
 
