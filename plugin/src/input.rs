@@ -1,6 +1,9 @@
 //! The video that the elements take, and its way to the device.
 
+use std::os::fd::BorrowedFd;
+
 use flowsentry_kernels::{Device, Image, PixelLayout, Size, Uploader};
+use gst_allocators::DmaBufMemory;
 use gst_video::prelude::*;
 use gst_video::{VideoFormat, VideoFrameRef, VideoInfo, VideoMeta};
 
@@ -25,10 +28,54 @@ pub(crate) fn caps() -> gst::Caps {
         .build()
 }
 
+/// The formats by the names that GStreamer 1.24 gives them in a DMA-BUF. A name with no modifier
+/// after it is a linear layout, so a decoder with tiled frames gives system memory instead.
+const DRM_FORMATS: [(&str, VideoFormat); 9] = {
+    use VideoFormat::*;
+    [
+        ("NV12", Nv12),
+        ("YU12", I420),
+        ("NV21", Nv21),
+        ("YV12", Yv12),
+        ("YUYV", Yuy2),
+        ("UYVY", Uyvy),
+        ("P010", P01010le),
+        ("XR24", Bgrx),
+        ("AR24", Bgra),
+    ]
+};
+const DRM_FORMAT: &str = "DMA_DRM";
+
+/// As [`caps`], and the same frames in DMA-BUFs, which [`LumaInput`] imports.
+pub(crate) fn caps_with_dma_buf() -> gst::Caps {
+    let mut all = caps();
+    let plain = all.structure(0).map(ToOwned::to_owned);
+    let drm = plain.clone().map(|mut fields| {
+        fields.set("format", DRM_FORMAT);
+        fields.set("drm-format", gst::List::new(DRM_FORMATS.map(|drm| drm.0)));
+        fields
+    });
+    for fields in drm.into_iter().chain(plain) {
+        let features = gst::CapsFeatures::new([gst_allocators::CAPS_FEATURE_MEMORY_DMABUF]);
+        all.make_mut().append_structure_full(fields, Some(features));
+    }
+    all
+}
+
 /// An always-present `sink` and `src` that take [`caps`].
 pub(crate) fn pad_templates() -> Vec<gst::PadTemplate> {
+    always_pads(&caps())
+}
+
+/// An always-present `sink` and `src` that take [`caps_with_dma_buf`]. The element's
+/// `transform_caps` must be [`pass_caps`].
+pub(crate) fn pad_templates_with_dma_buf() -> Vec<gst::PadTemplate> {
+    always_pads(&caps_with_dma_buf())
+}
+
+fn always_pads(caps: &gst::Caps) -> Vec<gst::PadTemplate> {
     let always = |(name, direction)| {
-        gst::PadTemplate::new(name, direction, gst::PadPresence::Always, &caps()).ok()
+        gst::PadTemplate::new(name, direction, gst::PadPresence::Always, caps).ok()
     };
     [
         ("sink", gst::PadDirection::Sink),
@@ -37,6 +84,36 @@ pub(crate) fn pad_templates() -> Vec<gst::PadTemplate> {
     .into_iter()
     .filter_map(always)
     .collect()
+}
+
+/// The caps on the other side of an element that changes none. DMA-BUF caps from before GStreamer
+/// 1.24 do not say whether a frame is tiled, so they are kept only where there is no other choice.
+pub(crate) fn pass_caps(caps: &gst::Caps, filter: Option<&gst::Caps>) -> gst::Caps {
+    let Some(filter) = filter else {
+        return caps.clone();
+    };
+    let common = filter.intersect_with_mode(caps, gst::CapsIntersectMode::First);
+    let linear = common.iter_with_features().filter(|(fields, features)| {
+        !features.contains(gst_allocators::CAPS_FEATURE_MEMORY_DMABUF)
+            || fields.has_field("drm-format")
+    });
+    let linear = linear.map(|(fields, features)| (fields.to_owned(), features.to_owned()));
+    match gst::Caps::from_iter(linear) {
+        linear if linear.is_empty() => common,
+        linear => linear,
+    }
+}
+
+/// What fixed caps say about their frames, whichever memory those are in.
+pub(crate) fn video_info(caps: &gst::CapsRef) -> Result<VideoInfo> {
+    let mut caps = caps.to_owned();
+    if let Some(fields) = caps.make_mut().structure_mut(0)
+        && let Ok(name) = fields.get::<&str>("drm-format")
+        && let Some((_, format)) = DRM_FORMATS.iter().find(|drm| drm.0 == name)
+    {
+        fields.set("format", format.to_str());
+    }
+    Ok(VideoInfo::from_caps(&caps)?)
 }
 
 pub(crate) fn size(info: &VideoInfo) -> Size {
@@ -97,7 +174,7 @@ impl LumaInput {
         })
     }
 
-    /// The luma that an element upstream left on the buffer, or else a fresh upload.
+    /// The luma that an element upstream left on the buffer, or else an import or an upload.
     pub fn luma(&mut self, buffer: &gst::BufferRef) -> Result<Image<u8>> {
         let usable = |luma: &Image<u8>| {
             luma.size() == size(&self.info) && luma.buffer().device().shares_context(&self.device)
@@ -105,14 +182,37 @@ impl LumaInput {
         if let Some(luma) = meta::frame::get(buffer).filter(usable) {
             return Ok(luma);
         }
-        if self.is_laid_out_for_kernels(buffer.meta::<VideoMeta>().as_deref())
+        if self.first_plane(buffer) == (0, self.uploader.stride())
             && let Some(frame) = memory::seal(buffer, &self.device)
         {
             return Ok(self.uploader.adopt(&frame)?);
         }
+        if let Some(luma) = self.import(buffer)? {
+            return Ok(luma);
+        }
         let frame = VideoFrameRef::from_buffer_ref_readable(buffer, &self.info)?;
         let (bytes, stride) = plane(&frame, 0)?;
         Ok(self.uploader.upload(bytes, stride)?)
+    }
+
+    /// The luma of a frame whose first plane lies in one DMA-BUF, if the driver takes that.
+    fn import(&mut self, buffer: &gst::BufferRef) -> Result<Option<Image<u8>>> {
+        let (offset, stride) = self.first_plane(buffer);
+        let found = buffer.find_memory(offset..offset.saturating_add(1));
+        let Some((memories, skip)) = found.filter(|_| stride > 0) else {
+            return Ok(None);
+        };
+        let memory = buffer.peek_memory(memories.start);
+        let holds_plane =
+            memory.size() - skip >= stride.saturating_mul(self.info.height() as usize);
+        match memory.downcast_memory_ref::<DmaBufMemory>() {
+            Some(dma_buf) if holds_plane => {
+                // SAFETY: the memory keeps its descriptor open, and outlives this call.
+                let fd = unsafe { BorrowedFd::borrow_raw(dma_buf.fd()) };
+                Ok(self.uploader.import(fd, memory.offset() + skip, stride)?)
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Offers device memory for the frames where that saves the upload, unless an element
@@ -120,8 +220,8 @@ impl LumaInput {
     pub fn offer_pool(&self, query: &mut gst::query::Allocation) {
         let (_, wants_pool) = query.get();
         if wants_pool
-            && self.device.info().unified_memory
-            && self.is_laid_out_for_kernels(None)
+            && self.device.info().maps_in_place
+            && self.info.stride()[0] as usize == self.uploader.stride()
             && query.allocation_pools().all(|(pool, ..)| pool.is_none())
         {
             // What downstream asked for without a pool of its own still holds.
@@ -137,11 +237,16 @@ impl LumaInput {
         }
     }
 
-    fn is_laid_out_for_kernels(&self, meta: Option<&VideoMeta>) -> bool {
-        let (offsets, strides) = meta.map_or((self.info.offset(), self.info.stride()), |meta| {
-            (meta.offset(), meta.stride())
-        });
-        offsets.first() == Some(&0) && strides.first() == Some(&(self.uploader.stride() as i32))
+    /// Its offset and its stride, in bytes. A negative stride becomes 0.
+    fn first_plane(&self, buffer: &gst::BufferRef) -> (usize, usize) {
+        let meta = buffer
+            .meta::<VideoMeta>()
+            .filter(|meta| meta.n_planes() > 0);
+        let (offset, stride) = meta
+            .map_or((self.info.offset()[0], self.info.stride()[0]), |meta| {
+                (meta.offset()[0], meta.stride()[0])
+            });
+        (offset, usize::try_from(stride).unwrap_or(0))
     }
 
     /// As [`luma`](Self::luma), and leaves it on the buffer for the elements downstream.

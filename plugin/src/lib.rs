@@ -2,6 +2,7 @@
 //! tracking on OpenCL. Its interface is its elements and their metas.
 
 mod calibration;
+mod element;
 mod failure;
 mod flow;
 mod frame_pool;

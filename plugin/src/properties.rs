@@ -7,6 +7,9 @@ use gst::prelude::*;
 use crate::failure::Result;
 
 pub(crate) const DEFAULT_DEVICE: &str = "auto";
+pub(crate) const DEVICE_BLURB: &str =
+    "auto (the first GPU, else a CPU runtime), gpu, cpu, or part of a device's name";
+pub(crate) const QUALITY_BLURB: &str = "Decides every tuning property that is left at -1";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
 #[enum_type(name = "GstOclQuality")]

@@ -1,15 +1,15 @@
 //! Typed device memory.
 
 use std::marker::PhantomData;
-use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use ocl::core;
 
-use super::mapping::HostView;
-use super::{Access, Device, Handle, Mapping};
-use crate::{Error, Result};
+use super::allocation::{Access, Allocation};
+use super::queues::Use;
+use super::{Device, Mapping};
+use crate::{Error, Result, Size};
 
 /// Bytes past the end that a kernel may read, so that the last vector load needs no special case.
 const SLACK_BYTES: usize = 256;
@@ -20,14 +20,6 @@ pub struct Buffer<T> {
     values: PhantomData<T>,
 }
 
-pub(crate) struct Allocation {
-    pub(super) host: Mutex<HostView>,
-    pub(super) raw: Handle<core::Mem>,
-    pub(super) device: Device,
-    pub(super) bytes: usize,
-    pub(super) last_batch: AtomicU64,
-}
-
 impl Device {
     /// Memory that kernels pass between them.
     pub(crate) fn buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
@@ -36,7 +28,7 @@ impl Device {
 
     /// Memory that the host maps often. Where it shares memory with the device, that is free.
     pub(crate) fn mappable_buffer<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        if self.info().unified_memory {
+        if self.info().maps_in_place {
             self.allocate(len, core::MEM_READ_WRITE | core::MEM_ALLOC_HOST_PTR)
         } else {
             self.buffer(len)
@@ -73,45 +65,20 @@ impl Device {
         }
         // SAFETY: no host pointer is given.
         let raw = unsafe { core::create_buffer::<_, u8>(&*self.context.raw, flags, padded, None) };
-        let raw = Handle::new(self.check(raw)?);
-        meter.allocate(bytes);
-        let allocation = Allocation {
-            host: Mutex::default(),
-            raw,
-            device: self.clone(),
-            bytes,
-            last_batch: AtomicU64::new(0),
-        };
+        let allocation = Allocation::new(self, self.check(raw)?, bytes);
         allocation.zero(padded)?;
-        Ok(Buffer {
-            allocation: Arc::new(allocation),
-            values: PhantomData,
-        })
-    }
-}
-
-impl Allocation {
-    fn zero(&self, bytes: usize) -> Result<()> {
-        let (queue, none) = (self.device.queue(), None::<core::Event>);
-        let done = None::<&mut core::Event>;
-        // A wide pattern is much faster on some drivers, and the slack has room for the rounding.
-        let words = bytes / size_of::<u32>();
-        self.device.check(core::enqueue_fill_buffer(
-            queue, &*self.raw, 0u32, 0, words, none, done, None,
-        ))?;
-        self.note_use();
-        Ok(())
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        super::lock(&self.host).release(&self.device);
-        self.device.context.meter.release(self.bytes);
+        Ok(Buffer::of(allocation))
     }
 }
 
 impl<T: Pod> Buffer<T> {
+    pub(super) fn of(allocation: Allocation) -> Self {
+        Self {
+            allocation: Arc::new(allocation),
+            values: PhantomData,
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.allocation.bytes / size_of::<T>()
     }
@@ -139,7 +106,7 @@ impl<T: Pod> Buffer<T> {
 
     /// Waits for the work on this memory and shows it to the host.
     pub fn map(&self, access: Access) -> Result<Mapping<T>> {
-        Mapping::new(self.clone(), access)
+        Mapping::new(self.allocation.clone(), access)
     }
 
     /// Waits for the work on this memory and copies the values out.
@@ -147,26 +114,32 @@ impl<T: Pod> Buffer<T> {
         Ok(self.map(Access::Read)?.to_vec())
     }
 
-    /// Replaces the first values.
+    /// Waits for the work on this memory and replaces the first values.
     pub(crate) fn write(&self, values: &[T]) -> Result<()> {
-        if values.len() > self.len() {
+        self.write_rows(values, [values.len(); 2], Size::new(values.len(), 1))
+    }
+
+    /// As [`write`](Self::write), from rows that are `stride` values apart to rows `pitch` apart.
+    pub(crate) fn write_rows(
+        &self,
+        values: &[T],
+        [stride, pitch]: [usize; 2],
+        size: Size,
+    ) -> Result<()> {
+        if size.area() == 0 {
+            return Ok(());
+        }
+        let span = |step: usize| (step.saturating_mul(size.height - 1)).saturating_add(size.width);
+        if span(stride) > values.len() || span(pitch) > self.len() {
             let (given, room) = (values.len(), self.len());
             return Err(Error::Invalid(format!(
                 "{given} values do not fit a buffer of {room}"
             )));
         }
-        if values.is_empty() {
-            return Ok(());
-        }
-        let (device, raw) = (self.device(), &*self.allocation.raw);
-        let bytes: &[u8] = bytemuck::cast_slice(values);
-        let (none, done) = (None::<core::Event>, None::<&mut core::Event>);
-        // SAFETY: the call blocks, so `bytes` outlives the copy.
-        device.check(unsafe {
-            core::enqueue_write_buffer(device.queue(), raw, true, 0, bytes, none, done)
-        })?;
-        // The call has only taken the bytes; they may still be on their way.
-        self.allocation.note_use();
+        let size = Size::new(size.width * size_of::<T>(), size.height);
+        let steps = [stride, pitch].map(|step| step * size_of::<T>());
+        (self.allocation).write_rows(bytemuck::cast_slice(values), steps, size)?;
+        self.device().context.meter.transferred(true, size.area());
         Ok(())
     }
 
@@ -176,26 +149,34 @@ impl<T: Pod> Buffer<T> {
         self.device()
             .context
             .meter
-            .launched("clear", bytes, core::Event::null());
+            .launched("clear", bytes, 0, core::Event::null());
+        // The slack has room for the last word.
         self.allocation.zero(bytes + size_of::<u32>())
     }
 
-    /// Enqueues a copy of as many of `source`'s values as fit.
+    /// Enqueues a copy of as many of `source`'s values as fit. It is refused while this buffer is
+    /// mapped, or `source` is mapped for writing.
     pub fn copy_from(&self, source: &Self) -> Result<()> {
         let (device, from, to) = (self.device(), &source.allocation, &self.allocation);
         let bytes = from.bytes.min(to.bytes);
-        if bytes == 0 {
+        if bytes == 0 || Arc::ptr_eq(from, to) {
             return Ok(());
         }
-        let (queue, meter) = (device.queue(), &device.context.meter);
+        if !from.device.shares_context(device) {
+            return Err(Error::Invalid(
+                "the source is on another OpenCL device".into(),
+            ));
+        }
+        let meter = &device.context.meter;
         let (none, mut event) = (None::<core::Event>, core::Event::null());
         let done = meter.is_timed().then_some(&mut event);
-        device.check(core::enqueue_copy_buffer::<u8, _, _, _>(
-            queue, &*from.raw, &*to.raw, 0, 0, bytes, none, done,
-        ))?;
-        from.note_use();
-        to.note_use();
-        meter.launched("copy", 2 * bytes, event);
+        let mut uses = [(&from.users, Use::Read), (&to.users, Use::Write)];
+        device.enqueue(&mut uses, |queue| {
+            core::enqueue_copy_buffer::<u8, _, _, _>(
+                queue, &*from.raw, &*to.raw, 0, 0, bytes, none, done,
+            )
+        })?;
+        meter.launched("copy", 2 * bytes, 0, event);
         Ok(())
     }
 }

@@ -46,10 +46,28 @@ pub struct DeviceInfo {
     pub local_memory_bytes: u64,
     pub memory_bytes: u64,
     pub max_buffer_bytes: u64,
-    /// The host and the device use the same memory, so a mapping copies nothing.
+    /// The host and the device use the same memory.
     pub unified_memory: bool,
+    /// A mapping copies nothing: the memory is unified, and the driver is not Mesa's rusticl, which
+    /// maps a copy.
+    pub maps_in_place: bool,
     /// The shape that suits it.
     pub shape: Shape,
+    pub(super) driver_traits: DriverTraits,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct DriverTraits {
+    /// Intel's runtime keeps a core busy for each thread that waits in it.
+    pub spins_while_waiting: bool,
+    pub imports: Option<ImportExtension>,
+}
+
+/// The extension through which a driver takes DMA-BUFs.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum ImportExtension {
+    Arm,
+    Khronos,
 }
 
 pub(super) struct Found {
@@ -119,7 +137,23 @@ fn describe(platform: core::PlatformId, id: core::DeviceId) -> Option<DeviceInfo
         (true, _) => Shape::Direct,
     };
     let name = ask!(Name).trim().to_owned();
+    let platform = core::get_platform_info(platform, core::PlatformInfo::Name);
+    let (platform, unified_memory) = (platform.ok()?.to_string(), ask!(HostUnifiedMemory));
+    let extensions = ask!(Extensions);
+    let imports = [
+        ("cl_arm_import_memory_dma_buf", ImportExtension::Arm),
+        // Intel's runtime does not list the part of it that is for DMA-BUFs.
+        ("cl_khr_external_memory", ImportExtension::Khronos),
+    ];
+    let imports = imports
+        .into_iter()
+        .find(|(name, _)| extensions.contains(name));
     Some(DeviceInfo {
+        driver_traits: DriverTraits {
+            spins_while_waiting: platform.starts_with("Intel(R) OpenCL"),
+            imports: imports.map(|(_, extension)| extension),
+        },
+        maps_in_place: unified_memory && platform != "rusticl",
         // Mesa reports dedicated local memory for every GPU.
         shape: if name.contains("Mali") {
             Shape::Direct
@@ -127,9 +161,7 @@ fn describe(platform: core::PlatformId, id: core::DeviceId) -> Option<DeviceInfo
             shape
         },
         name,
-        platform: core::get_platform_info(platform, core::PlatformInfo::Name)
-            .ok()?
-            .to_string(),
+        platform,
         driver: ask!(DriverVersion),
         is_gpu,
         compute_units: ask!(MaxComputeUnits) as usize,
@@ -137,7 +169,7 @@ fn describe(platform: core::PlatformId, id: core::DeviceId) -> Option<DeviceInfo
         local_memory_bytes: ask!(LocalMemSize),
         memory_bytes: ask!(GlobalMemSize),
         max_buffer_bytes: ask!(MaxMemAllocSize),
-        unified_memory: ask!(HostUnifiedMemory),
+        unified_memory,
     })
 }
 
@@ -157,6 +189,8 @@ mod tests {
             memory_bytes: 0,
             max_buffer_bytes: 0,
             unified_memory: true,
+            maps_in_place: true,
+            driver_traits: DriverTraits::default(),
             shape: Shape::Rows,
         }
     }

@@ -2,7 +2,8 @@
 
 use ocl::core::{self, ArgVal};
 
-use super::buffer::Allocation;
+use super::allocation::Allocation;
+use super::queues::Use;
 use super::signature::Parameter;
 use super::{Buffer, Device, Handle, Shape};
 use crate::{Error, Result, Size};
@@ -62,6 +63,7 @@ pub(crate) struct Grid {
     items: [usize; 2],
     group: Option<[usize; 2]>,
     bytes: Option<usize>,
+    turns: usize,
 }
 
 impl Grid {
@@ -71,6 +73,7 @@ impl Grid {
             items: [size.width, size.height],
             group: None,
             bytes: None,
+            turns: 1,
         }
     }
 
@@ -85,6 +88,7 @@ impl Grid {
             items: [count[0] * group[0], count[1] * group[1]],
             group: Some(group),
             bytes: None,
+            turns: 1,
         }
     }
 
@@ -94,6 +98,11 @@ impl Grid {
             bytes: Some(bytes),
             ..self
         }
+    }
+
+    /// How often an item runs the loop that holds most of the kernel's loads and stores.
+    pub fn looping(self, turns: usize) -> Self {
+        Self { turns, ..self }
     }
 }
 
@@ -142,7 +151,7 @@ impl Kernel {
             let (given, declared) = (arguments.len(), self.parameters.len());
             return Err(self.fault(format!("{given} arguments for {declared} parameters")));
         }
-        let mut buffer_bytes = 0;
+        let (mut buffer_bytes, mut uses) = (0, Vec::new());
         for (index, parameter) in self.parameters.iter().enumerate() {
             let Some((_, argument)) = arguments.iter().find(|(name, _)| *name == parameter.name)
             else {
@@ -151,6 +160,12 @@ impl Kernel {
             self.set(index as u32, parameter, argument)?;
             if let Arg::Buffer(allocation) = argument {
                 buffer_bytes += allocation.bytes;
+                let kind = if parameter.is_const {
+                    Use::Read
+                } else {
+                    Use::Write
+                };
+                uses.push((&allocation.users, kind));
             }
         }
         if grid.items.contains(&0) {
@@ -167,9 +182,9 @@ impl Kernel {
         let mut event = core::Event::null();
         // SAFETY: every argument has just been set to a value of its declared type, and the
         // kernels, all of them this crate's own, stay within the sizes that they are given.
-        self.device.check(unsafe {
+        self.device.enqueue(&mut uses, |queue| unsafe {
             core::enqueue_kernel(
-                self.device.queue(),
+                queue,
                 &self.raw,
                 2,
                 None,
@@ -179,12 +194,9 @@ impl Kernel {
                 meter.is_timed().then_some(&mut event),
             )
         })?;
-        for (_, argument) in arguments {
-            if let Arg::Buffer(allocation) = argument {
-                allocation.note_use();
-            }
-        }
-        meter.launched(self.name, grid.bytes.unwrap_or(buffer_bytes), event);
+        let bytes = grid.bytes.unwrap_or(buffer_bytes);
+        let item_turns = grid.items[0] * grid.items[1] * grid.turns;
+        meter.launched(self.name, bytes, item_turns, event);
         Ok(())
     }
 

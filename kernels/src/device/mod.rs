@@ -1,17 +1,19 @@
 //! The only module that touches OpenCL.
 //!
-//! A device has one context and one in-order queue for work, shared by the whole process. Work
-//! therefore runs in the order in which it was enqueued, whichever thread or element enqueued it,
-//! and a buffer can be reused as soon as the host lets go of it.
+//! A device has one context, shared by the whole process. Work on a buffer runs in the order in
+//! which it was enqueued, whichever thread or element enqueued it, so a buffer can be reused as soon
+//! as the host lets go of it.
 
+mod allocation;
 mod buffer;
 mod cache;
 mod choice;
+mod dma_buf;
 mod kernel;
 mod mapping;
 mod pool;
 mod program;
-mod progress;
+mod queues;
 mod signature;
 mod usage;
 
@@ -22,10 +24,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use ocl::core;
 
+pub use allocation::Access;
 pub use buffer::Buffer;
 pub use choice::{DeviceInfo, Shape};
+pub(crate) use dma_buf::DmaBufs;
 pub(crate) use kernel::{Arg, Grid, Kernel, launch};
-pub use mapping::{Access, Mapping};
+pub use mapping::Mapping;
 pub use pool::Pool;
 pub(crate) use program::Program;
 pub use usage::{KernelUsage, Usage};
@@ -42,14 +46,12 @@ pub struct Device {
 }
 
 struct Context {
+    platform: core::PlatformId,
     id: core::DeviceId,
     info: DeviceInfo,
     meter: usage::Meter,
     programs: program::Built,
-    batches: Mutex<progress::Batches>,
-    queue: Handle<core::CommandQueue>,
-    /// Only for blocking maps and reads of buffers whose work is done.
-    host_queue: Handle<core::CommandQueue>,
+    queues: queues::Queues,
     raw: Handle<core::Context>,
     failed: AtomicBool,
 }
@@ -115,19 +117,10 @@ impl Device {
         Arc::ptr_eq(&self.context, &other.context)
     }
 
-    /// Waits for all enqueued work.
-    pub fn finish(&self) -> Result<()> {
-        self.check(core::finish(self.queue()))
-    }
-
     /// What the context has done since the last call. Waits for the enqueued work.
     pub fn take_usage(&self) -> Result<Usage> {
         self.finish()?;
         Ok(self.context.meter.take())
-    }
-
-    fn queue(&self) -> &core::CommandQueue {
-        &self.context.queue
     }
 
     /// A context is not trusted again after a failed call.
@@ -149,17 +142,13 @@ impl Context {
     fn new(chosen: choice::Found, profiled: bool) -> Result<Self> {
         let properties = core::ContextProperties::new().platform(chosen.platform);
         let raw = core::create_context(Some(&properties), &[chosen.id], None, None)?;
-        let profiling = profiled.then_some(core::QUEUE_PROFILING_ENABLE);
-        let queue = core::create_command_queue(&raw, chosen.id, profiling)?;
-        let host_queue = core::create_command_queue(&raw, chosen.id, None)?;
         Ok(Self {
+            platform: chosen.platform,
             id: chosen.id,
+            queues: queues::Queues::new(&chosen.info)?,
             info: chosen.info,
             meter: usage::Meter::new(profiled),
             programs: program::Built::default(),
-            batches: Mutex::default(),
-            queue: Handle::new(queue),
-            host_queue: Handle::new(host_queue),
             raw: Handle::new(raw),
             failed: AtomicBool::new(false),
         })
@@ -169,7 +158,7 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         // A runtime that still works while the process exits can crash it.
-        if core::finish(&self.queue).is_ok() && usage::report_wanted() {
+        if self.queues.drain().is_ok() && usage::report_wanted() {
             eprintln!("{}", self.meter.take());
         }
     }

@@ -6,6 +6,8 @@ pub(super) struct Parameter {
     pub name: String,
     /// The type of a value, or `*` for any pointer.
     pub kind: String,
+    /// Whether a pointer is only read through.
+    pub is_const: bool,
 }
 
 /// The parameters of the first `void name(...)`. Versions of one kernel must agree on them.
@@ -34,7 +36,13 @@ fn parameter(declaration: &str) -> Option<Parameter> {
         words.next()?
     }
     .to_owned();
-    Some(Parameter { name, kind })
+    let mut qualifiers = declaration.split('*').next()?.split_whitespace();
+    let is_const = qualifiers.any(|word| matches!(word, "const" | "constant"));
+    Some(Parameter {
+        name,
+        kind,
+        is_const,
+    })
 }
 
 #[cfg(test)]
@@ -47,6 +55,7 @@ mod tests {
             kernel void blur(global const uchar *restrict source, // (0, 255)
                              const int2 size_px, float gain) {}";
         let found = parameters(source, "blur").unwrap();
+        assert!(found[0].is_const && !parameter("global int *const out").unwrap().is_const);
         let found: Vec<_> = found.iter().map(|p| (&*p.name, &*p.kind)).collect();
         assert_eq!(
             found,

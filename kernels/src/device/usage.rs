@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ocl::core;
 
-use super::{Access, Handle, lock};
+use super::{Handle, lock};
 
 /// Timed launches that may wait to be added up.
 const MAX_PENDING: usize = 4096;
@@ -17,7 +17,7 @@ const MAX_PENDING: usize = 4096;
 #[non_exhaustive]
 pub struct Usage {
     pub kernels: BTreeMap<&'static str, KernelUsage>,
-    /// Bytes that the host wrote and read through mappings.
+    /// Bytes that the host wrote and read.
     pub uploaded_bytes: u64,
     pub downloaded_bytes: u64,
     pub allocations: u64,
@@ -32,6 +32,9 @@ pub struct KernelUsage {
     pub launches: u64,
     /// Device memory read and written, if caches catch every repeated access within a launch.
     pub bytes: u64,
+    /// Work-items, each counted once for every turn of the kernel's main loop. Times a compiler's
+    /// figure for the kernel, that estimates its cycles or instructions.
+    pub item_turns: u64,
     /// Zero unless the device was opened with [`open_profiled`](super::Device::open_profiled).
     pub time: Duration,
 }
@@ -43,6 +46,7 @@ impl Usage {
         KernelUsage {
             launches: kernels().map(|kernel| kernel.launches).sum(),
             bytes: kernels().map(|kernel| kernel.bytes).sum(),
+            item_turns: kernels().map(|kernel| kernel.item_turns).sum(),
             time: kernels().map(|kernel| kernel.time).sum(),
         }
     }
@@ -99,22 +103,29 @@ impl Meter {
         self.timed
     }
 
-    pub fn launched(&self, name: &'static str, bytes: usize, event: core::Event) {
+    pub fn launched(
+        &self,
+        name: &'static str,
+        bytes: usize,
+        item_turns: usize,
+        event: core::Event,
+    ) {
         let mut tally = lock(&self.tally);
         let kernel = tally.usage.kernels.entry(name).or_default();
         kernel.launches += 1;
         kernel.bytes += bytes as u64;
+        kernel.item_turns += item_turns as u64;
         if event.is_valid() {
             tally.pending.push_back((name, Handle::new(event)));
             tally.add_times(MAX_PENDING);
         }
     }
 
-    pub fn transferred(&self, access: Access, bytes: usize) {
+    pub fn transferred(&self, is_upload: bool, bytes: usize) {
         let usage = &mut lock(&self.tally).usage;
-        match access {
-            Access::Read => usage.downloaded_bytes += bytes as u64,
-            Access::Modify | Access::Replace => usage.uploaded_bytes += bytes as u64,
+        match is_upload {
+            true => usage.uploaded_bytes += bytes as u64,
+            false => usage.downloaded_bytes += bytes as u64,
         }
     }
 

@@ -8,3 +8,10 @@ kernel void unpack_luma(global const uchar *restrict packed, int packed_pitch_by
     global const uchar *pixel = packed + y * packed_pitch_bytes + x * at.w;
     luma[y * luma_pitch_px + x] = (77 * pixel[at.x] + 150 * pixel[at.y] + 29 * pixel[at.z] + 128) >> 8;
 }
+
+// From a plane whose rows begin at multiples of 16 bytes, which are a vector.
+kernel void copy_luma(global const uint4 *restrict frame, int first_vector, int row_vectors,
+                      global uint4 *restrict luma, int2 vectors) {
+    const int x = get_global_id(0), y = get_global_id(1);
+    if (x < vectors.x && y < vectors.y) luma[y * vectors.x + x] = frame[first_vector + y * row_vectors + x];
+}

@@ -159,6 +159,12 @@ impl<T: Pod> ImagePool<T> {
             buffer: self.pool.take_to_fill()?,
             size: self.size,
         };
+        let device = image.buffer.device().info();
+        if device.unified_memory && !device.maps_in_place {
+            // One copy, where a mapping would make two.
+            (image.buffer).write_rows(pixels, [stride, image.pitch()], self.size)?;
+            return Ok(image);
+        }
         let mut mapping = image.buffer.map(Access::Replace)?;
         copy_rows(
             pixels,

@@ -1,7 +1,9 @@
 //! Any packed or planar frame to 8-bit luma on the device.
 
+use std::os::fd::BorrowedFd;
+
 use super::{Image, ImagePool, PITCH_MULTIPLE, Size};
-use crate::device::{Grid, Kernel, launch};
+use crate::device::{DmaBufs, Grid, Kernel, launch};
 use crate::{Buffer, Device, Error, Result};
 
 /// Where a pixel's brightness lies in the first plane of a frame. All values are in bytes.
@@ -30,8 +32,18 @@ impl PixelLayout {
 /// Puts the luma of frames of one size and layout on the device, with at most one copy each.
 pub struct Uploader {
     luma: ImagePool<u8>,
-    unpack: Option<(ImagePool<u8>, Kernel)>,
+    /// Unless the first plane is the luma.
+    packed: Option<ImagePool<u8>>,
+    dma_bufs: DmaBufs,
+    /// Built when first needed: planar frames in system memory need none.
+    kernels: Option<LumaKernels>,
+    device: Device,
     layout: PixelLayout,
+}
+
+struct LumaKernels {
+    unpack: Kernel,
+    copy: Kernel,
 }
 
 impl Uploader {
@@ -43,16 +55,13 @@ impl Uploader {
                 "{layout:?} does not describe a pixel"
             )));
         }
-        let unpack = if layout == PixelLayout::GREY {
-            None
-        } else {
-            let program = device.program("luma", &[include_str!("luma.cl")], &[])?;
-            let packed = ImagePool::new(device, Size::new(size.width * step, size.height));
-            Some((packed, program.kernel("unpack_luma")?))
-        };
+        let packed_size = Size::new(size.width * step, size.height);
         Ok(Self {
             luma: ImagePool::new(device, size),
-            unpack,
+            packed: (layout != PixelLayout::GREY).then(|| ImagePool::new(device, packed_size)),
+            dma_bufs: DmaBufs::new(device),
+            kernels: None,
+            device: device.clone(),
             layout,
         })
     }
@@ -76,26 +85,88 @@ impl Uploader {
         self.luma_of(plane)
     }
 
-    fn planes(&mut self) -> &mut ImagePool<u8> {
-        self.unpack
-            .as_mut()
-            .map_or(&mut self.luma, |(packed, _)| packed)
+    /// Takes a frame from a DMA-BUF with a linear layout, whose first plane begins `offset` bytes
+    /// in. The host touches no pixel: the device copies the luma, so that the frame is free again
+    /// when this returns. `None` if the driver cannot import it; map it and [`upload`](Self::upload).
+    pub fn import(
+        &mut self,
+        dma_buf: BorrowedFd,
+        offset: usize,
+        stride: usize,
+    ) -> Result<Option<Image<u8>>> {
+        let (size, (step, _)) = (self.luma.size, self.layout.channels());
+        let last_row = offset.saturating_add(stride.saturating_mul(size.height - 1));
+        let bytes = last_row.saturating_add(size.width * step);
+        // Kernels index with `int`.
+        if stride < size.width * step || i32::try_from(bytes).is_err() {
+            return Ok(None);
+        }
+        self.dma_bufs.read(dma_buf, bytes, |frame| {
+            let luma = self.luma.take()?;
+            let kernels = LumaKernels::built(&mut self.kernels, &self.device)?;
+            kernels.extract(self.layout, frame, [offset, stride], &luma)?;
+            Ok(luma)
+        })
     }
 
-    fn luma_of(&mut self, packed: Image<u8>) -> Result<Image<u8>> {
-        let Some((_, unpack)) = &self.unpack else {
-            return Ok(packed);
-        };
+    fn planes(&mut self) -> &mut ImagePool<u8> {
+        self.packed.as_mut().unwrap_or(&mut self.luma)
+    }
+
+    fn luma_of(&mut self, plane: Image<u8>) -> Result<Image<u8>> {
+        if self.packed.is_none() {
+            return Ok(plane);
+        }
         let luma = self.luma.take()?;
-        let (step, [red, green, blue]) = self.layout.channels();
-        launch!(unpack, Grid::over(luma.size()),
-            packed: &packed,
-            packed_pitch_bytes: packed.pitch(),
-            offsets_and_step_bytes: [red, green, blue, step].map(|bytes| bytes as i32),
-            luma: &luma,
-            luma_pitch_px: luma.pitch(),
-            size_px: luma.size(),
-        )?;
+        let kernels = LumaKernels::built(&mut self.kernels, &self.device)?;
+        kernels.extract(self.layout, plane.buffer(), [0, plane.pitch()], &luma)?;
         Ok(luma)
+    }
+}
+
+impl LumaKernels {
+    fn built<'a>(kept: &'a mut Option<Self>, device: &Device) -> Result<&'a Self> {
+        match kept {
+            Some(kernels) => Ok(kernels),
+            none => {
+                let program = device.program("luma", &[include_str!("luma.cl")], &[])?;
+                Ok(none.insert(Self {
+                    unpack: program.kernel("unpack_luma")?,
+                    copy: program.kernel("copy_luma")?,
+                }))
+            }
+        }
+    }
+
+    fn extract(
+        &self,
+        layout: PixelLayout,
+        frame: &Buffer<u8>,
+        [offset, stride]: [usize; 2],
+        luma: &Image<u8>,
+    ) -> Result<()> {
+        let (size, (step, [red, green, blue])) = (luma.size(), layout.channels());
+        let bytes = size.area() * (step + 1);
+        let has_whole_vectors = (offset | stride) % PITCH_MULTIPLE == 0
+            && offset + stride * (size.height - 1) + luma.pitch() <= frame.len();
+        if layout == PixelLayout::GREY && has_whole_vectors {
+            let vectors = size.cells(PITCH_MULTIPLE, 1);
+            return launch!(self.copy, Grid::over(vectors).moving(bytes),
+                frame: frame,
+                first_vector: offset / PITCH_MULTIPLE,
+                row_vectors: stride / PITCH_MULTIPLE,
+                luma: luma,
+                vectors: vectors,
+            );
+        }
+        let offsets_and_step = [offset + red, offset + green, offset + blue, step];
+        launch!(self.unpack, Grid::over(size).moving(bytes),
+            packed: frame,
+            packed_pitch_bytes: stride,
+            offsets_and_step_bytes: offsets_and_step.map(|bytes| bytes as i32),
+            luma: luma,
+            luma_pitch_px: luma.pitch(),
+            size_px: size,
+        )
     }
 }

@@ -41,6 +41,25 @@ fn readers_share_a_mapping_and_exclude_a_writer() {
 }
 
 #[test]
+fn the_device_leaves_alone_what_the_host_has_mapped() {
+    let [target, source] = [1u8, 2].map(|value| device().upload(&[value; 16 * 16 * 2]).unwrap());
+    let reading = target.map(Access::Read).unwrap();
+    let refusal = target.copy_from(&source).unwrap_err().to_string();
+    assert!(refusal.contains("while it is mapped"), "{refusal}");
+    device().finish().unwrap();
+    assert_eq!(reading[0], 1);
+    source.copy_from(&target).unwrap();
+    drop(reading);
+
+    let yuy2 = PixelLayout::Luma { step: 2, offset: 0 };
+    let mut unpacker = Uploader::new(&device(), Size::new(16, 16), yuy2).unwrap();
+    let writing = source.map(Access::Modify).unwrap();
+    assert!(target.copy_from(&source).is_err() && unpacker.adopt(&source).is_err());
+    drop(writing);
+    assert_eq!(unpacker.adopt(&source).unwrap().read().unwrap(), [1; 256]);
+}
+
+#[test]
 fn what_cannot_fit_is_refused() {
     let huge = Pool::<f32>::new(&device(), usize::MAX / 2).take();
     assert!(matches!(huge, Err(Error::TooLarge { .. })));

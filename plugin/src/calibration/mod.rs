@@ -1,6 +1,6 @@
 //! From a stereo camera's calibration files to rectified views and depth in metres.
 //!
-//! An element keeps [`Settings`], loads a [`Calibration`] when it starts, and
+//! An element loads a [`Calibration`] when it starts, and
 //! [`fit`](Calibration::fit)s it to each new stream.
 
 mod entries;
@@ -12,7 +12,6 @@ mod tests;
 
 use flowsentry_kernels::{Device, Size};
 use gst::glib;
-use gst::prelude::*;
 use gst_video::VideoInfo;
 
 use entries::Entries;
@@ -33,7 +32,7 @@ const USUAL_BASELINE_M: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
 #[enum_type(name = "GstOclCalibrationUnit")]
-enum Unit {
+pub(crate) enum Unit {
     #[default]
     #[enum_value(name = "Metres", nick = "m")]
     Metres,
@@ -53,76 +52,6 @@ impl Unit {
     }
 }
 
-/// The properties whose names begin with `calibration`.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Settings {
-    first: Option<String>,
-    second: Option<String>,
-    unit: Unit,
-}
-
-impl Settings {
-    pub fn properties() -> [glib::ParamSpec; 3] {
-        [
-            glib::ParamSpecString::builder("calibration")
-                .nick("Calibration")
-                .blurb("An OpenCV, KITTI or Middlebury file, or the left camera's ROS file")
-                .mutable_ready()
-                .build(),
-            glib::ParamSpecString::builder("calibration-right")
-                .nick("Second calibration file")
-                .blurb("The right camera's ROS file, or OpenCV's extrinsics")
-                .mutable_ready()
-                .build(),
-            glib::ParamSpecEnum::builder_with_default("calibration-unit", Unit::default())
-                .nick("Calibration unit")
-                .blurb("The unit of the baseline in an OpenCV file")
-                .mutable_ready()
-                .build(),
-        ]
-    }
-
-    pub fn set(&mut self, name: &str, value: &glib::Value) {
-        let path = || value.get::<String>().ok().filter(|path| !path.is_empty());
-        match name {
-            "calibration" => self.first = path(),
-            "calibration-right" => self.second = path(),
-            _ => self.unit = value.get().unwrap_or_default(),
-        }
-    }
-
-    pub fn get(&self, name: &str) -> glib::Value {
-        match name {
-            "calibration" => self.first.to_value(),
-            "calibration-right" => self.second.to_value(),
-            _ => self.unit.to_value(),
-        }
-    }
-
-    /// Reads the files, if any are named.
-    pub fn load(&self, element: &impl IsA<gst::Element>) -> Result<Option<Calibration>> {
-        if self.first.is_none() {
-            let cure = "calibration-right needs calibration, the left camera's file or intrinsics";
-            return match self.second {
-                Some(_) => Err(Failure::Settings(cure.into())),
-                None => Ok(None),
-            };
-        }
-        let paths = [&self.first, &self.second].into_iter().flatten();
-        let paths: Vec<&str> = paths.map(String::as_str).collect();
-        let read = |path: &&str| {
-            let refused = |fault| Failure::File(format!("the calibration {path} {fault}"));
-            Entries::read(path).map_err(refused)
-        };
-        let files = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
-        let calibration = Calibration::new(paths.join(" and "), &files, self.unit)?;
-        if let Some(doubt) = calibration.doubt() {
-            gst::element_warning!(element.as_ref(), gst::ResourceError::Settings, ("{doubt}"));
-        }
-        Ok(Some(calibration))
-    }
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Calibration {
     name: String,
@@ -132,6 +61,25 @@ pub(crate) struct Calibration {
 }
 
 impl Calibration {
+    /// Reads the files of the properties `calibration` and `calibration-right`, if any are named.
+    pub fn load(paths: [Option<String>; 2], unit: Unit) -> Result<Option<Self>> {
+        let paths = match paths.map(|path| path.filter(|path| !path.is_empty())) {
+            [None, None] => return Ok(None),
+            [None, Some(_)] => {
+                let cure =
+                    "calibration-right needs calibration, the left camera's file or intrinsics";
+                return Err(Failure::Settings(cure.into()));
+            }
+            paths => Vec::from_iter(paths.into_iter().flatten()),
+        };
+        let read = |path: &String| {
+            let refused = |fault| Failure::File(format!("the calibration {path} {fault}"));
+            Entries::read(path).map_err(refused)
+        };
+        let files = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
+        Self::new(paths.join(" and "), &files, unit).map(Some)
+    }
+
     fn new(name: String, files: &[Entries], unit: Unit) -> Result<Self> {
         let rigs = |colour| {
             let rigs = formats::describe(files, colour)?;
@@ -147,7 +95,8 @@ impl Calibration {
         described.rig.baseline[0] * described.unit_m.unwrap_or(self.unit.metres())
     }
 
-    fn doubt(&self) -> Option<String> {
+    /// What is worth a warning.
+    pub fn doubt(&self) -> Option<String> {
         let unitless = self.rigs[0].iter().find(|rig| rig.unit_m.is_none())?;
         let (name, baseline_m) = (&self.name, self.baseline_m(unitless));
         (baseline_m > USUAL_BASELINE_M).then(|| {

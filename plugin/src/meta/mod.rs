@@ -33,8 +33,9 @@ fn register_one(name: &'static str, transforms: &'static [&str]) {
     }
     let tags = ["video", "size", "orientation"];
     CustomMeta::register_with_transform(name, &tags, move |destination, meta, _, transform| {
+        // GStreamer 1.28's scaler offers a matrix first, and the plain scaling only after a refusal.
         if !transforms.contains(&transform.as_str().as_str()) {
-            return true;
+            return false;
         }
         replace(
             destination,
@@ -143,11 +144,16 @@ impl<'a> Fields<'a> {
             .ok_or_else(|| self.invalid(field))
     }
 
-    /// The `count` records in `data`, each cut from `record-size` bytes to the fields of `T`, or
-    /// filled up with zeros.
+    /// The `count` records in `data`, each cut from `record-size` bytes to the fields of `T`.
     pub fn records<T: bytemuck::Pod>(&self) -> Result<Vec<T>> {
+        self.records_of_at_least(size_of::<T>())
+    }
+
+    /// As [`records`](Self::records), for a record that has grown at its end since it had
+    /// `least_bytes`. The fields that a short one lacks are zero.
+    pub fn records_of_at_least<T: bytemuck::Pod>(&self, least_bytes: usize) -> Result<Vec<T>> {
         let (count, size) = (self.number("count")?, self.number("record-size")?);
-        if size < size_of::<u32>() {
+        if size < least_bytes.max(1) {
             return Err(self.invalid("record-size"));
         }
         let bytes = self.values::<u8>("data", count.saturating_mul(size))?;

@@ -1,6 +1,6 @@
 use std::fs::File;
 use std::path::Path;
-use std::sync::{LazyLock, Mutex};
+use std::sync::Mutex;
 
 use gst::glib;
 use gst::prelude::*;
@@ -10,16 +10,11 @@ use gst_base::subclass::prelude::*;
 
 use super::encode::Entry;
 use super::{Format, location};
+use crate::element;
 use crate::failure::{Failure, Result, lock};
 
 /// Flow begins on the second frame. This many without a result mean that none will come.
 const BUFFERS_TO_WAIT: u64 = 2;
-
-#[derive(Default)]
-struct Settings {
-    location: Option<String>,
-    format: Format,
-}
 
 struct State {
     location: String,
@@ -31,12 +26,12 @@ struct State {
 }
 
 impl State {
-    fn new(settings: &Settings) -> Result<Self> {
-        let Some(location) = settings.location.clone() else {
+    fn new(location: Option<String>, format: Format) -> Result<Self> {
+        let Some(location) = location else {
             let cure = "oclmetasink has no location: set one, such as location=%05d.flo";
             return Err(Failure::Settings(cure.into()));
         };
-        let formats = formats(settings.format, &location)?;
+        let formats = formats(format, &location)?;
         let first = location::path(&location, 0);
         let one_file = first == location::path(&location, 1);
         Ok(Self {
@@ -109,9 +104,18 @@ fn cannot_write(path: &str, error: &std::io::Error) -> Failure {
     ))
 }
 
-#[derive(Default)]
-pub struct MetaSink {
-    settings: Mutex<Settings>,
+#[derive(Default, glib::Properties)]
+#[properties(wrapper_type = super::MetaSink)]
+pub(crate) struct MetaSink {
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        blurb = "The file to write; with a %d or %05d, one file for each buffer"
+    )]
+    location: Mutex<Option<String>>,
+    #[property(get, set, mutable_ready, default, blurb = "The format of the files")]
+    format: Mutex<Format>,
     state: Mutex<Option<State>>,
 }
 
@@ -122,6 +126,7 @@ impl ObjectSubclass for MetaSink {
     type ParentType = gst_base::BaseSink;
 }
 
+#[glib::derived_properties]
 impl ObjectImpl for MetaSink {
     fn constructed(&self) {
         self.parent_constructed();
@@ -129,70 +134,23 @@ impl ObjectImpl for MetaSink {
         // A buffer that is kept also keeps its results on the device.
         self.obj().set_property("enable-last-sample", false);
     }
-
-    fn properties() -> &'static [glib::ParamSpec] {
-        static PROPERTIES: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(|| {
-            vec![
-                glib::ParamSpecString::builder("location")
-                    .nick("Location")
-                    .blurb("The file to write; with a %d or %05d, one file for each buffer")
-                    .mutable_ready()
-                    .build(),
-                glib::ParamSpecEnum::builder_with_default("format", Format::default())
-                    .nick("Format")
-                    .blurb("The format of the files")
-                    .mutable_ready()
-                    .build(),
-            ]
-        });
-        &PROPERTIES
-    }
-
-    fn set_property(&self, _: usize, value: &glib::Value, property: &glib::ParamSpec) {
-        let mut settings = lock(&self.settings);
-        match property.name() {
-            "location" => settings.location = value.get().unwrap_or_default(),
-            _ => settings.format = value.get().unwrap_or_default(),
-        }
-    }
-
-    fn property(&self, _: usize, property: &glib::ParamSpec) -> glib::Value {
-        let settings = lock(&self.settings);
-        match property.name() {
-            "location" => settings.location.to_value(),
-            _ => settings.format.to_value(),
-        }
-    }
 }
 
-impl GstObjectImpl for MetaSink {}
-
-impl ElementImpl for MetaSink {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            gst::subclass::ElementMetadata::new(
-                "Flow, disparity and track writer",
-                "Sink/File/Video",
-                "Writes the flow, points, disparity or tracks attached to video buffers to files",
-                "flowsentry",
-            )
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<Vec<gst::PadTemplate>> = LazyLock::new(|| {
-            let caps = gst::Caps::builder("video/x-raw").any_features().build();
-            let (direction, presence) = (gst::PadDirection::Sink, gst::PadPresence::Always);
-            Vec::from_iter(gst::PadTemplate::new("sink", direction, presence, &caps))
-        });
-        &TEMPLATES
-    }
-}
+element::describe!(
+    MetaSink,
+    "Flow, disparity and track writer",
+    "Sink/File/Video",
+    "Writes the flow, points, disparity or tracks attached to video buffers to files",
+    || {
+        let caps = gst::Caps::builder("video/x-raw").any_features().build();
+        let (direction, presence) = (gst::PadDirection::Sink, gst::PadPresence::Always);
+        Vec::from_iter(gst::PadTemplate::new("sink", direction, presence, &caps))
+    },
+);
 
 impl BaseSinkImpl for MetaSink {
     fn start(&self) -> Result<(), gst::ErrorMessage> {
-        *lock(&self.state) = Some(State::new(&lock(&self.settings))?);
+        *lock(&self.state) = Some(State::new(self.obj().location(), self.obj().format())?);
         Ok(())
     }
 

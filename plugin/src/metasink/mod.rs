@@ -8,13 +8,13 @@ use gst::glib;
 use gst::prelude::*;
 
 glib::wrapper! {
-    pub struct MetaSink(ObjectSubclass<imp::MetaSink>)
+    pub(crate) struct MetaSink(ObjectSubclass<imp::MetaSink>)
         @extends gst_base::BaseSink, gst::Element, gst::Object;
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
 #[enum_type(name = "GstOclMetaSinkFormat")]
-enum Format {
+pub(crate) enum Format {
     #[default]
     #[enum_value(name = "By the location's extension", nick = "auto")]
     Auto,

@@ -1,9 +1,11 @@
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex, OnceLock};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use flowsentry_kernels::Device;
+use flowsentry_kernels::stereo::{self, CsbpSettings};
+use flowsentry_kernels::{Device, Size};
 use gst::glib;
+use gst::glib::subclass::Signal;
 use gst::prelude::*;
 use gst::subclass::prelude::*;
 use gst_base::AggregatorPad;
@@ -14,11 +16,12 @@ use gst_video::VideoInfo;
 use super::engine::Engine;
 use super::layout::Layout;
 use super::pairing::{self, Frame, Pairing};
-use super::settings::{self, Settings};
-use crate::calibration::{self, Calibration};
+use super::settings::{Algorithm, Cost, MessageType, Settings};
+use crate::calibration::{Calibration, Unit};
+use crate::element::{self, not_ready};
 use crate::failure::{Failure, Result, lock};
 use crate::input::{self, LumaInput};
-use crate::properties;
+use crate::properties::{self, Quality};
 
 const LEFT: &str = "sink_left";
 const RIGHT: &str = "sink_right";
@@ -27,19 +30,114 @@ const RIGHT_PAD_GRACE: Duration = Duration::from_secs(2);
 const RIGHT_PAD_POLL: Duration = Duration::from_millis(10);
 /// So many left frames in a row without a partner are worth a warning.
 const LONG_RUN: usize = 25;
+const FARTHEST_PX: i32 = Size::MAX_SIDE as i32 - 1;
+const MAX_AMOUNT: f64 = CsbpSettings::MAX_AMOUNT as f64;
 
-static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
-    gst::DebugCategory::new(
-        "oclstereo",
-        gst::DebugColorFlags::empty(),
-        Some("OpenCL stereo depth"),
-    )
-});
+element::debug_category!("oclstereo", "OpenCL stereo depth");
 
+#[derive(Default, glib::Properties)]
+#[properties(wrapper_type = super::OclStereo)]
 pub(crate) struct OclStereo {
-    left: AggregatorPad,
-    settings: Mutex<Settings>,
-    calibration: Mutex<calibration::Settings>,
+    #[property(get, set, mutable_ready, construct, default = Some(properties::DEFAULT_DEVICE),
+        blurb = properties::DEVICE_BLURB)]
+    device: Mutex<Option<String>>,
+    #[property(get, set, mutable_ready, default, blurb = properties::QUALITY_BLURB)]
+    quality: Mutex<Quality>,
+    #[property(get, set, mutable_ready, default, blurb = "How the views are matched")]
+    algorithm: Mutex<Algorithm>,
+    #[property(get, set, mutable_ready, minimum = -FARTHEST_PX, maximum = FARTHEST_PX,
+        blurb = "The lowest disparity that is searched, in pixels")]
+    min_disparity: Mutex<i32>,
+    #[property(get, set, mutable_ready, construct, default = -1, minimum = -1,
+        maximum = stereo::Settings::MAX_DISPARITIES as i32,
+        blurb = "How many disparities are searched (-1: a fifth of the width, at most 256)")]
+    disparities: Mutex<i32>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        blurb = "Give unknown pixels the disparity of the background beside them"
+    )]
+    fill_holes: Mutex<bool>,
+    #[property(get, set, mutable_ready, construct, default = -1, minimum = -1,
+        blurb = "The most nanoseconds between the frames of a pair (-1: half a frame)")]
+    max_skew: Mutex<i64>,
+    #[property(get, set, mutable_ready, default, blurb = "How the two views arrive")]
+    layout: Mutex<Layout>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        blurb = "An OpenCV, Kalibr, KITTI or Middlebury file, or ROS's ost.txt or left camera"
+    )]
+    calibration: Mutex<Option<String>>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        blurb = "The right camera's ROS file, or OpenCV's extrinsics"
+    )]
+    calibration_right: Mutex<Option<String>>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        default,
+        blurb = "The unit of the baseline in an OpenCV file"
+    )]
+    calibration_unit: Mutex<Unit>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        default,
+        blurb = "csbp: how the views are compared"
+    )]
+    cost: Mutex<Cost>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        default,
+        blurb = "csbp: how energies are stored"
+    )]
+    message_type: Mutex<MessageType>,
+    #[property(get, set, mutable_ready, construct, default = -1, minimum = -1,
+        maximum = CsbpSettings::MAX_ITERATIONS as i32,
+        blurb = "csbp: iterations on each level (-1: by quality)")]
+    iterations: Mutex<i32>,
+    #[property(get, set, mutable_ready, construct, default = -1, minimum = -1,
+        maximum = CsbpSettings::MAX_LEVELS as i32,
+        blurb = "csbp: pyramid levels (-1: by quality)")]
+    levels: Mutex<i32>,
+    #[property(get, set, mutable_ready, construct, default = -1, minimum = -1,
+        maximum = CsbpSettings::MAX_PLANES as i32,
+        blurb = "csbp: disparities kept on the finest level (-1: by quality)")]
+    planes: Mutex<i32>,
+    #[property(get, set, mutable_ready, construct, default = -1.0, minimum = -1.0,
+        maximum = MAX_AMOUNT,
+        blurb = "csbp: the cap on the matching cost (-1: by quality)")]
+    max_data_term: Mutex<f64>,
+    #[property(get, set, mutable_ready, construct, default = -1.0, minimum = -1.0,
+        maximum = MAX_AMOUNT,
+        blurb = "csbp: the weight of the matching cost (-1: by quality)")]
+    data_weight: Mutex<f64>,
+    #[property(get, set, mutable_ready, construct, default = -1.0, minimum = -1.0,
+        maximum = MAX_AMOUNT,
+        blurb = "csbp: the cap on the penalty between neighbours (-1: by quality)")]
+    max_disc_term: Mutex<f64>,
+    #[property(get, set, mutable_ready, construct, default = -1.0, minimum = -1.0,
+        maximum = MAX_AMOUNT,
+        blurb = "csbp: the penalty for each pixel of disparity between neighbours (-1: by quality)")]
+    disc_single_jump: Mutex<f64>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        blurb = "csbp: take the first candidates from the cost's local minima"
+    )]
+    local_minima: Mutex<bool>,
+    left: OnceLock<AggregatorPad>,
     state: Mutex<Option<State>>,
 }
 
@@ -66,6 +164,19 @@ enum Outcome {
 }
 
 impl OclStereo {
+    fn left(&self) -> &AggregatorPad {
+        self.left.get_or_init(|| {
+            let template = self.obj().pad_template(LEFT);
+            gst::PadBuilder::from_template(&template.expect("the class declares it")).build()
+        })
+    }
+
+    fn load_calibration(&self) -> Result<Option<Calibration>> {
+        let element = self.obj();
+        let paths = [element.calibration(), element.calibration_right()];
+        Calibration::load(paths, element.calibration_unit())
+    }
+
     fn with_state<T>(&self, action: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         action(lock(&self.state).as_mut().ok_or_else(not_ready)?)
     }
@@ -80,12 +191,11 @@ impl OclStereo {
                 gst::debug!(CAT, imp = self, "{view_caps} on {:?}", state.device);
                 // Freed first: the device may not hold both.
                 state.engine = None;
-                let (matching, calibration) =
-                    (state.settings.matching(), state.calibration.as_ref());
+                let (matching, calibration) = (state.settings.matching, state.calibration.as_ref());
                 state.engine = Some(Engine::new(&state.device, &view, &matching, calibration)?);
             }
             let latency = (layout == Layout::Separate)
-                .then(|| pairing::latency(&view, state.settings.max_skew()));
+                .then(|| pairing::latency(&view, state.settings.max_skew));
             Ok((view_caps, latency.unwrap_or_default()))
         })?;
         self.obj().set_latency(latency, latency);
@@ -103,7 +213,7 @@ impl OclStereo {
     fn take_frame(&self, state: &mut State, is_overdue: bool) -> Result<Outcome> {
         let right_pad = self.obj().static_pad(RIGHT).and_downcast::<AggregatorPad>();
         for (pad, info) in [
-            (Some(&self.left), &state.left_info),
+            (Some(self.left()), &state.left_info),
             (right_pad.as_ref(), &state.right_info),
         ] {
             // Only a gap can come before the caps.
@@ -111,18 +221,18 @@ impl OclStereo {
                 return Ok(Outcome::Waiting);
             }
         }
-        let Some(left) = Frame::next_on(&self.left, state.left_info.as_ref()) else {
+        let Some(left) = Frame::next_on(self.left(), state.left_info.as_ref()) else {
             return Ok(Outcome::Waiting);
         };
         if left.is_gap() {
-            self.left.drop_buffer();
+            self.left().drop_buffer();
             return Ok(Outcome::Gap(left.buffer));
         }
         let engine = state.engine.as_mut().ok_or_else(not_ready)?;
         let (left, right) = match (state.settings.layout, right_pad) {
             (Layout::Separate, Some(pad)) => {
                 let (right, max_skew) =
-                    ((&pad, state.right_info.as_ref()), state.settings.max_skew());
+                    ((&pad, state.right_info.as_ref()), state.settings.max_skew);
                 match state.pairing.partner(&left, right, max_skew, is_overdue) {
                     Poll::Ready(right) => (left, right),
                     Poll::Pending => return Ok(Outcome::Waiting),
@@ -138,7 +248,7 @@ impl OclStereo {
                 (view(0)?, Some(view(1)?))
             }
         };
-        self.left.drop_buffer();
+        self.left().drop_buffer();
         state.has_paired |= right.is_some();
         state.unpaired = if right.is_some() {
             0
@@ -221,94 +331,55 @@ fn await_right_pad(state: &mut State) -> Result<Outcome> {
     Ok(Outcome::Waiting)
 }
 
-fn not_ready() -> Failure {
-    Failure::Stream("oclstereo got a frame without usable caps".into())
-}
-
 #[glib::object_subclass]
 impl ObjectSubclass for OclStereo {
     const NAME: &'static str = "GstOclStereo";
     type Type = super::OclStereo;
     type ParentType = gst_base::Aggregator;
-
-    fn with_class(class: &Self::Class) -> Self {
-        let template = class.pad_template(LEFT).expect("the class declares it");
-        Self {
-            left: gst::PadBuilder::from_template(&template).build(),
-            settings: Mutex::default(),
-            calibration: Mutex::default(),
-            state: Mutex::default(),
-        }
-    }
 }
 
+#[glib::derived_properties]
 impl ObjectImpl for OclStereo {
-    fn properties() -> &'static [glib::ParamSpec] {
-        static SPECS: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(|| {
-            [
-                settings::specs(),
-                calibration::Settings::properties().into(),
-            ]
-            .concat()
+    fn signals() -> &'static [Signal] {
+        static SIGNALS: LazyLock<[Signal; 1]> = LazyLock::new(|| {
+            let check = |values: &[glib::Value]| {
+                let element = values.first()?.get::<super::OclStereo>().ok()?;
+                let fault = element.imp().load_calibration().err();
+                Some(fault.map(|fault| fault.to_string()).to_value())
+            };
+            let signal = Signal::builder("check-calibration").return_type::<Option<String>>();
+            [signal.action().class_handler(check).build()]
         });
-        &SPECS
-    }
-
-    fn set_property(&self, _: usize, value: &glib::Value, spec: &glib::ParamSpec) {
-        match spec.name() {
-            name if name.starts_with("calibration") => lock(&self.calibration).set(name, value),
-            name => lock(&self.settings).set(name, value),
-        }
-    }
-
-    fn property(&self, _: usize, spec: &glib::ParamSpec) -> glib::Value {
-        match spec.name() {
-            name if name.starts_with("calibration") => lock(&self.calibration).get(name),
-            name => lock(&self.settings).get(name),
-        }
+        &*SIGNALS
     }
 
     fn constructed(&self) {
         self.parent_constructed();
-        self.obj()
-            .add_pad(&self.left)
-            .expect("it is the first sink pad");
+        let added = self.obj().add_pad(self.left());
+        added.expect("it is the first sink pad");
     }
 }
 
-impl GstObjectImpl for OclStereo {}
-
-impl ElementImpl for OclStereo {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            gst::subclass::ElementMetadata::new(
-                "OpenCL stereo depth",
-                "Filter/Analyzer/Video",
-                "Passes the left view of a stereo pair on with its disparity",
-                "The flowsentry authors",
-            )
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
+element::describe!(
+    OclStereo,
+    "OpenCL stereo depth",
+    "Filter/Analyzer/Video",
+    "Passes the left view of a stereo pair on with its disparity",
+    || {
         use gst::PadDirection::{Sink, Src};
         use gst::PadPresence::{Always, Request};
-        static TEMPLATES: LazyLock<Vec<gst::PadTemplate>> = LazyLock::new(|| {
-            let template = |(name, direction, presence)| {
-                let kind = AggregatorPad::static_type();
-                gst::PadTemplate::with_gtype(name, direction, presence, &input::caps(), kind).ok()
-            };
-            let pads = [
-                (LEFT, Sink, Always),
-                (RIGHT, Sink, Request),
-                ("src", Src, Always),
-            ];
-            pads.into_iter().filter_map(template).collect()
-        });
-        &TEMPLATES
-    }
-}
+        let template = |(name, direction, presence)| {
+            let kind = AggregatorPad::static_type();
+            gst::PadTemplate::with_gtype(name, direction, presence, &input::caps(), kind).ok()
+        };
+        let pads = [
+            (LEFT, Sink, Always),
+            (RIGHT, Sink, Request),
+            ("src", Src, Always),
+        ];
+        pads.into_iter().filter_map(template).collect()
+    },
+);
 
 impl AggregatorImpl for OclStereo {
     fn create_new_pad(
@@ -322,14 +393,14 @@ impl AggregatorImpl for OclStereo {
     }
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
-        let (settings, files) = (
-            lock(&self.settings).clone(),
-            lock(&self.calibration).clone(),
-        );
+        let (element, calibration) = (self.obj(), self.load_calibration()?);
+        if let Some(doubt) = calibration.as_ref().and_then(Calibration::doubt) {
+            gst::element_imp_warning!(self, gst::ResourceError::Settings, ("{doubt}"));
+        }
         let state = State {
-            calibration: files.load(&*self.obj())?,
-            device: properties::open_device(&*self.obj(), settings.device.as_deref())?,
-            settings,
+            calibration,
+            device: properties::open_device(&*element, element.device().as_deref())?,
+            settings: Settings::of(&element),
             left_info: None,
             right_info: None,
             engine: None,
@@ -360,7 +431,7 @@ impl AggregatorImpl for OclStereo {
     }
 
     fn sink_event(&self, pad: &AggregatorPad, event: gst::Event) -> bool {
-        let is_left = *pad == self.left;
+        let is_left = pad == self.left();
         let mut result = Ok(());
         match event.view() {
             gst::EventView::Caps(caps) if is_left => result = self.configure_left(caps.caps()),
@@ -378,10 +449,10 @@ impl AggregatorImpl for OclStereo {
     }
 
     fn sink_query(&self, pad: &AggregatorPad, query: &mut gst::QueryRef) -> bool {
-        let (element, is_left) = (self.obj(), *pad == self.left);
+        let (element, is_left) = (self.obj(), pad == self.left());
         match query.view_mut() {
             gst::QueryViewMut::Caps(query) if is_left => {
-                let layout = lock(&self.settings).layout;
+                let layout = element.layout();
                 let mut caps =
                     layout.frame_caps(element.src_pad().peer_query_caps(Some(&input::caps())));
                 if let Some(filter) = query.filter() {
@@ -402,14 +473,14 @@ impl AggregatorImpl for OclStereo {
         let now = self.obj().current_running_time()?;
         let mut state = lock(&self.state);
         let state = state.as_mut()?;
-        match Frame::next_on(&self.left, state.left_info.as_ref()) {
+        match Frame::next_on(self.left(), state.left_info.as_ref()) {
             Some(left) => Some(state.pairing.due(&left, now)),
-            None => self.left.is_eos().then_some(gst::ClockTime::ZERO),
+            None => self.left().is_eos().then_some(gst::ClockTime::ZERO),
         }
     }
 
     fn aggregate(&self, is_overdue: bool) -> Result<gst::FlowSuccess, gst::FlowError> {
-        if self.left.is_eos() {
+        if self.left().is_eos() {
             return Err(gst::FlowError::Eos);
         }
         let taken =

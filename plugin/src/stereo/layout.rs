@@ -9,7 +9,7 @@ use crate::input;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
 #[enum_type(name = "GstOclStereoLayout")]
-pub(super) enum Layout {
+pub(crate) enum Layout {
     #[default]
     #[enum_value(name = "A stream for each view", nick = "separate")]
     Separate,
@@ -62,7 +62,7 @@ impl Layout {
     }
 
     /// Copies the left (0) or the right (1) view out of a packed frame.
-    pub fn view(self, packed: &Frame, side: usize, view: &VideoInfo) -> Result<Frame> {
+    pub(super) fn view(self, packed: &Frame, side: usize, view: &VideoInfo) -> Result<Frame> {
         let source = VideoFrameRef::from_buffer_ref_readable(&packed.buffer, &packed.info)?;
         let (size, format) = (input::size(view), view.format_info());
         let [x, y] = match self {
