@@ -26,6 +26,8 @@ pub(crate) struct Event {
     pub(crate) stream_time: f64,
     #[serde(flatten)]
     pub(crate) details: Details,
+    #[serde(skip)]
+    pub(crate) effect: Effect,
 }
 
 impl Event {
@@ -42,30 +44,100 @@ impl Event {
             frame: 0,
             stream_time: 0.0,
             details: Details::default(),
+            effect: Effect::default(),
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Kind {
-    MotionStart,
-    MotionEnd,
-    TrackStart,
-    TrackEnd,
-    ZoneEnter,
-    ZoneExit,
-    Loiter,
-    LineCross,
-    Tamper,
-    CameraOffline,
-    CameraOnline,
+/// Declares the types of event, so that the list of all and their names cannot fall behind.
+macro_rules! kinds {
+    ($($kind:ident = $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        pub(crate) enum Kind {
+            $(#[serde(rename = $name)] $kind,)*
+        }
+
+        impl Kind {
+            pub(crate) const ALL: &[Self] = &[$(Self::$kind,)*];
+
+            /// The event's `type`.
+            pub(crate) fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$kind => $name,)*
+                }
+            }
+        }
+    };
 }
 
+kinds! {
+    MotionStart = "motion_start",
+    MotionEnd = "motion_end",
+    TrackStart = "track_start",
+    TrackEnd = "track_end",
+    ZoneEnter = "zone_enter",
+    ZoneExit = "zone_exit",
+    Loiter = "loiter",
+    LineCross = "line_cross",
+    Tamper = "tamper",
+    CameraOffline = "camera_offline",
+    CameraOnline = "camera_online",
+    ClipReady = "clip_ready",
+}
+
+// No match here has a catch-all, so that a new type must answer each question.
 impl Kind {
     /// Whether the event comes with a picture.
     pub(crate) fn has_snapshot(self) -> bool {
-        matches!(self, Self::TrackStart | Self::ZoneEnter | Self::LineCross)
+        use Kind::*;
+        match self {
+            TrackStart | ZoneEnter | LineCross => true,
+            MotionStart | MotionEnd | TrackEnd | ZoneExit | Loiter | Tamper | CameraOffline
+            | CameraOnline | ClipReady => false,
+        }
+    }
+
+    /// Whether it is about something in the picture, which a clip could show.
+    pub(crate) fn is_visible(self) -> bool {
+        use Kind::*;
+        match self {
+            MotionStart | MotionEnd | TrackStart | TrackEnd | ZoneEnter | ZoneExit | Loiter
+            | LineCross | Tamper => true,
+            CameraOffline | CameraOnline | ClipReady => false,
+        }
+    }
+
+    /// The event that must follow this one, if it is a start.
+    pub(crate) fn end(self) -> Option<Self> {
+        use Kind::*;
+        match self {
+            MotionStart => Some(MotionEnd),
+            TrackStart => Some(TrackEnd),
+            ZoneEnter => Some(ZoneExit),
+            MotionEnd | TrackEnd | ZoneExit | Loiter | LineCross | Tamper | CameraOffline
+            | CameraOnline | ClipReady => None,
+        }
+    }
+}
+
+/// What an event does: whether subscribers get it, and whether counts and states follow it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Effect {
+    #[default]
+    AlertAndCount,
+    /// Held back by `active`, `direction`, `cooldown` or `min-stay`.
+    CountOnly,
+    /// The `zone_enter` of a stay that has lasted `min-stay`, and was counted when it began.
+    AlertOnly,
+}
+
+impl Effect {
+    pub(crate) fn alerts(self) -> bool {
+        self != Self::CountOnly
+    }
+
+    pub(crate) fn counts(self) -> bool {
+        self != Self::AlertOnly
     }
 }
 
@@ -78,11 +150,23 @@ pub(crate) struct Details {
     pub(crate) line: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) direction: Option<Direction>,
+    /// What the line's `direction-names` calls that direction.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) direction_name: Option<String>,
     /// For `tamper`, `covered` or `turned`; for `camera_offline`, the cause in words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) track: Option<Track>,
+    /// For `clip_ready`, the file's path under `state-dir`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) clip: Option<String>,
+    /// For `clip_ready`, the events that the clip shows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) events: Option<Vec<Uuid>>,
+    /// For `clip_ready`, in seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) duration: Option<f64>,
 }
 
 /// As seen when walking along a line from `from` to `to` on the picture.
@@ -107,6 +191,48 @@ pub(crate) struct Track {
     /// Metres, on a calibrated stereo camera.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) distance: Option<f32>,
+    /// Events that earlier releases stored have none.
+    #[serde(default)]
+    pub(crate) state: TrackState,
+    /// What an upstream detector takes it for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) label: Option<Label>,
+    /// Where it stands, in the metres of the camera's `ground`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ground: Option<[f32; 2]>,
+    /// Over that ground.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) speed_kmh: Option<f32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum TrackState {
+    #[default]
+    Moving,
+    Stationary,
+    /// It is not seen, and its box is a prediction.
+    Occluded,
+}
+
+/// A detector's class, such as `person`. There are few, so they are interned and tracks stay `Copy`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct Label(&'static str);
+
+impl Label {
+    pub(crate) fn new(text: &str) -> Self {
+        Self(gst::glib::Quark::from_str(text.replace('\0', "")).as_str())
+    }
+
+    pub(crate) fn as_str(self) -> &'static str {
+        self.0
+    }
+}
+
+impl<'de> Deserialize<'de> for Label {
+    fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        String::deserialize(input).map(|text| Self::new(&text))
+    }
 }
 
 /// A frame's place in its camera's video.
@@ -158,10 +284,18 @@ mod tests {
             r#"{"schema":1,"id":"0193f7c2-0000-7000-8000-000000000000","type":"line_cross","#,
             r#""time":"2026-12-25T17:03:42.120Z","node":"gate-box","camera":"yard","seq":412,"#,
             r#""frame":87,"stream_time":12.43,"line":"gate","direction":"left_to_right","#,
-            r#""track":{"id":7,"box":[0.48,0.31,0.04,0.15],"velocity":[0.08,0.0],"age":3.2}}"#,
+            r#""track":{"id":7,"box":[0.48,0.31,0.04,0.15],"velocity":[0.08,0.0],"age":3.2,"#,
+            r#""state":"moving","label":"person","ground":[1.5,12.25],"speed_kmh":4.9}}"#,
         );
         let event: Event = serde_json::from_str(json).unwrap();
         assert_eq!(event.kind, Kind::LineCross);
         assert_eq!(serde_json::to_string(&event).unwrap(), json);
+    }
+
+    #[test]
+    fn a_track_that_was_stored_without_a_state_is_moving() {
+        let json = r#"{"id":7,"box":[0.48,0.31,0.04,0.15],"velocity":[0.08,0.0],"age":3.2}"#;
+        let track: Track = serde_json::from_str(json).unwrap();
+        assert_eq!((track.state, track.label), (TrackState::Moving, None));
     }
 }

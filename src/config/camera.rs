@@ -47,6 +47,12 @@ pub(crate) struct Camera {
     /// Picture widths a second.
     pub(crate) min_speed: Option<f32>,
     pub(crate) max_speed: Option<f32>,
+    /// When it raises alerts. Counts go on at other times.
+    pub(crate) active: Option<super::Schedule>,
+    /// After an alert, none of its type on this camera for this long.
+    #[serde(with = "super::duration")]
+    pub(crate) cooldown: Option<Duration>,
+    pub(crate) ground: Option<super::Ground>,
     pub(crate) stereo: Option<Stereo>,
     pub(crate) lines: BTreeMap<Name, Line>,
     pub(crate) zones: BTreeMap<Name, Zone>,
@@ -274,11 +280,13 @@ impl Camera {
             lines: self.lines.clone(),
             zones: self.zones.clone(),
             ignore: self.ignore.clone(),
+            ground: self.ground.clone(),
         }
     }
 
     pub(crate) fn set_drawing(&mut self, drawing: Drawing) {
         (self.lines, self.zones, self.ignore) = (drawing.lines, drawing.zones, drawing.ignore);
+        self.ground = drawing.ground;
     }
 
     pub(crate) fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {

@@ -1,16 +1,26 @@
-//! What an owner draws on a camera's picture: lines, zones and ignore masks.
+//! What an owner draws on a camera's picture: lines, zones, ignore masks and the ground.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use glam::Vec2;
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Invalid, Name, check_range, name::check_distinct};
+use super::{Ground, Invalid, Name, Schedule, check_range, name::check_distinct};
+use crate::event::Direction;
 
 const MAX_LINES_AND_ZONES: usize = 64;
 const MAX_MASKS: usize = 64;
 const MAX_CORNERS: usize = 256;
 const MAX_DISTANCE_M: f32 = 10_000.0;
+/// A polygon with less than this share of the picture has no inside.
+const MIN_AREA: f32 = 1e-6;
+const MAX_LABELS: usize = 64;
+const MAX_TEXT_CHARACTERS: usize = 64;
+/// How long `oclmotion` keeps a track that stands still, unless a zone needs it for longer.
+const DEFAULT_MAX_STATIONARY: Duration = Duration::from_secs(75);
+/// A track outlasts the longest stay that a zone waits for by this, so that the event comes first.
+const STAY_MARGIN: Duration = Duration::from_secs(5);
 
 /// x and y in fractions of the picture, from its top left.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,25 +41,116 @@ impl TryFrom<Vec<f32>> for Point {
     }
 }
 
+impl From<Point> for Vec2 {
+    fn from(Point(x, y): Point) -> Self {
+        Self::new(x, y)
+    }
+}
+
+/// The point of a track's box that crosses a line or stands in a zone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", try_from = "String")]
+pub(crate) enum Anchor {
+    /// The middle of the bottom edge, where a body touches the ground.
+    #[default]
+    Bottom,
+    /// For a camera that looks down.
+    Centre,
+}
+
+impl Anchor {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl TryFrom<String> for Anchor {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.to_lowercase().as_str() {
+            "bottom" => Ok(Self::Bottom),
+            "centre" | "center" => Ok(Self::Centre),
+            _ => Err(format!("{text:?} is not allowed; give bottom or centre")),
+        }
+    }
+}
+
+/// A list of texts. One may stand alone, as it must in an environment variable.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "give text or a list of texts")]
+pub(crate) enum Texts {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl From<Texts> for Vec<String> {
+    fn from(texts: Texts) -> Self {
+        match texts {
+            Texts::One(text) => vec![text],
+            Texts::Many(texts) => texts,
+        }
+    }
+}
+
+pub(super) fn texts<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    Texts::deserialize(input).map(Vec::from)
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Drawing {
     pub(crate) lines: BTreeMap<Name, Line>,
     pub(crate) zones: BTreeMap<Name, Zone>,
     pub(crate) ignore: BTreeMap<Name, Mask>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ground: Option<Ground>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Line {
     pub(crate) from: Point,
     pub(crate) to: Point,
+    #[serde(default, skip_serializing_if = "Anchor::is_default")]
+    pub(crate) anchor: Anchor,
+    /// If there are any, tracks with another label or none are not counted.
+    #[serde(default, deserialize_with = "texts")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) labels: Vec<String>,
+    /// The one way that raises alerts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) direction: Option<Direction>,
+    /// None, or those of left to right and of right to left.
+    #[serde(default, deserialize_with = "texts")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) direction_names: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) active: Option<Schedule>,
+    #[serde(default, with = "super::duration")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) cooldown: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Zone {
     pub(crate) polygon: Vec<Point>,
+    #[serde(default, skip_serializing_if = "Anchor::is_default")]
+    pub(crate) anchor: Anchor,
+    /// If there are any, tracks with another label or none are not counted.
+    #[serde(default, deserialize_with = "texts")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) labels: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) active: Option<Schedule>,
+    #[serde(default, with = "super::duration")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) cooldown: Option<Duration>,
+    /// A shorter stay is counted and raises no alert.
+    #[serde(default, with = "super::duration")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) min_stay: Option<Duration>,
     #[serde(default, with = "super::duration")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) loiter: Option<Duration>,
@@ -95,6 +196,8 @@ impl Drawing {
                 let reason = "from and to are the same point; a line needs two";
                 return Err(Invalid::new(format!("lines.{name}"), reason));
             }
+            line.validate()
+                .map_err(|error| error.under(format!("lines.{name}")))?;
         }
         for (name, zone) in &self.zones {
             zone.validate(has_depth)
@@ -103,13 +206,53 @@ impl Drawing {
         for (name, mask) in &self.ignore {
             check_polygon(&mask.polygon).map_err(|error| error.under(format!("ignore.{name}")))?;
         }
+        if let Some(ground) = &self.ground {
+            ground.homography().map_err(|error| error.under("ground"))?;
+        }
         Ok(())
+    }
+
+    /// How long a track that stands still must be kept, for every zone to see its stay through.
+    pub(crate) fn max_stationary(&self) -> Duration {
+        let stays = (self.zones.values()).filter_map(|zone| zone.loiter.max(zone.min_stay));
+        let needed = stays.map(|stay| stay.saturating_add(STAY_MARGIN));
+        needed.fold(DEFAULT_MAX_STATIONARY, Duration::max)
+    }
+}
+
+impl Line {
+    pub(crate) fn direction_name(&self, direction: Direction) -> Option<&str> {
+        match (&self.direction_names[..], direction) {
+            ([name, _], Direction::LeftToRight) | ([_, name], Direction::RightToLeft) => Some(name),
+            _ => None,
+        }
+    }
+
+    fn validate(&self) -> Result<(), Invalid> {
+        check_labels(&self.labels)?;
+        check_texts("direction-names", &self.direction_names)?;
+        match &self.direction_names[..] {
+            [] => Ok(()),
+            [one, other] if one != other => Ok(()),
+            _ => Err(Invalid::new(
+                "direction-names",
+                "give two different names, for left to right and right to left, as [\"in\", \"out\"]",
+            )),
+        }
     }
 }
 
 impl Zone {
     fn validate(&self, has_depth: bool) -> Result<(), Invalid> {
         check_polygon(&self.polygon)?;
+        check_labels(&self.labels)?;
+        if self
+            .loiter
+            .is_some_and(|loiter| Some(loiter) < self.min_stay)
+        {
+            let reason = "it is shorter than min-stay, so it would come before the entry";
+            return Err(Invalid::new("loiter", reason));
+        }
         for (key, distance) in [("nearest", self.nearest), ("farthest", self.farthest)] {
             if distance.is_some() && !has_depth {
                 let reason = "a distance needs a stereo camera with a calibration";
@@ -122,16 +265,36 @@ impl Zone {
     }
 }
 
+fn check_labels(labels: &[String]) -> Result<(), Invalid> {
+    if labels.len() > MAX_LABELS {
+        let reason = format!("at most {MAX_LABELS} labels are allowed");
+        return Err(Invalid::new("labels", reason));
+    }
+    check_texts("labels", labels)
+}
+
+fn check_texts(key: &str, texts: &[String]) -> Result<(), Invalid> {
+    let is_faulty = |text: &String| {
+        text.trim().is_empty()
+            || text.chars().count() > MAX_TEXT_CHARACTERS
+            || text.contains(char::is_control)
+    };
+    if texts.iter().any(is_faulty) {
+        let reason = format!("each must be one line of 1 to {MAX_TEXT_CHARACTERS} characters");
+        return Err(Invalid::new(key, reason));
+    }
+    Ok(())
+}
+
 fn check_polygon(corners: &[Point]) -> Result<(), Invalid> {
     let count = corners.len();
     if !(3..=MAX_CORNERS).contains(&count) {
         let reason = format!("it has {count} corners; 3 to {MAX_CORNERS} are allowed");
         return Err(Invalid::new("polygon", reason));
     }
-    let Point(x, y) = corners[0];
-    let spans_area = |pair: &[Point]| {
-        ((pair[0].0 - x) * (pair[1].1 - y) - (pair[1].0 - x) * (pair[0].1 - y)).abs() > 1e-6
-    };
+    let from_first = |corner: Point| Vec2::from(corner) - Vec2::from(corners[0]);
+    let spans_area =
+        |pair: &[Point]| from_first(pair[0]).perp_dot(from_first(pair[1])).abs() > MIN_AREA;
     if corners.windows(2).any(spans_area) {
         Ok(())
     } else {

@@ -3,10 +3,12 @@
 mod address;
 mod camera;
 mod drawing;
+mod ground;
 mod history;
 mod load;
 mod mqtt;
 mod name;
+mod schedule;
 mod secret;
 mod size;
 mod tls;
@@ -22,10 +24,12 @@ use serde::Deserialize;
 pub(crate) use self::{
     address::{Address, hide_addresses},
     camera::{Camera, Decoder, Location, Stereo, Transport},
-    drawing::{Drawing, Line, Mask, Point, Zone},
+    drawing::{Anchor, Drawing, Line, Mask, Point, Zone},
+    ground::{Ground, Homography},
     history::History,
     mqtt::{Mqtt, Protocol},
     name::Name,
+    schedule::Schedule,
     secret::Secret,
     size::ByteSize,
     web::Web,

@@ -113,7 +113,8 @@ impl CameraLoop {
                         }
                         self.signals.should_stop()
                     };
-                    if let Some(outcome) = self.watch.analyse(&frame, &while_waiting)? {
+                    let wall = Some(std::time::SystemTime::now());
+                    if let Some(outcome) = self.watch.analyse(&frame, wall, &while_waiting)? {
                         self.reporter.online(!feed.is_recording());
                         self.reporter.analysed(
                             &frame,

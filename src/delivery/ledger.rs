@@ -85,7 +85,7 @@ impl Ledger {
                 start.is_some_and(|index| self.open.remove(index).announced)
             }
             Kind::Loiter | Kind::LineCross => armed,
-            Kind::Tamper | Kind::CameraOffline | Kind::CameraOnline => true,
+            Kind::Tamper | Kind::CameraOffline | Kind::CameraOnline | Kind::ClipReady => true,
         };
         if let (Kind::LineCross, Some(line), Some(direction)) =
             (event.kind, &event.details.line, event.details.direction)

@@ -7,7 +7,7 @@ use super::analyser::Analyser;
 use super::{Failure, Frame};
 use crate::config::{Camera, Drawing, Point};
 use crate::event::{Kind, Track};
-use crate::rules::{Decision, Limits, Mover, Rejected, Rules};
+use crate::rules::{Decision, Moment, Observation, Rejected, Rules};
 
 pub(crate) struct Outcome {
     pub(crate) decisions: Vec<Decision>,
@@ -38,7 +38,7 @@ impl Watch {
             device: device.to_owned(),
             explain,
             analyser: None,
-            rules: Rules::new(Limits::of(camera), camera.drawing()),
+            rules: Rules::for_camera(camera),
             owed: Vec::new(),
         }
     }
@@ -47,6 +47,7 @@ impl Watch {
     pub(crate) fn analyse(
         &mut self,
         frame: &Frame,
+        wall: Option<std::time::SystemTime>,
         is_cancelled: &dyn Fn() -> bool,
     ) -> Result<Option<Outcome>, Failure> {
         let source_size = super::analyser::view_size(&self.camera, frame)?;
@@ -85,7 +86,8 @@ impl Watch {
                 .map(|reason| Decision::because(Kind::Tamper, reason)),
         );
         let aspect = size.1 as f32 / size.0 as f32;
-        decisions.extend(self.rules.observe(frame.position.time, aspect, &movers));
+        let time = frame.position.time;
+        decisions.extend(self.rules.update(Moment { time, wall, aspect }, &movers));
         rejected.extend_from_slice(self.rules.rejected());
         let picture = if self.camera.stereo.is_some() {
             &analysed.sample
@@ -125,7 +127,7 @@ impl Watch {
     }
 }
 
-fn movers(buffer: &gst::BufferRef, size: (u32, u32)) -> Result<Vec<Mover>, Failure> {
+fn movers(buffer: &gst::BufferRef, size: (u32, u32)) -> Result<Vec<Observation>, Failure> {
     let tracks = TracksMeta::get(buffer)?.map_or(Vec::new(), |meta| meta.tracks);
     let movers = tracks.iter().map(|track| {
         let [x, y] = fractions([track.origin_x, track.origin_y], size);
@@ -138,10 +140,12 @@ fn movers(buffer: &gst::BufferRef, size: (u32, u32)) -> Result<Vec<Mover>, Failu
                 .distance
                 .is_finite()
                 .then(|| rounded(track.distance, 1e2)),
+            ..Track::default()
         };
-        Mover {
+        Observation {
             track,
             origin: Point(x, y),
+            origin_height: track.bounds[3],
         }
     });
     Ok(movers.collect())

@@ -172,7 +172,7 @@ impl Replay {
                 }
             }
             if frame.is_due
-                && let Some(mut outcome) = self.watch.analyse(&frame, &|| false)?
+                && let Some(mut outcome) = self.watch.analyse(&frame, None, &|| false)?
             {
                 self.print(std::mem::take(&mut outcome.decisions), at)?;
                 analysed = Some((at, outcome));
@@ -219,7 +219,7 @@ impl Replay {
     }
 
     fn print(&mut self, decisions: Vec<Decision>, at: Position) -> anyhow::Result<()> {
-        for decision in decisions {
+        for decision in decisions.into_iter().filter(|found| found.effect.alerts()) {
             if let Some(overlay) = &mut self.overlay {
                 overlay.note(&decision, at.time);
             }

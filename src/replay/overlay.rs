@@ -52,7 +52,7 @@ impl Overlay {
         }
     }
 
-    pub(super) fn note(&mut self, Decision { kind, details }: &Decision, time: Duration) {
+    pub(super) fn note(&mut self, Decision { kind, details, .. }: &Decision, time: Duration) {
         if let (Some(line), Some(direction)) = (&details.line, details.direction) {
             self.counts.entry(line.clone()).or_default().add(direction);
         }

@@ -1,90 +1,86 @@
 //! Plane geometry in picture widths, so that a distance means the same in every direction.
 
-use std::ops::Sub;
+use glam::Vec2;
 
 use crate::config::{Line, Point};
 
-/// A line's end this near the border, as a fraction of the picture, is on it.
+/// A point this near the border, as a fraction of the picture, is on it.
 const ON_BORDER: f32 = 0.005;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Spot {
-    x: f32,
-    y: f32,
+/// From fractions of the picture to widths. `aspect` is the picture's height over its width.
+pub(super) fn in_widths(point: impl Into<Vec2>, aspect: f32) -> Vec2 {
+    point.into() * Vec2::new(1.0, aspect)
 }
 
-impl Spot {
-    /// `aspect` is the picture's height over its width.
-    pub(super) fn new(Point(x, y): Point, aspect: f32) -> Self {
-        Self { x, y: y * aspect }
-    }
-
-    fn dot(self, other: Self) -> f32 {
-        self.x * other.x + self.y * other.y
-    }
-
-    fn length(self) -> f32 {
-        self.x.hypot(self.y)
-    }
+/// `point` is in fractions of the picture.
+pub(super) fn is_on_border(point: impl Into<Vec2>) -> bool {
+    let point = point.into();
+    point.min_element() <= ON_BORDER || point.max_element() >= 1.0 - ON_BORDER
 }
 
-impl Sub for Spot {
-    type Output = Self;
-
-    fn sub(self, other: Self) -> Self {
-        Self {
-            x: self.x - other.x,
-            y: self.y - other.y,
-        }
-    }
-}
-
-/// Where a spot lies as seen from a line.
+/// A point in a line's own coordinates.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Bearing {
+pub(super) struct LinePosition {
     /// Widths to the right of the line; negative to its left.
     pub(super) offset: f32,
-    /// 0 at `from`, 1 at `to`.
+    /// 0 at the line's start, 1 at its end.
     along: f32,
 }
 
-impl Bearing {
-    pub(super) fn of(spot: Spot, line: &Line, aspect: f32) -> Self {
-        let from = Spot::new(line.from, aspect);
-        let (way, reach) = (Spot::new(line.to, aspect) - from, spot - from);
+impl LinePosition {
+    pub(super) fn of(point: Vec2, line: &Line, aspect: f32) -> Self {
+        let ends = (in_widths(line.from, aspect), in_widths(line.to, aspect));
+        Self::between(point, ends)
+    }
+
+    fn between(point: Vec2, (from, to): (Vec2, Vec2)) -> Self {
+        let (line, point) = (to - from, point - from);
         Self {
-            offset: (way.x * reach.y - way.y * reach.x) / way.length(),
-            along: way.dot(reach) / way.dot(way),
+            offset: line.perp_dot(point) / line.length(),
+            along: line.dot(point) / line.length_squared(),
         }
+    }
+
+    /// If the step to `next` changes sides: where along the line, or its extension, it does.
+    fn intersection(self, next: Self) -> Option<f32> {
+        let share = self.offset / (self.offset - next.offset);
+        ((self.offset > 0.0) != (next.offset > 0.0))
+            .then_some(self.along + share * (next.along - self.along))
     }
 
     /// If the step to `next` changes sides: whether it goes through the line, not round an end.
-    pub(super) fn passage(self, next: Self, line: &Line) -> Option<bool> {
-        if (self.offset > 0.0) == (next.offset > 0.0) {
-            return None;
-        }
-        let share = self.offset / (self.offset - next.offset);
-        let along = self.along + share * (next.along - self.along);
-        Some((along >= 0.0 || on_border(line.from)) && (along <= 1.0 || on_border(line.to)))
+    /// Nobody can go round an end that is on the picture's border.
+    pub(super) fn goes_through(self, next: Self, line: &Line) -> Option<bool> {
+        let along = self.intersection(next)?;
+        Some((along >= 0.0 || is_on_border(line.from)) && (along <= 1.0 || is_on_border(line.to)))
     }
 }
 
-fn on_border(Point(x, y): Point) -> bool {
-    x.min(y) <= ON_BORDER || x.max(y) >= 1.0 - ON_BORDER
+fn edges(corners: &[Point], aspect: f32) -> impl Iterator<Item = (Vec2, Vec2)> {
+    let corners = corners.iter().map(move |&corner| in_widths(corner, aspect));
+    corners.clone().zip(corners.cycle().skip(1))
 }
 
-/// Widths from a spot to a polygon; 0 inside it, by the even-odd rule.
-pub(super) fn distance_to_polygon(spot: Spot, corners: &[Point], aspect: f32) -> f32 {
+/// Widths from a point to a polygon; 0 inside it, by the even-odd rule.
+pub(super) fn distance_to_polygon(point: Vec2, corners: &[Point], aspect: f32) -> f32 {
     let mut inside = false;
     let mut nearest = f32::INFINITY;
-    for (&start, &end) in corners.iter().zip(corners.iter().cycle().skip(1)) {
-        let (start, end) = (Spot::new(start, aspect), Spot::new(end, aspect));
-        let (edge, reach) = (end - start, spot - start);
-        if (start.y > spot.y) != (end.y > spot.y) && reach.x < edge.x * reach.y / edge.y {
+    for (start, end) in edges(corners, aspect) {
+        let (edge, offset) = (end - start, point - start);
+        if (start.y > point.y) != (end.y > point.y) && offset.x < edge.x * offset.y / edge.y {
             inside = !inside;
         }
-        let share = (edge.dot(reach) / edge.dot(edge).max(f32::MIN_POSITIVE)).clamp(0.0, 1.0);
-        nearest = nearest.min((reach.x - share * edge.x).hypot(reach.y - share * edge.y));
+        let share = edge.dot(offset) / edge.length_squared().max(f32::MIN_POSITIVE);
+        nearest = nearest.min(offset.distance(share.clamp(0.0, 1.0) * edge));
     }
     if inside { 0.0 } else { nearest }
+}
+
+/// Whether any point of the straight path is inside the polygon.
+pub(super) fn path_meets_polygon(path: [Vec2; 2], corners: &[Point], aspect: f32) -> bool {
+    let is_cut = |edge| {
+        let [start, end] = path.map(|point| LinePosition::between(point, edge));
+        (start.intersection(end)).is_some_and(|along| (0.0..=1.0).contains(&along))
+    };
+    distance_to_polygon(path[0], corners, aspect) == 0.0 || edges(corners, aspect).any(is_cut)
 }

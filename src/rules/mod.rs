@@ -1,83 +1,47 @@
 //! From tracks to events: limits, motion, lines, zones and loitering. Time is passed in, and
-//! nothing here knows of a GPU, a clock or a broker.
+//! nothing here knows of a GPU or a broker.
 
+mod alerts;
+mod decision;
 mod geometry;
+mod limits;
+mod progress;
+mod speed;
 #[cfg(test)]
 mod tests;
-mod visitor;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use self::visitor::Visitor;
-use crate::config::{Camera, Drawing, Name, Point};
-use crate::event::{Details, Direction, Event, Kind, Position, Track};
+use self::alerts::AlertFilter;
+pub(crate) use self::decision::Decision;
+use self::limits::Limits;
+use self::progress::{Context, TrackProgress};
+use crate::config::{Camera, Drawing, Homography, Name, Point};
+use crate::event::{Kind, Track, TrackState};
 
 /// Motion lasts this long after the last track, so that one visit does not flicker.
 const MOTION_HOLD: Duration = Duration::from_secs(2);
 
-/// An event, before it is given its place and time.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Decision {
-    pub(crate) kind: Kind,
-    pub(crate) details: Details,
-}
-
-impl Decision {
-    pub(crate) fn plain(kind: Kind) -> Self {
-        Self {
-            kind,
-            details: Details::default(),
-        }
-    }
-
-    pub(crate) fn because(kind: Kind, reason: &str) -> Self {
-        let mut decision = Self::plain(kind);
-        decision.details.reason = Some(reason.to_owned());
-        decision
-    }
-
-    pub(crate) fn into_event(
-        self,
-        node: &str,
-        camera: &str,
-        time: SystemTime,
-        at: Position,
-    ) -> Event {
-        Event {
-            frame: at.frame,
-            stream_time: (at.time.as_secs_f64() * 1e3).round() / 1e3,
-            details: self.details,
-            ..Event::new(self.kind, node, camera, time)
-        }
-    }
-
-    fn about(kind: Kind, track: Track) -> Self {
-        let mut decision = Self::plain(kind);
-        decision.details.track = Some(track);
-        decision
-    }
-
-    fn in_zone(kind: Kind, zone: &str, track: Track) -> Self {
-        let mut decision = Self::about(kind, track);
-        decision.details.zone = Some(zone.to_owned());
-        decision
-    }
-
-    fn crossing(line: &str, direction: Direction, track: Track) -> Self {
-        let mut decision = Self::about(Kind::LineCross, track);
-        decision.details.line = Some(line.to_owned());
-        decision.details.direction = Some(direction);
-        decision
-    }
-}
-
-/// Something that the tracker follows.
+/// The frame that the rules look at.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Mover {
+pub(crate) struct Moment {
+    /// In the stream.
+    pub(crate) time: Duration,
+    /// `None` for a recording with no date, to which `active` does not apply.
+    pub(crate) wall: Option<SystemTime>,
+    /// The picture's height over its width.
+    pub(crate) aspect: f32,
+}
+
+/// A track as the tracker reports it, under the tracker's id.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Observation {
     pub(crate) track: Track,
-    /// Where it stood when it set out, which is a little before the tracker trusted it.
+    /// The bottom centre of its box where it set out, a little before the tracker confirmed it.
     pub(crate) origin: Point,
+    /// The height of that box, as a fraction of the picture.
+    pub(crate) origin_height: f32,
 }
 
 /// Something that moved and raised no alert.
@@ -88,159 +52,118 @@ pub(crate) struct Rejected {
     pub(crate) reason: &'static str,
 }
 
-/// What a mover must meet once to become a track. After that it stays one.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Limits {
-    max_size: Option<f32>,
-    min_speed: Option<f32>,
-    max_speed: Option<f32>,
-}
-
-impl Limits {
-    pub(crate) fn of(camera: &Camera) -> Self {
-        Self {
-            max_size: camera.max_size,
-            min_speed: camera.min_speed,
-            max_speed: camera.max_speed,
-        }
-    }
-
-    fn objection(&self, mover: &Track, aspect: f32) -> Option<&'static str> {
-        let size = mover.bounds[2] * mover.bounds[3];
-        let speed = mover.velocity[0].hypot(mover.velocity[1] * aspect);
-        if self.max_size.is_some_and(|limit| size > limit) {
-            Some("over max-size")
-        } else if self.min_speed.is_some_and(|limit| speed < limit) {
-            Some("under min-speed")
-        } else if self.max_speed.is_some_and(|limit| speed > limit) {
-            Some("over max-speed")
-        } else {
-            None
-        }
-    }
+struct Motion {
+    /// When there last was a track.
+    latest: Duration,
+    /// Whether its `motion_start` was an alert, as its `motion_end` then must be.
+    is_announced: bool,
 }
 
 pub(crate) struct Rules {
     limits: Limits,
+    alerts: AlertFilter,
     drawing: Drawing,
+    ground: Option<Homography>,
     /// By the tracker's id, which starts again with each stream. Events carry ids of our own.
-    visitors: BTreeMap<u64, Visitor>,
+    tracks: BTreeMap<u64, TrackProgress>,
     last_id: u64,
-    /// When a track was last seen, while motion is on.
-    last_motion: Option<Duration>,
+    motion: Option<Motion>,
     rejected: Vec<Rejected>,
     /// The tracker's ids of `rejected`.
-    held_back: Vec<u64>,
+    rejected_ids: Vec<u64>,
 }
 
 impl Rules {
-    pub(crate) fn new(limits: Limits, drawing: Drawing) -> Self {
-        Self {
-            limits,
-            drawing,
-            visitors: BTreeMap::new(),
+    pub(crate) fn for_camera(camera: &Camera) -> Self {
+        let mut rules = Self {
+            limits: Limits::of(camera),
+            alerts: AlertFilter::of(camera),
+            drawing: Drawing::default(),
+            ground: None,
+            tracks: BTreeMap::new(),
             last_id: 0,
-            last_motion: None,
+            motion: None,
             rejected: Vec::new(),
-            held_back: Vec::new(),
-        }
+            rejected_ids: Vec::new(),
+        };
+        rules.redraw(camera.drawing());
+        rules
     }
 
-    /// Takes all that the tracker follows at `time`. `aspect` is the picture's height over its width.
-    pub(crate) fn observe(
-        &mut self,
-        time: Duration,
-        aspect: f32,
-        movers: &[Mover],
-    ) -> Vec<Decision> {
-        let mut out = Vec::new();
-        let is_gone = |id: &u64, _: &mut Visitor| movers.iter().all(|mover| mover.track.id != *id);
-        for (_, visitor) in self.visitors.extract_if(.., is_gone) {
-            visitor.end(&mut out);
+    /// Numbers new tracks from above `last_id`, so that a restart repeats none.
+    pub(crate) fn continue_ids_after(&mut self, last_id: u64) {
+        self.last_id = self.last_id.max(last_id);
+    }
+
+    /// Takes all that the tracker follows in one frame.
+    pub(crate) fn update(&mut self, now: Moment, observations: &[Observation]) -> Vec<Decision> {
+        let mut decisions = Vec::new();
+        let is_gone = |id: &u64| observations.iter().all(|seen| seen.track.id != *id);
+        for (_, progress) in self.tracks.extract_if(.., |id, _| is_gone(id)) {
+            progress.end(&mut decisions);
         }
         self.rejected.clear();
-        let held_back = std::mem::take(&mut self.held_back);
-        for Mover { track, origin } in movers {
-            if !self.visitors.contains_key(&track.id) {
-                // What it crossed while it broke a limit does not count.
-                let origin = (!held_back.contains(&track.id)).then_some(*origin);
-                self.admit(track, origin, time, aspect, &mut out);
-            }
-            if let Some(visitor) = self.visitors.get_mut(&track.id) {
-                visitor.track = Track {
-                    id: visitor.track.id,
-                    ..*track
-                };
-                visitor.advance(time, aspect, &self.drawing, &mut out);
-                self.last_motion = Some(time);
-            }
-        }
-        if self
-            .last_motion
-            .take_if(|last| time.saturating_sub(*last) >= MOTION_HOLD)
-            .is_some()
-        {
-            out.push(Decision::plain(Kind::MotionEnd));
-        }
-        out
-    }
-
-    fn admit(
-        &mut self,
-        mover: &Track,
-        origin: Option<Point>,
-        time: Duration,
-        aspect: f32,
-        out: &mut Vec<Decision>,
-    ) {
-        if let Some(reason) = self.limits.objection(mover, aspect) {
-            self.rejected.push(Rejected {
-                bounds: mover.bounds,
-                reason,
-            });
-            self.held_back.push(mover.id);
-            return;
-        }
-        if self.last_motion.replace(time).is_none() {
-            out.push(Decision::plain(Kind::MotionStart));
-        }
-        self.last_id += 1;
-        let track = Track {
-            id: self.last_id,
-            ..*mover
+        let rejected_before = std::mem::take(&mut self.rejected_ids);
+        let mut context = Context {
+            now,
+            drawing: &self.drawing,
+            ground: self.ground.as_ref(),
+            alerts: &mut self.alerts,
+            decisions: &mut decisions,
         };
-        out.push(Decision::about(Kind::TrackStart, track));
-        let mut visitor = Visitor::new(track);
-        if let Some(origin) = origin {
-            visitor.pass_lines(origin, aspect, &self.drawing, out);
+        for seen @ Observation { track, .. } in observations {
+            let was_rejected = rejected_before.contains(&track.id);
+            if let Some(progress) = self.tracks.get_mut(&track.id) {
+                progress.advance(track, &mut context);
+            } else if track.state == TrackState::Occluded {
+                // A prediction meets no limit, and breaks none.
+                self.rejected_ids.extend(was_rejected.then_some(track.id));
+            } else if let Some(reason) = self.limits.violation(track, now.aspect) {
+                let bounds = track.bounds;
+                self.rejected.push(Rejected { bounds, reason });
+                self.rejected_ids.push(track.id);
+            } else {
+                self.motion
+                    .get_or_insert_with(|| Motion::start(&mut context));
+                self.last_id += 1;
+                // What it crossed while it broke a limit does not count.
+                let progress =
+                    TrackProgress::start(self.last_id, seen, !was_rejected, &mut context);
+                self.tracks.insert(track.id, progress);
+            }
         }
-        self.visitors.insert(mover.id, visitor);
+        if let Some(motion) = &mut self.motion
+            && !self.tracks.is_empty()
+        {
+            motion.latest = now.time;
+        }
+        let is_over = |motion: &mut Motion| now.time.saturating_sub(motion.latest) >= MOTION_HOLD;
+        decisions.extend(self.motion.take_if(is_over).map(Motion::end));
+        decisions
     }
 
     /// Gives every open start its end.
     pub(crate) fn close(&mut self) -> Vec<Decision> {
-        let mut out = Vec::new();
-        for visitor in std::mem::take(&mut self.visitors).into_values() {
-            visitor.end(&mut out);
+        let mut decisions = Vec::new();
+        for progress in std::mem::take(&mut self.tracks).into_values() {
+            progress.end(&mut decisions);
         }
-        out.extend(
-            self.last_motion
-                .take()
-                .map(|_| Decision::plain(Kind::MotionEnd)),
-        );
+        decisions.extend(self.motion.take().map(Motion::end));
         self.rejected.clear();
-        self.held_back.clear();
-        out
+        self.rejected_ids.clear();
+        decisions
     }
 
-    /// Swaps the lines and zones under running tracks.
+    /// Swaps the lines, zones and ground under running tracks.
     pub(crate) fn redraw(&mut self, drawing: Drawing) -> Vec<Decision> {
-        let mut out = Vec::new();
-        for visitor in self.visitors.values_mut() {
-            visitor.redraw(&self.drawing, &drawing, &mut out);
+        let mut decisions = Vec::new();
+        for progress in self.tracks.values_mut() {
+            progress.redraw(&self.drawing, &drawing, &mut decisions);
         }
+        // A faulty ground was refused when the drawing was validated.
+        self.ground = (drawing.ground.as_ref()).and_then(|ground| ground.homography().ok());
         self.drawing = drawing;
-        out
+        decisions
     }
 
     pub(crate) fn drawing(&self) -> &Drawing {
@@ -248,10 +171,10 @@ impl Rules {
     }
 
     pub(crate) fn tracks(&self) -> impl Iterator<Item = Track> {
-        self.visitors.values().map(|visitor| visitor.track)
+        self.tracks.values().map(|progress| progress.track)
     }
 
-    /// The movers of the latest frame that broke a limit.
+    /// What broke a limit in the latest frame.
     pub(crate) fn rejected(&self) -> &[Rejected] {
         &self.rejected
     }
@@ -259,8 +182,23 @@ impl Rules {
     /// How many tracks stand in each zone.
     pub(crate) fn occupancy(&self) -> impl Iterator<Item = (&Name, usize)> {
         self.drawing.zones.keys().map(|zone| {
-            let inside = self.visitors.values().filter(|visitor| visitor.is_in(zone));
+            let inside = self.tracks.values().filter(|track| track.is_in(zone));
             (zone, inside.count())
         })
+    }
+}
+
+impl Motion {
+    fn start(context: &mut Context) -> Self {
+        let is_announced = context.alerts.allow(Kind::MotionStart, None, context.now);
+        (context.decisions).push(Decision::counted(Kind::MotionStart, is_announced));
+        Self {
+            latest: context.now.time,
+            is_announced,
+        }
+    }
+
+    fn end(self) -> Decision {
+        Decision::counted(Kind::MotionEnd, self.is_announced)
     }
 }

@@ -110,6 +110,7 @@ fn any_lines() -> impl Strategy<Value = Drawing> {
     let line = prop_oneof![Just(0.5), 0f32..1.0].prop_map(|x| Line {
         from: Point(x, 0.0),
         to: Point(x, 1.0),
+        ..Line::default()
     });
     prop::collection::btree_map(name, line, 0..5).prop_map(|lines| Drawing {
         lines,

@@ -126,7 +126,7 @@ fn track(id: u64) -> Track {
         bounds: [0.25, 0.25, 0.5, 0.5],
         velocity: [0.125, 0.0],
         age: 1.5,
-        distance: None,
+        ..Track::default()
     }
 }
 
