@@ -1,15 +1,33 @@
-# Each target first installs the Debian or Ubuntu packages that it needs and that are missing.
+# Each target first installs what it needs and what is missing: Debian or Ubuntu packages, and tools
+# into the target folder. CONTRIBUTING.md says what each test target covers.
 
 CARGO ?= cargo
 INSTALL_PACKAGES := packaging/install-packages
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 ARM64 := aarch64-unknown-linux-gnu
-TEST_GROUPS := build run test $(filter test-x86_64,test-$(shell uname -m))
+INTEL_GROUP := $(filter test-x86_64,test-$(shell uname -m))
+TEST_GROUPS := build run test $(INTEL_GROUP)
 LINTERS := $(TARGET_DIR)/linters
+BENCH_VENV := $(TARGET_DIR)/bench-venv
+TOOLS := $(abspath $(TARGET_DIR)/tools)
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.md' ':!*.rs')
 
-.PHONY: build demo bench test lint ci-packages deb deb-arm64
+# Always the whole workspace: a part of it has other features, and is compiled again.
+NEXTEST := $(CARGO) nextest run --cargo-profile quick --workspace
+PORTABILITY := test(/^portability::/)
+# The digest of kernels/ when the portability tests last passed.
+PORTABLE := .ci/portable-kernels
+KERNELS_DIGEST = find kernels -type f | LC_ALL=C sort | xargs sha256sum | sha256sum | cut -c-64
+
+export PATH := $(PATH):$(TOOLS)/bin
+# Most of the tests' time goes into compiling kernels, which these settings of PoCL cut by a third.
+test%: export POCL_WORK_GROUP_METHOD = loops
+test%: export POCL_WORK_GROUP_SPECIALIZATION = 0
+
+.NOTPARALLEL:
+.PHONY: build demo bench deb deb-arm64 lint ci-packages test test-all test-build test-doc test-run \
+	test-changed-kernels test-portability test-mali
 
 build:
 	$(INSTALL_PACKAGES) build run
@@ -18,21 +36,59 @@ build:
 demo:
 	$(INSTALL_PACKAGES) build run demo
 	$(CARGO) build --release --package flowsentry
-	packaging/demo $(or $(CARGO_TARGET_DIR),target)/release/flowsentry target/demo
+	packaging/demo $(TARGET_DIR)/release/flowsentry target/demo
 
-# DATA=folder scores on your own scenes; ONLY="flow stereo" picks parts. See benches/compare.
+# DATA=folder scores on your own scenes; ONLY="flow stereo" picks parts of benches/compare, and
+# ONLY=tracks runs benches/tracks.
+BUILT := GST_PLUGIN_PATH="$(TARGET_DIR)/release" PATH="$(TARGET_DIR)/release:$$PATH"
+ifeq ($(ONLY),tracks)
+bench: $(BENCH_VENV)/installed
+	$(INSTALL_PACKAGES) build run bench
+	$(CARGO) build --release --workspace --bins --lib --examples
+	@$(BUILT) $(BENCH_VENV)/bin/python -m benches.tracks $(if $(DATA),--data "$(DATA)")
+else
 bench: build
-	$(INSTALL_PACKAGES) bench
-	@GST_PLUGIN_PATH="$(TARGET_DIR)/release" PATH="$(TARGET_DIR)/release:$$PATH" \
-		/usr/bin/python3 -m benches.compare --plot docs/images/error-against-time.png \
+	$(INSTALL_PACKAGES) bench mali $(INTEL_GROUP)
+	@$(BUILT) /usr/bin/python3 -m benches.compare --plot docs/images/error-against-time.png \
 		$(if $(DATA),--data "$(DATA)") $(if $(ONLY),--only $(ONLY))
+endif
 
-# Most of the time goes into compiling kernels, which these settings of PoCL cut by a third.
-test: export POCL_WORK_GROUP_METHOD = loops
-test: export POCL_WORK_GROUP_SPECIALIZATION = 0
-test:
+$(BENCH_VENV)/installed: benches/requirements.txt
+	$(INSTALL_PACKAGES) bench
+	/usr/bin/python3 -m venv --system-site-packages $(BENCH_VENV)
+	$(BENCH_VENV)/bin/pip install --quiet --requirement $<
+	touch $@
+
+test: test-doc test-run test-changed-kernels
+
+test-all: test-doc test-run test-portability test-mali
+
+test-build:
 	$(INSTALL_PACKAGES) $(TEST_GROUPS)
-	$(CARGO) test --profile quick --workspace
+	$(CARGO) nextest --version >/dev/null 2>&1 || \
+		$(CARGO) install --locked --root $(TOOLS) cargo-nextest@0.9.143
+	$(NEXTEST) --no-run
+
+test-doc: test-build
+	$(CARGO) test --profile quick --workspace --doc
+
+# ONLY="clips:: rules::" picks tests by name.
+test-run: test-build
+	$(NEXTEST) --test-threads $$(($$(nproc) + 2)) --filterset 'not $(PORTABILITY)' $(ONLY)
+
+test-changed-kernels:
+	@if $(KERNELS_DIGEST) | cmp -s - $(PORTABLE); \
+	then echo "kernels/ is as it was when the portability tests last passed"; \
+	else $(MAKE) test-portability; fi
+
+test-portability: test-build
+	$(NEXTEST) --filterset '$(PORTABILITY)'
+	$(KERNELS_DIGEST) >$(PORTABLE)
+
+# Compiles every kernel with Mesa's Mali compiler under qemu. The first run takes about 10 minutes.
+test-mali: test-build
+	$(INSTALL_PACKAGES) mali
+	$(NEXTEST) --run-ignored only --filterset '$(PORTABILITY) and test(mali)'
 
 deb: build
 	packaging/build-debs $(TARGET_DIR)/release $(TARGET_DIR)/debian
@@ -43,17 +99,19 @@ deb-arm64:
 	packaging/cross-arm64 $(CARGO) build --release --workspace --target $(ARM64)
 	packaging/cross-arm64 packaging/build-debs $(TARGET_DIR)/$(ARM64)/release $(TARGET_DIR)/debian
 
-# All at once, so that `test` and `lint` can then run side by side.
+# All at once, so that tests and linters can then run side by side.
 ci-packages:
 	$(INSTALL_PACKAGES) $(TEST_GROUPS) lint
 
+# Clippy takes the tests' profile to share their macros and C libraries. It locks that profile's
+# folder, so it comes last, when tests that run beside it have started.
 lint: $(LINTERS)/installed
 	$(INSTALL_PACKAGES) build test lint
 	$(CARGO) fmt --check
-	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	shellcheck $(SHELL_FILES)
-	$(if $(PYTHON_FILES),$(LINTERS)/bin/ruff check $(PYTHON_FILES))
-	$(if $(PYTHON_FILES),$(LINTERS)/bin/mypy --strict --ignore-missing-imports $(PYTHON_FILES))
+	$(LINTERS)/bin/ruff check $(PYTHON_FILES)
+	$(LINTERS)/bin/mypy --strict --ignore-missing-imports $(PYTHON_FILES)
+	$(CARGO) clippy --profile quick --workspace --all-targets -- -D warnings
 
 $(LINTERS)/installed: .ci/linters.txt
 	$(INSTALL_PACKAGES) lint
