@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::{bench, config, daemon, doctor, logging, manual, pipeline, replay};
+use crate::{bench, config, daemon, doctor, logging, manual, pipeline, replay, web};
 
 /// `EX_CONFIG` of sysexits.h. The unit does not restart on it.
 const EXIT_BAD_CONFIG: u8 = 78;
@@ -28,6 +28,8 @@ enum Command {
     Check(ConfigArg),
     /// Check OpenCL, permissions, decoders, cameras and broker, and say how to mend each
     Doctor(ConfigArg),
+    /// Print the token that the page asks for
+    Token(ConfigArg),
     /// Time each algorithm on this device, and say how many cameras it can carry
     Bench(bench::Options),
     /// Write the man pages
@@ -54,6 +56,7 @@ pub fn main() -> ExitCode {
         Command::Replay(options) => replay::run(&options),
         Command::Check(args) => check(&args),
         Command::Doctor(args) => doctor::run(&args.config),
+        Command::Token(args) => web::print_token(&args.config),
         Command::Bench(options) => bench::run(&options),
         Command::Man { folder } => manual::write_man_pages(&folder),
         Command::Completions { shell } => manual::print_completions(shell),

@@ -6,8 +6,10 @@ use std::io::Read;
 use std::path::Path;
 
 use config::{ConfigError, FileFormat, Format, Map, Value, ValueKind};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use super::{Config, name::fold};
+use super::{Config, Table, hide_addresses, name::fold};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const VARIABLE_PREFIX: &str = "FLOWSENTRY__";
@@ -19,7 +21,7 @@ pub(super) fn load(
     let text = read_text(path)?;
     let mut table = FileFormat::Toml
         .parse(None, &text)
-        .map_err(|error| without_quoted_line(&error.to_string()))?;
+        .map_err(|error| explain_syntax(&error.to_string()))?;
     for (variable, value) in environment {
         let variable = variable.to_string_lossy();
         if let Some(key) = variable.strip_prefix(VARIABLE_PREFIX) {
@@ -30,11 +32,20 @@ pub(super) fn load(
                 .map_err(|cause| format!("the variable {variable}: {cause}"))?;
         }
     }
-    let mut config: Config = Value::new(None, table).try_deserialize().map_err(explain)?;
+    let table = Value::new(None, table);
+    let mut config: Config = table.clone().try_deserialize().map_err(explain)?;
+    config.written = table.try_deserialize().map_err(explain)?;
     let path = std::path::absolute(path).map_err(|cause| cause.to_string())?;
     let folder = path.parent().unwrap_or(&path);
     config.resolve(folder).map_err(|error| error.to_string())?;
+    config.written.folder = folder.to_owned();
     Ok(config)
+}
+
+/// Reads keys that came as JSON, with the messages that the file would get.
+pub(crate) fn from_table<T: DeserializeOwned>(table: &Table) -> Result<T, String> {
+    let value = Value::deserialize(table).map_err(|error| error.to_string())?;
+    (value.try_deserialize()).map_err(|error| hide_addresses(&explain(error)))
 }
 
 /// A small UTF-8 file, without its byte order mark.
@@ -52,14 +63,28 @@ pub(super) fn read_text(path: &Path) -> Result<String, String> {
     }
 }
 
-/// The parser quotes the faulty line, which may be the one with the password.
-fn without_quoted_line(message: &str) -> String {
-    let is_quote = |line: &str| {
+/// The parser quotes the faulty line, which may be the one with the password. So the line is left
+/// out, and only a character in it that cannot be told from the right one by eye is named.
+fn explain_syntax(message: &str) -> String {
+    let is_quote = |line: &&str| {
         line.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ')
             .starts_with('|')
     };
-    let kept: Vec<_> = message.lines().filter(|line| !is_quote(line)).collect();
-    kept.join(": ")
+    let (quoted, kept): (Vec<_>, Vec<_>) = message.lines().partition(is_quote);
+    let lookalike = quoted.concat().chars().find_map(|character| {
+        let (name, cure) = match character {
+            '\u{a0}' | '\u{202f}' => ("a non-breaking space", "type an ordinary space"),
+            '\u{200b}'..='\u{200f}' | '\u{feff}' => ("an invisible character", "delete it"),
+            '“' | '”' | '„' | '‘' | '’' => ("a curly quote", "type a straight one"),
+            _ if character.is_whitespace() && !character.is_ascii() => {
+                ("an unusual space", "type an ordinary space")
+            }
+            _ => return None,
+        };
+        let code = u32::from(character);
+        Some(format!("; the line has {name} (U+{code:04X}): {cure}"))
+    });
+    kept.join(": ") + &lookalike.unwrap_or_default()
 }
 
 /// Sets the key that `MQTT__PASSWORD` or the like stands for. The value stays text until its

@@ -13,6 +13,7 @@ mod secret;
 mod size;
 mod tls;
 mod web;
+mod written;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -33,7 +34,10 @@ pub(crate) use self::{
     secret::Secret,
     size::ByteSize,
     web::Web,
+    written::{Table, Written},
 };
+
+pub(crate) use self::load::from_table;
 
 pub(crate) const DEFAULT_PATH: &str = "/etc/flowsentry/flowsentry.toml";
 const MAX_CAMERAS: usize = 64;
@@ -52,6 +56,8 @@ pub(crate) struct Config {
     /// The cameras' drawings as the file has them, before what was drawn on the page is laid over.
     #[serde(skip)]
     pub(crate) written_drawings: BTreeMap<Name, Drawing>,
+    #[serde(skip)]
+    pub(crate) written: Written,
 }
 
 impl Default for Config {
@@ -66,6 +72,7 @@ impl Default for Config {
             web: None,
             cameras: BTreeMap::new(),
             written_drawings: BTreeMap::new(),
+            written: Written::default(),
         }
     }
 }
@@ -89,6 +96,17 @@ impl Config {
         if let Some(web) = &mut self.web {
             web.resolve(folder).map_err(|error| error.under("web"))?;
         }
+        self.check_cameras()?;
+        for (name, camera) in &mut self.cameras {
+            camera
+                .resolve(folder)
+                .map_err(|error| error.under(format!("cameras.{name}")))?;
+        }
+        Ok(())
+    }
+
+    /// The checks that concern the cameras together.
+    pub(crate) fn check_cameras(&self) -> Result<(), Invalid> {
         if self.cameras.len() > MAX_CAMERAS {
             let count = self.cameras.len();
             return Err(Invalid::new(
@@ -96,13 +114,7 @@ impl Config {
                 format!("there are {count}; at most {MAX_CAMERAS} are allowed"),
             ));
         }
-        name::check_distinct("cameras", self.cameras.keys())?;
-        for (name, camera) in &mut self.cameras {
-            camera
-                .resolve(folder)
-                .map_err(|error| error.under(format!("cameras.{name}")))?;
-        }
-        Ok(())
+        name::check_distinct("cameras", self.cameras.keys())
     }
 }
 

@@ -14,6 +14,9 @@ pub(crate) struct Web {
     pub(crate) listen: SocketAddr,
     pub(crate) token: Option<Secret>,
     token_file: Option<PathBuf>,
+    /// Every route needs the token that the daemon makes.
+    #[serde(default)]
+    pub(crate) generate_token: bool,
     /// Further names by which the page may be opened.
     #[serde(default)]
     pub(crate) hosts: Vec<String>,
@@ -36,9 +39,13 @@ impl Web {
             Some(token) if token.contains(char::is_control) => {
                 Err(Invalid::new("token", "it must be one line of text"))
             }
-            None if !self.listen.ip().is_loopback() => Err(Invalid::new(
+            Some(_) if self.generate_token => Err(Invalid::new(
+                "generate-token",
+                "take it out to use token or token-file",
+            )),
+            None if !self.listen.ip().is_loopback() && !self.generate_token => Err(Invalid::new(
                 "listen",
-                "an address other than loopback needs token or token-file",
+                "an address other than loopback needs token or token-file, or generate-token = true",
             )),
             _ => Ok(()),
         }

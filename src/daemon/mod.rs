@@ -21,6 +21,8 @@ use crate::delivery::{Backlog, Delivery};
 use crate::event::rfc3339;
 use crate::live::{CameraState, Live, Status};
 use crate::pipeline;
+use crate::saved::settings::{Edit, Settings};
+use crate::web::Change;
 
 const SUPERVISION_INTERVAL: Duration = Duration::from_millis(200);
 const STATS_INTERVAL: Duration = Duration::from_secs(5);
@@ -50,7 +52,8 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
         let mut daemon = Daemon::new(live);
 
         let outcome = async {
-            let _page = crate::web::Server::start(&daemon.live)?;
+            let (to_daemon, mut changes) = tokio::sync::mpsc::channel(1);
+            let _page = crate::web::Server::start(&daemon.live, to_daemon)?;
             daemon.start_cameras()?;
             systemd::ready();
             loop {
@@ -58,6 +61,7 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
                     _ = terminate.recv() => return Ok(()),
                     _ = interrupt.recv() => return Ok(()),
                     _ = hangup.recv() => daemon.reload(path)?,
+                    Some(change) = changes.recv() => daemon.edit(change)?,
                     () = tokio::time::sleep(SUPERVISION_INTERVAL) => {
                         if daemon.supervise()? == Progress::Done {
                             return Ok(());
@@ -108,7 +112,9 @@ impl Daemon {
             }
         }
         if self.workers.is_empty() {
-            log::warn!("the config has no camera; add a [cameras.<name>] table and reload");
+            log::warn!(
+                "the config has no camera; add one on the page, or as a [cameras.<name>] table"
+            );
         }
         Ok(())
     }
@@ -192,21 +198,43 @@ impl Daemon {
         let _no_saving = crate::saved::hold();
         match pipeline::load_config(path) {
             Ok(mut new) => {
-                let old = self.live.config();
-                keep_fixed_settings(&old, &mut new);
-                // Cameras stop first, so that their last events go out under the old config.
-                self.stop_cameras(|name| {
-                    old.cameras.get(name).map(without_drawing)
-                        != new.cameras.get(name).map(without_drawing)
-                });
-                self.live.reconfigure(new);
-                self.start_cameras()?;
+                keep_fixed_settings(&self.live.config(), &mut new);
+                self.switch_to(new)?;
                 log::info!("reloaded {}", path.display());
             }
             Err(error) => log::error!("the old config stays in force: {error:#}"),
         }
         systemd::ready();
         Ok(())
+    }
+
+    /// The disk comes first: what is in force is always what a restart would bring back.
+    fn edit(&mut self, Change { edit, done }: Change) -> anyhow::Result<()> {
+        let _no_saving = crate::saved::hold();
+        let outcome = match Settings::read(&self.live.config()).and_then(|it| it.save(&edit)) {
+            Ok(new) => {
+                match edit {
+                    Edit::Camera(name, _) => log::info!("camera {name} was set on the page"),
+                    Edit::RemoveCamera(name) => log::info!("camera {name} was removed on the page"),
+                    Edit::Broker(_) => log::info!("the broker was set on the page"),
+                }
+                Ok(self.switch_to(new)?)
+            }
+            Err(refusal) => Err(refusal),
+        };
+        let _ = done.send(outcome);
+        Ok(())
+    }
+
+    /// Restarts only the cameras whose settings differ in more than their drawing.
+    fn switch_to(&mut self, new: Config) -> anyhow::Result<()> {
+        let old = self.live.config();
+        // Cameras stop first, so that their last events go out under the old config.
+        self.stop_cameras(|name| {
+            old.cameras.get(name).map(without_drawing) != new.cameras.get(name).map(without_drawing)
+        });
+        self.live.reconfigure(new);
+        self.start_cameras()
     }
 
     fn stop(mut self, outcome: anyhow::Result<()>) -> anyhow::Result<ExitCode> {

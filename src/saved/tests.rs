@@ -1,9 +1,12 @@
+use std::path::Path;
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::drawings::{Changes, FILE_NAME, save};
 use super::*;
-use crate::config::{Camera, Point};
+use crate::config::{Camera, Drawing, Name};
 
 const FORMAT_1: &str = include_str!("../../tests/fixtures/drawings-v1.json");
 const YARD: &str = "yard";
@@ -107,11 +110,8 @@ fn loading_creates_nothing() {
 
 fn any_lines() -> impl Strategy<Value = Drawing> {
     let name = "[ab\"\\\\é]".prop_map(|name| Name::try_from(name).unwrap());
-    let line = prop_oneof![Just(0.5), 0f32..1.0].prop_map(|x| Line {
-        from: Point(x, 0.0),
-        to: Point(x, 1.0),
-        ..Line::default()
-    });
+    let line =
+        prop_oneof![Just(0.5), 0f32..1.0].prop_map(|x| serde_json::from_value(upright(x)).unwrap());
     prop::collection::btree_map(name, line, 0..5).prop_map(|lines| Drawing {
         lines,
         ..Drawing::default()

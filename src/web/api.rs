@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::body::Bytes;
 use axum::extract::{Query, State};
-use axum::http::{StatusCode, header};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{App, CameraQuery, Refusal, drawing};
+use super::{App, CameraQuery, Refusal, drawing, jpeg};
 use crate::config::Name;
 use crate::delivery::status;
 use crate::event::Event;
@@ -101,12 +100,11 @@ pub(super) async fn snapshot(
     Query(query): Query<SnapshotQuery>,
 ) -> Result<Response, Refusal> {
     let mut recent = app.live.recent().into_iter();
-    let jpeg = recent
+    let picture = recent
         .find(|recent| recent.event.id == query.event)
         .and_then(|recent| recent.snapshot)
         .ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "no such snapshot is kept"))?;
-    let kind = [(header::CONTENT_TYPE, "image/jpeg")];
-    Ok((kind, Bytes::from_owner(jpeg)).into_response())
+    Ok(jpeg(picture))
 }
 
 pub(super) async fn arm(

@@ -4,12 +4,11 @@ use std::hash::{DefaultHasher, Hasher};
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::rejection::JsonRejection;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
-use super::{App, CameraQuery, Refusal, in_background};
+use super::{App, Body, CameraQuery, Refusal, in_background};
 use crate::config::{Camera, Config, Drawing};
 use crate::live::Live;
 use crate::saved;
@@ -63,15 +62,8 @@ pub(super) struct PutQuery {
 pub(super) async fn put(
     State(app): State<Arc<App>>,
     Query(query): Query<PutQuery>,
-    body: Result<Json<Drawing>, JsonRejection>,
+    Body(drawing): Body<Drawing>,
 ) -> Result<Json<Current>, Refusal> {
-    let Json(drawing) = body.map_err(|rejection| match &rejection {
-        JsonRejection::JsonDataError(error) => {
-            let cause = std::error::Error::source(error).unwrap_or(error);
-            Refusal::new(rejection.status(), cause)
-        }
-        _ => Refusal::new(rejection.status(), rejection.body_text()),
-    })?;
     in_background(move || replace(&app.live, &query, drawing).map(Json)).await
 }
 
@@ -86,10 +78,12 @@ fn replace(live: &Live, query: &PutQuery, drawing: Drawing) -> Result<Current, R
         let reason = "the drawing was changed elsewhere in the meantime";
         return Err(Refusal::new(StatusCode::CONFLICT, reason));
     }
-    let invalid = |cause| Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, cause);
-    drawing.validate(camera.has_depth()).map_err(invalid)?;
-    saved::save(&config.state_dir, name, &current.config, &drawing).map_err(Refusal::fault)?;
-    live.redraw(name, drawing).map_err(invalid)?;
+    drawing
+        .validate(camera.has_depth())
+        .map_err(Refusal::invalid)?;
+    saved::drawings::save(&config.state_dir, name, &current.config, &drawing)
+        .map_err(Refusal::fault)?;
+    live.redraw(name, drawing).map_err(Refusal::invalid)?;
     log::info!(camera = &**name; "camera {name}: saved what was drawn on the page");
     Current::of(&live.config(), name)
 }

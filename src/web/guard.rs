@@ -17,7 +17,8 @@ const RESPONSE_HEADERS: [(&str, &str); 5] = [
     (
         "content-security-policy",
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; \
-         connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+         media-src blob:; connect-src 'self'; base-uri 'none'; form-action 'none'; \
+         frame-ancestors 'none'",
     ),
     ("cross-origin-resource-policy", "same-origin"),
     ("x-content-type-options", "nosniff"),
@@ -26,20 +27,28 @@ const RESPONSE_HEADERS: [(&str, &str); 5] = [
 ];
 
 pub(super) struct Guard {
+    /// `None` if the config has none and none could be made.
     token: Option<Secret>,
+    /// Whether watching and drawing need the token too. Setting up always does.
+    is_locked: bool,
     names: Vec<String>,
 }
 
 impl Guard {
-    pub(super) fn new(web: &Web) -> Self {
+    pub(super) fn new(web: &Web, generated: Option<Secret>) -> Self {
+        let is_locked = web.token.is_some() || web.generate_token;
         let mut names = web.hosts.clone();
         names.push("localhost".to_owned());
-        if web.token.is_some() {
+        if is_locked {
             let own = gethostname::gethostname().to_string_lossy().into_owned();
             names.extend([format!("{own}.local"), own]);
         }
-        let token = web.token.clone();
-        Self { token, names }
+        let token = web.token.clone().or(generated);
+        Self {
+            token,
+            is_locked,
+            names,
+        }
     }
 
     /// Another site can point a name of its own at this box; it cannot do that with an address.
@@ -49,7 +58,7 @@ impl Guard {
         };
         let host = authority.host().trim_end_matches('.');
         match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-            Ok(address) if address.is_loopback() || self.token.is_some() => true,
+            Ok(address) if address.is_loopback() || self.is_locked => true,
             _ => (self.names.iter()).any(|name| name.eq_ignore_ascii_case(host)),
         }
     }
@@ -76,7 +85,7 @@ impl Guard {
 
     fn admits(&self, headers: &HeaderMap) -> bool {
         let Some(token) = &self.token else {
-            return true;
+            return false;
         };
         let given = headers.get(header::AUTHORIZATION);
         let parts = given.and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
@@ -120,8 +129,20 @@ pub(super) async fn data(
     if site.is_some_and(|site| site != "same-origin" && site != "none") {
         return foreign().into_response();
     }
+    match guard.is_locked {
+        true => token(State(guard), request, next).await,
+        false => next.run(request).await,
+    }
+}
+
+/// Around the routes that set up cameras and the broker, even on loopback.
+pub(super) async fn token(
+    State(guard): State<Arc<Guard>>,
+    request: Request,
+    next: Next,
+) -> Response {
     if !guard.admits(request.headers()) {
-        let reason = "send web.token in the header Authorization: Bearer <token>";
+        let reason = "send the header Authorization: Bearer <token>; flowsentry token prints it";
         let refusal = Refusal::new(StatusCode::UNAUTHORIZED, reason);
         return ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response();
     }
@@ -136,7 +157,7 @@ mod tests {
     use super::*;
 
     fn guard(table: serde_json::Value) -> Guard {
-        Guard::new(&serde_json::from_value(table).unwrap())
+        Guard::new(&serde_json::from_value(table).unwrap(), None)
     }
 
     #[test]

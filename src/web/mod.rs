@@ -1,6 +1,6 @@
 //! The set-up page, its API, `/metrics` and `/healthz`.
 //!
-//! The server has a thread of its own, and only looks at [`Live`]: no camera ever waits for it.
+//! The server has a thread of its own, so no camera ever waits for it.
 
 mod api;
 mod assets;
@@ -10,19 +10,27 @@ mod frames;
 mod guard;
 mod monitoring;
 mod renderer;
+mod setup;
+mod token;
 
 use std::fmt::Display;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::Context;
-use axum::extract::DefaultBodyLimit;
-use axum::http::StatusCode;
+use axum::body::Bytes;
+use axum::extract::rejection::JsonRejection;
+use axum::extract::{DefaultBodyLimit, FromRequest, Request};
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, put};
-use axum::{Router, middleware};
-use tokio::sync::oneshot;
+use axum::routing::{get, post, put};
+use axum::{Json, Router, middleware};
+use serde::de::DeserializeOwned;
+use tokio::sync::{Semaphore, mpsc::Sender, oneshot};
 
+pub(crate) use self::setup::Change;
+pub(crate) use self::token::print_token;
+use crate::config;
 use crate::live::Live;
 
 /// Enough for the most shapes with the most corners.
@@ -40,11 +48,13 @@ pub(crate) struct Server {
 struct App {
     live: Arc<Live>,
     viewers: frames::Viewers,
+    changes: Sender<Change>,
+    probes: Semaphore,
 }
 
 impl Server {
     /// `None` if the config has no `[web]` table.
-    pub(crate) fn start(live: &Arc<Live>) -> anyhow::Result<Option<Self>> {
+    pub(crate) fn start(live: &Arc<Live>, changes: Sender<Change>) -> anyhow::Result<Option<Self>> {
         let config = live.config();
         let Some(web) = &config.web else {
             return Ok(None);
@@ -64,8 +74,15 @@ impl Server {
         let app = Arc::new(App {
             live: live.clone(),
             viewers: frames::Viewers::new(),
+            changes,
+            probes: Semaphore::new(setup::MAX_PROBES),
         });
-        let router = router(app.clone(), guard::Guard::new(web));
+        let generated = (web.token.is_none()).then(|| token::generated(&config.state_dir));
+        let generated = generated.transpose().unwrap_or_else(|cause| {
+            log::error!("nobody can use what needs the token: {cause:#}");
+            None
+        });
+        let router = router(app.clone(), guard::Guard::new(web, generated));
         let (stop, stopping) = oneshot::channel();
         let (done, stopped) = mpsc::channel();
         let serve = move || {
@@ -78,7 +95,7 @@ impl Server {
                     _ = stopping => {}
                 }
             });
-            drop(runtime);
+            runtime.shutdown_timeout(STOP_LIMIT);
             drop(done);
         };
         std::thread::Builder::new()
@@ -101,7 +118,22 @@ impl Drop for Server {
 
 fn router(app: Arc<App>, guard: guard::Guard) -> Router {
     let guard = Arc::new(guard);
-    let data = Router::new()
+    let setup = Router::new()
+        .route(
+            "/api/camera",
+            get(setup::camera)
+                .put(setup::save_camera)
+                .delete(setup::remove_camera),
+        )
+        .route(
+            "/api/mqtt",
+            get(setup::broker)
+                .put(setup::save_broker)
+                .delete(setup::remove_broker),
+        )
+        .route("/api/mqtt/test", post(setup::test_broker))
+        .route_layer(middleware::from_fn_with_state(guard.clone(), guard::token));
+    let data = setup
         .route("/api/state", get(api::state))
         .route("/api/snapshot", get(api::snapshot))
         .route("/api/armed", put(api::arm))
@@ -130,6 +162,10 @@ impl Refusal {
         Self::new(StatusCode::NOT_FOUND, reason)
     }
 
+    fn invalid(reason: impl Display) -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, reason)
+    }
+
     fn fault(cause: impl Display) -> Self {
         log::warn!("{cause:#}");
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, cause)
@@ -140,6 +176,29 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         (self.0, self.1).into_response()
     }
+}
+
+/// A JSON object, read like a table of the config so that a refusal names the key.
+struct Body<T>(T);
+
+impl<S: Sync + Send, T: DeserializeOwned> FromRequest<S> for Body<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
+        let parsed = Json::<config::Table>::from_request(request, state).await;
+        let Json(table) = parsed.map_err(|rejection| match rejection {
+            JsonRejection::JsonDataError(_) => Refusal::invalid("send a JSON object"),
+            _ => Refusal::new(rejection.status(), rejection.body_text()),
+        })?;
+        config::from_table(&table)
+            .map(Self)
+            .map_err(Refusal::invalid)
+    }
+}
+
+fn jpeg(picture: impl AsRef<[u8]> + Send + 'static) -> Response {
+    let kind = [(header::CONTENT_TYPE, "image/jpeg")];
+    (kind, Bytes::from_owner(picture)).into_response()
 }
 
 /// Runs slow work off the server's thread. It runs to its end even if the client goes away.
