@@ -1,13 +1,14 @@
-//! `drawings.json`: the lines, zones and masks that were drawn on the page, shape by shape.
+//! `drawings.json`: the lines, zones, masks and ground that were drawn on the page, shape by shape.
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::path::Path;
 
 use anyhow::Context;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::file;
-use crate::config::{self, Config, Drawing, Line, Mask, Name, Zone};
+use crate::config::{self, Config, Drawing, Ground, Line, Mask, Name, Zone};
 
 pub(super) const FILE_NAME: &str = "drawings.json";
 const VERSION: u64 = 1;
@@ -29,6 +30,13 @@ pub(super) struct Changes {
     lines: Shapes<Line>,
     zones: Shapes<Zone>,
     ignore: Shapes<Mask>,
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    ground: Option<Option<Ground>>,
+}
+
+/// Tells a key that is `null` from one that is absent.
+fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Option<Ground>>, D::Error> {
+    Option::deserialize(input).map(Some)
 }
 
 impl Changes {
@@ -47,6 +55,7 @@ impl Changes {
             lines: differences(&written.lines, &drawn.lines),
             zones: differences(&written.zones, &drawn.zones),
             ignore: differences(&written.ignore, &drawn.ignore),
+            ground: (written.ground != drawn.ground).then(|| drawn.ground.clone()),
         }
     }
 
@@ -67,7 +76,11 @@ impl Changes {
             }
             overruled
         }
+        let written = self
+            .ground
+            .and_then(|drawn| mem::replace(&mut drawing.ground, drawn));
         [
+            Vec::from_iter(written.map(|_| "ground".to_owned())),
             lay("lines", self.lines, &mut drawing.lines),
             lay("zones", self.zones, &mut drawing.zones),
             lay("ignore", self.ignore, &mut drawing.ignore),
