@@ -10,6 +10,8 @@ use serde::{Serialize, Serializer};
 use super::{Fields, TRACKS};
 use crate::failure::Result;
 
+/// A record up to `distance`. The fields after it are zero where they are missing.
+const FIRST_RECORD_BYTES: usize = 36;
 /// The room for a label in a record, with the NUL that ends it.
 const LABEL_BYTES: usize = 32;
 
@@ -135,7 +137,7 @@ impl TracksMeta {
         let read = |fields: Fields| -> Result<Self> {
             Ok(Self {
                 frame: fields.frame_size()?,
-                tracks: fields.records()?,
+                tracks: fields.records_of_at_least(FIRST_RECORD_BYTES)?,
             })
         };
         let found = Fields::of(buffer, TRACKS).map(read).transpose();
