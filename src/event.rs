@@ -171,10 +171,25 @@ pub(crate) struct Details {
 
 /// As seen when walking along a line from `from` to `to` on the picture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", try_from = "String")]
 pub(crate) enum Direction {
     LeftToRight,
     RightToLeft,
+}
+
+impl TryFrom<String> for Direction {
+    type Error = String;
+
+    /// Also as a config may spell it, where keys have hyphens.
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.to_lowercase().replace('-', "_").as_str() {
+            "left_to_right" => Ok(Self::LeftToRight),
+            "right_to_left" => Ok(Self::RightToLeft),
+            _ => Err(format!(
+                "{text:?} is not allowed; give left_to_right or right_to_left"
+            )),
+        }
+    }
 }
 
 /// Something that moves, in fractions of the picture from its top left.

@@ -4,6 +4,7 @@
 mod backoff;
 mod bench;
 mod cli;
+mod clips;
 mod config;
 mod daemon;
 mod delivery;

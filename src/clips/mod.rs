@@ -1,1 +1,20 @@
 //! Video clips of events, cut from the camera's own stream.
+//!
+//! ```text
+//! tap ----------> Ring --.                         a thread for each clip
+//!                        +-> Cutter -> channel ->  writer -> Muxer -> store -> clip_ready
+//! events, tracks --------'   (never waits)
+//! ```
+
+mod cutter;
+mod muxer;
+mod retention;
+mod ring;
+mod rotation;
+mod store;
+#[cfg(test)]
+mod tests;
+mod timeline;
+mod writer;
+
+pub(crate) use self::store::{Annotations, Clip, Index, find};

@@ -2,6 +2,7 @@
 
 mod address;
 mod camera;
+mod clips;
 mod drawing;
 mod ground;
 mod history;
@@ -25,6 +26,7 @@ use serde::Deserialize;
 pub(crate) use self::{
     address::{Address, hide_addresses},
     camera::{Camera, Decoder, Location, Stereo, Transport},
+    clips::Clips,
     drawing::{Anchor, Drawing, Line, Mask, Point, Zone},
     ground::{Ground, Homography},
     history::History,
@@ -52,6 +54,7 @@ pub(crate) struct Config {
     pub(crate) mqtt: Option<Mqtt>,
     pub(crate) history: History,
     pub(crate) web: Option<Web>,
+    pub(crate) clips: Option<Clips>,
     pub(crate) cameras: BTreeMap<Name, Camera>,
     /// The cameras' drawings as the file has them, before what was drawn on the page is laid over.
     #[serde(skip)]
@@ -70,6 +73,7 @@ impl Default for Config {
             mqtt: None,
             history: History::default(),
             web: None,
+            clips: None,
             cameras: BTreeMap::new(),
             written_drawings: BTreeMap::new(),
             written: Written::default(),
@@ -107,6 +111,9 @@ impl Config {
 
     /// The checks that concern the cameras together.
     pub(crate) fn check_cameras(&self) -> Result<(), Invalid> {
+        if let Some(clips) = &self.clips {
+            clips.validate().map_err(|error| error.under("clips"))?;
+        }
         if self.cameras.len() > MAX_CAMERAS {
             let count = self.cameras.len();
             return Err(Invalid::new(

@@ -1,0 +1,121 @@
+//! Frames to an MP4 file that plays however it ends.
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use gst::prelude::*;
+
+use super::ring::{Codec, Format};
+use super::rotation;
+use super::timeline::Stamps;
+use crate::pipeline::Running;
+
+/// Browsers and phones play only 4:2:0, which needs even sides. The encoder keeps to one thread, and
+/// the hardware decoder is left to the analysis.
+const ENCODER: &str = "decodebin force-sw-decoders=true ! videoconvert ! videoscale \
+    ! video/x-raw,format=I420,width=[16,16384,2],height=[16,16384,2] \
+    ! x264enc speed-preset=superfast tune=zerolatency threads=1 pass=qual quantizer=26 \
+    bitrate=8000 key-int-max=30 ! h264parse";
+/// The file grows in fragments of a second, which play by themselves. At its end it becomes an
+/// ordinary MP4, in place.
+const MUXER: &str = "mp4mux fragment-duration=1000 \
+    fragment-mode=first-moov-then-finalise ! fdsink name=file sync=false async=false";
+/// Far longer than the few frames that are still on their way can take.
+const FINISH_LIMIT: Duration = Duration::from_secs(60);
+
+pub(super) struct Muxer {
+    input: gst_app::AppSrc,
+    /// Gets the end of the stream or an error, whichever comes.
+    end: Receiver<Result<(), gst::glib::Error>>,
+    _pipeline: Running,
+    /// Dropped last, so that the descriptor outlives the pipeline.
+    _file: File,
+}
+
+impl Muxer {
+    pub(super) fn start(file: &File, format: &Format) -> anyhow::Result<Self> {
+        let video = match format.codec() {
+            Codec::H264 => "h264parse ! video/x-h264,stream-format=avc",
+            // Apple's players refuse the other form, hev1.
+            Codec::H265 => "h265parse ! video/x-h265,stream-format=hvc1",
+            Codec::Pictures | Codec::Other => ENCODER,
+        };
+        let line = format!("appsrc name=input format=time block=true ! {video} ! {MUXER}");
+        let flags = gst::ParseFlags::FATAL_ERRORS;
+        let bin = gst::parse::bin_from_description_full(&line, false, None, flags)?;
+        let named = |name| bin.downcast_ref::<gst::Bin>()?.by_name(name);
+        let input = named("input").and_downcast::<gst_app::AppSrc>();
+        let (input, sink) = input.zip(named("file")).context("an element is missing")?;
+        input.set_caps(Some(&format.caps));
+        let file = file.try_clone()?;
+        sink.set_property("fd", file.as_raw_fd());
+        if format.rotation != 0 {
+            rotate_headers(&sink, format.rotation);
+        }
+
+        let (sender, end) = mpsc::channel();
+        let blocked = input.downgrade();
+        let pipeline = Running::new(move |message| match message.view() {
+            gst::MessageView::Eos(_) => drop(sender.send(Ok(()))),
+            gst::MessageView::Error(error) => {
+                let _ = sender.send(Err(error.error()));
+                // Releases a `push` that waits for room.
+                let _ = blocked.upgrade().map(|input| input.end_of_stream());
+            }
+            _ => {}
+        });
+        pipeline.add(&bin)?;
+        let started = pipeline.set_state(gst::State::Playing);
+        let muxer = Self {
+            input,
+            end,
+            _pipeline: pipeline,
+            _file: file,
+        };
+        started.map_err(|_| muxer.failure())?;
+        Ok(muxer)
+    }
+
+    /// Waits while the encoder or the disk is busy.
+    pub(super) fn push(&self, frame: &gst::Buffer, stamps: Stamps) -> anyhow::Result<()> {
+        let time = |seconds| gst::ClockTime::try_from_seconds_f64(seconds).ok();
+        let mut frame = frame.copy();
+        let fields = frame.make_mut();
+        fields.set_pts(time(stamps.showing));
+        fields.set_dts(time(stamps.decoding));
+        fields.set_duration(time(stamps.duration));
+        fields.unset_flags(gst::BufferFlags::DISCONT);
+        self.input.push_buffer(frame).map_err(|_| self.failure())?;
+        Ok(())
+    }
+
+    pub(super) fn finish(self) -> anyhow::Result<()> {
+        let _ = self.input.end_of_stream();
+        Ok((self.end.recv_timeout(FINISH_LIMIT)).context("the file could not be completed")??)
+    }
+
+    fn failure(&self) -> anyhow::Error {
+        match self.end.try_recv() {
+            Ok(Err(error)) => error.into(),
+            _ => anyhow!("the video was refused"),
+        }
+    }
+}
+
+/// Each header reaches `sink` in a buffer of its own: one at the start, and the final one.
+fn rotate_headers(sink: &gst::Element, degrees: u32) {
+    for pad in sink.sink_pads() {
+        pad.add_probe(gst::PadProbeType::BUFFER, move |_, info| {
+            if let Some(buffer) = info.buffer_mut()
+                && (buffer.map_readable()).is_ok_and(|bytes| bytes.get(4..8) == Some(b"moov"))
+                && let Ok(mut header) = buffer.make_mut().map_writable()
+            {
+                rotation::rotate(&mut header, degrees);
+            }
+            gst::PadProbeReturn::Ok
+        });
+    }
+}

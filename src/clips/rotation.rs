@@ -1,0 +1,38 @@
+//! Writes a rotation into an MP4 header, which GStreamer's muxer cannot.
+
+/// A box begins with its size and its type.
+const BOX_HEADER_BYTES: usize = 8;
+/// `tkhd` ends with a matrix of nine words, the width and the height.
+const MATRIX_FROM_END: usize = 11 * 4;
+/// 1 in the matrix's fixed-point numbers.
+const ONE: i32 = 1 << 16;
+
+/// Makes players turn the first track by `degrees` clockwise. `None` if `boxes` has no `moov`.
+pub(super) fn rotate(boxes: &mut [u8], degrees: u32) -> Option<()> {
+    let header = [b"moov", b"trak", b"tkhd"]
+        .into_iter()
+        .try_fold(boxes, content_of)?;
+    let start = header.len().checked_sub(MATRIX_FROM_END)?;
+    let (words, _) = header[start..].as_chunks_mut::<4>();
+    let [width, height] = [words[9], words[10]].map(i32::from_be_bytes);
+    let (cos, sin, x, y) = match degrees {
+        90 => (0, ONE, height, 0),
+        180 => (-ONE, 0, width, height),
+        270 => (0, -ONE, 0, width),
+        _ => (ONE, 0, 0, 0),
+    };
+    words[..8].copy_from_slice(&[cos, sin, 0, -sin, cos, 0, x, y].map(i32::to_be_bytes));
+    Some(())
+}
+
+fn content_of<'a>(mut boxes: &'a mut [u8], kind: &[u8; 4]) -> Option<&'a mut [u8]> {
+    loop {
+        let size = u32::from_be_bytes(*boxes.first_chunk()?) as usize;
+        let (first, rest) = boxes.split_at_mut_checked(size)?;
+        let (header, content) = first.split_at_mut_checked(BOX_HEADER_BYTES)?;
+        if header.ends_with(kind) {
+            return Some(content);
+        }
+        boxes = rest;
+    }
+}

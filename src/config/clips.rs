@@ -1,0 +1,99 @@
+//! The `[clips]` table.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::{ByteSize, Drawing, Invalid};
+use crate::event::Kind;
+
+const DEFAULT_BEFORE: Duration = Duration::from_secs(5);
+const DEFAULT_AFTER: Duration = Duration::from_secs(5);
+const DEFAULT_KEEP: Duration = Duration::from_hours(14 * 24);
+const DEFAULT_MAX_SIZE: ByteSize = ByteSize::megabytes(4000);
+const DEFAULT_ON: [Kind; 4] = [Kind::LineCross, Kind::ZoneEnter, Kind::Loiter, Kind::Tamper];
+/// This much of each camera's stream is held in memory all the time.
+const MAX_BEFORE: Duration = Duration::from_mins(1);
+const MAX_AFTER: Duration = Duration::from_mins(10);
+const MIN_KEEP: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct Clips {
+    #[serde(with = "super::duration")]
+    before: Option<Duration>,
+    #[serde(with = "super::duration")]
+    after: Option<Duration>,
+    #[serde(with = "super::duration")]
+    keep: Option<Duration>,
+    max_size: Option<ByteSize>,
+    on: Option<Triggers>,
+}
+
+/// The types of event that start or lengthen a clip.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "super::drawing::Texts")]
+struct Triggers(Vec<Kind>);
+
+impl TryFrom<super::drawing::Texts> for Triggers {
+    type Error = String;
+
+    fn try_from(texts: super::drawing::Texts) -> Result<Self, String> {
+        let allowed = Kind::ALL.iter().copied().filter(|kind| kind.is_visible());
+        let parse = |name: &String| {
+            (allowed.clone()).find(|kind| kind.as_str().eq_ignore_ascii_case(name.trim()))
+        };
+        let kinds: Option<Vec<_>> = Vec::from(texts).iter().map(parse).collect();
+        (kinds.filter(|kinds| !kinds.is_empty()).map(Self)).ok_or_else(|| {
+            let names = Vec::from_iter(allowed.clone().map(Kind::as_str));
+            format!("give one or more of {}", names.join(", "))
+        })
+    }
+}
+
+impl Clips {
+    pub(super) fn validate(&self) -> Result<(), Invalid> {
+        for (key, value, most) in [
+            ("before", self.before(), MAX_BEFORE),
+            ("after", self.after(), MAX_AFTER),
+        ] {
+            if value > most {
+                let most = humantime::format_duration(most);
+                return Err(Invalid::new(key, format!("give at most \"{most}\"")));
+            }
+        }
+        let advice = "nothing would be kept; to have no clips, leave [clips] out";
+        if self.keep() < MIN_KEEP {
+            return Err(Invalid::new("keep", advice));
+        }
+        if self.max_bytes() == 0 {
+            return Err(Invalid::new("max-size", advice));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn before(&self) -> Duration {
+        self.before.unwrap_or(DEFAULT_BEFORE)
+    }
+
+    pub(crate) fn after(&self) -> Duration {
+        self.after.unwrap_or(DEFAULT_AFTER)
+    }
+
+    pub(crate) fn keep(&self) -> Duration {
+        self.keep.unwrap_or(DEFAULT_KEEP)
+    }
+
+    pub(crate) fn max_bytes(&self) -> u64 {
+        self.max_size.unwrap_or(DEFAULT_MAX_SIZE).bytes()
+    }
+
+    /// Whether an event of this type gets a clip, on a camera with this drawing.
+    pub(crate) fn is_on(&self, kind: Kind, drawing: &Drawing) -> bool {
+        let has_no_rule = drawing.lines.is_empty() && drawing.zones.is_empty();
+        match &self.on {
+            Some(Triggers(kinds)) => kinds.contains(&kind),
+            None => DEFAULT_ON.contains(&kind) || (kind == Kind::TrackStart && has_no_rule),
+        }
+    }
+}
