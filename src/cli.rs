@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
+use crate::history::command as history;
 use crate::{bench, config, daemon, doctor, logging, manual, pipeline, replay, web};
 
 /// `EX_CONFIG` of sysexits.h. The unit does not restart on it.
@@ -13,7 +14,7 @@ const EXIT_BAD_CONFIG: u8 = 78;
 /// Motion, tracking and line-crossing events on MQTT, from the idle GPU of an edge box
 #[derive(Parser)]
 #[command(name = "flowsentry", version)]
-pub(crate) struct Cli {
+struct Cli {
     #[command(subcommand)]
     command: Command,
 }
@@ -22,6 +23,10 @@ pub(crate) struct Cli {
 enum Command {
     /// Watch the cameras and send their events
     Run(ConfigArg),
+    /// Print stored events, oldest first
+    Events(history::EventsOptions),
+    /// Print crossings and zone entries by the hour or day, or reset a line's totals
+    Counts(history::CountsOptions),
     /// Put a recording through a camera's rules and print the events
     Replay(replay::Options),
     /// Validate the config
@@ -53,13 +58,15 @@ pub fn main() -> ExitCode {
     logging::init();
     let outcome = match Cli::parse().command {
         Command::Run(args) => daemon::run(&args.config),
+        Command::Events(options) => history::events(&options),
+        Command::Counts(options) => history::counts(&options),
         Command::Replay(options) => replay::run(&options),
         Command::Check(args) => check(&args),
         Command::Doctor(args) => doctor::run(&args.config),
         Command::Token(args) => web::print_token(&args.config),
         Command::Bench(options) => bench::run(&options),
-        Command::Man { folder } => manual::write_man_pages(&folder),
-        Command::Completions { shell } => manual::print_completions(shell),
+        Command::Man { folder } => manual::write_man_pages(Cli::command(), &folder),
+        Command::Completions { shell } => manual::print_completions(Cli::command(), shell),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("flowsentry: {error:#}");

@@ -30,6 +30,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Serializing fails only for maps whose keys are not text, and no payload has one.
+fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}
+
 /// Property tests try the same cases on every run.
 #[cfg(test)]
 fn seeded_cases() -> proptest::test_runner::Config {

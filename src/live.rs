@@ -6,10 +6,12 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 use tokio::sync::watch;
+use uuid::Uuid;
 
 use crate::config::{Config, Drawing, Invalid, Name};
 use crate::delivery::Delivery;
 use crate::event::{Event, Track};
+use crate::history::{Filter, History, Layout};
 use crate::lock;
 
 /// Of all cameras together, which bounds the memory that snapshots take.
@@ -92,12 +94,13 @@ impl Live {
             .cameras
             .keys()
             .map(|name| (name.clone(), Arc::default()));
+        let recent = latest_stored(&History::new(&config.state_dir)).unwrap_or_default();
         Self {
             delivery,
             device,
             cameras: Mutex::new(cameras.collect()),
             config: Mutex::new(Arc::new(config)),
-            recent: Mutex::default(),
+            recent: Mutex::new(recent),
         }
     }
 
@@ -110,7 +113,8 @@ impl Live {
         lock(&self.cameras).clone()
     }
 
-    /// Replaces a camera's lines, zones and ignore masks at once, without restarting it.
+    /// Replaces a camera's lines, zones and ignore masks at once, without restarting it. A line or
+    /// zone that is deleted and drawn again counts from zero.
     pub(crate) fn redraw(&self, name: &str, drawing: Drawing) -> Result<(), Invalid> {
         let mut current = lock(&self.config);
         let mut config = Config::clone(&current);
@@ -119,6 +123,11 @@ impl Live {
             .get_mut(name)
             .ok_or_else(|| Invalid::new(name, "there is no such camera"))?;
         drawing.validate(camera.has_depth())?;
+        let (old, new) = (Layout::of(&camera.drawing()), Layout::of(&drawing));
+        let deleted_or_added = old.without(&new).with(&new.without(&old));
+        for shape in deleted_or_added.lines.union(&deleted_or_added.zones) {
+            self.delivery.forget_counts(name, shape);
+        }
         camera.set_drawing(drawing);
         self.replace(&mut current, config);
         Ok(())
@@ -144,11 +153,48 @@ impl Live {
         lock(&self.recent).iter().cloned().collect()
     }
 
-    pub(crate) fn remember(&self, event: Event, snapshot: Option<Arc<[u8]>>) {
+    /// Logs and sends the events of one camera's frame, and returns those that are published.
+    pub(crate) fn record(&self, events: Vec<Event>, snapshot: Option<Arc<[u8]>>) -> Vec<Event> {
+        if events.is_empty() {
+            return events;
+        }
         let mut recent = lock(&self.recent);
-        recent.push_front(Recent { event, snapshot });
+        let published = self.delivery.record(events, snapshot.clone());
+        for event in published.iter().cloned() {
+            let snapshot = snapshot.clone().filter(|_| event.kind.has_snapshot());
+            recent.push_front(Recent { event, snapshot });
+        }
         recent.truncate(MAX_RECENT_EVENTS);
+        published
     }
+
+    pub(crate) fn history(&self) -> History {
+        History::new(&self.config().state_dir)
+    }
+
+    /// An event's JPEG. It may block on the disk, but not for a recent event.
+    pub(crate) fn snapshot(&self, event: Uuid) -> anyhow::Result<Option<Arc<[u8]>>> {
+        let recent = lock(&self.recent)
+            .iter()
+            .find(|it| it.event.id == event)
+            .cloned();
+        let keep = self.config().history.keep();
+        match recent.filter(|it| !it.event.time.elapsed().is_ok_and(|age| age > keep)) {
+            Some(recent) => Ok(recent.snapshot),
+            None => Ok(self.history().snapshot(event)?.map(Into::into)),
+        }
+    }
+}
+
+fn latest_stored(history: &History) -> anyhow::Result<VecDeque<Recent>> {
+    let page = history.events(&Filter::default(), None, MAX_RECENT_EVENTS)?;
+    let recent = page.events.into_iter().map(|logged| {
+        Ok(Recent {
+            snapshot: history.snapshot(logged.event.id)?.map(Into::into),
+            event: logged.event,
+        })
+    });
+    recent.collect()
 }
 
 impl LiveCamera {

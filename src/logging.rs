@@ -1,12 +1,15 @@
 //! Log lines to the journal, with their fields, or else to standard error. A fault that lasts for
 //! months must not fill the disk, so lines that repeat are counted and not written.
+//!
+//! A warning and the line that ends it carry the same key `fault`. If the one was written, so is
+//! the other, so that the log's last word is never a failure that is over.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use log::{LevelFilter, Log, Metadata, Record};
+use log::{Level, LevelFilter, Log, Metadata, Record};
 use systemd_journal_logger::{JournalLog, connected_to_journal};
 
 use crate::lock;
@@ -62,7 +65,14 @@ impl Log for Logger {
         if !self.enabled(record.metadata()) {
             return;
         }
-        let line = lock(&self.repeats).admit(record.args().to_string(), Instant::now());
+        let (line, now) = (record.args().to_string(), Instant::now());
+        let line = match record.key_values().get("fault".into()) {
+            Some(fault) => {
+                let is_over = record.level() > Level::Warn;
+                lock(&self.repeats).admit_about(fault.to_string(), is_over, line, now)
+            }
+            None => lock(&self.repeats).admit(line, now),
+        };
         if let Some(line) = line {
             self.output
                 .log(&record.to_builder().args(format_args!("{line}")).build());
@@ -74,17 +84,38 @@ impl Log for Logger {
     }
 }
 
-/// When each line's window began, and how often the line has come since.
 #[derive(Default)]
-struct Repeats(HashMap<String, (Instant, u32)>);
+struct Repeats {
+    /// When each line's window began, and how often the line has come since.
+    lines: HashMap<String, (Instant, u32)>,
+    /// The faults whose beginning was written last.
+    open_faults: HashSet<String>,
+}
 
 impl Repeats {
+    fn admit_about(
+        &mut self,
+        fault: String,
+        is_over: bool,
+        line: String,
+        now: Instant,
+    ) -> Option<String> {
+        if is_over && self.open_faults.remove(&fault) {
+            return Some(line);
+        }
+        let line = self.admit(line, now)?;
+        if !is_over {
+            self.open_faults.insert(fault);
+        }
+        Some(line)
+    }
+
     /// The line as it is to be written, if it is.
     fn admit(&mut self, line: String, now: Instant) -> Option<String> {
-        if self.0.len() >= MAX_REMEMBERED_LINES {
-            self.0.clear();
+        if self.lines.len() >= MAX_REMEMBERED_LINES {
+            self.lines.clear();
         }
-        let (since, count) = self.0.entry(line.clone()).or_insert((now, 0));
+        let (since, count) = self.lines.entry(line.clone()).or_insert((now, 0));
         if now - *since >= WINDOW {
             let left_out = count.saturating_sub(REPEATS_PER_WINDOW);
             (*since, *count) = (now, 1);
@@ -107,6 +138,19 @@ impl Repeats {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_last_word_on_a_fault_that_is_over_is_its_end() {
+        let (mut repeats, now) = (Repeats::default(), Instant::now());
+        let mut written = Vec::new();
+        for round in 0..100 {
+            let mut log = |is_over, line| repeats.admit_about("broker".into(), is_over, line, now);
+            written.extend(log(false, format!("down {}", round % 5)));
+            written.extend(log(true, "up".to_owned()));
+            assert!(written.last().unwrap().starts_with("up"), "{written:?}");
+        }
+        assert!(written.len() < 40, "{written:?}");
+    }
 
     #[test]
     fn a_flood_is_counted_and_other_lines_still_pass() {

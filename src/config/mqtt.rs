@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use url::Host;
 
 use super::tls::Tls;
@@ -14,6 +14,9 @@ const DEFAULT_KEEP_ALIVE: Duration = Duration::from_secs(15);
 /// MQTT counts the bytes of a text in 16 bits.
 const MAX_TEXT_BYTES: usize = u16::MAX as usize;
 const MAX_PREFIX_LEVELS: usize = 8;
+const MAX_ALPN_NAMES: usize = 16;
+/// TLS counts the bytes of a protocol's name in 8 bits.
+const MAX_ALPN_BYTES: usize = u8::MAX as usize;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -36,12 +39,28 @@ pub(crate) struct Mqtt {
     /// In events.
     #[serde(default = "default_outbox_size")]
     pub(crate) outbox_size: usize,
+    /// The protocols to offer in the TLS handshake.
+    #[serde(default, deserialize_with = "one_or_many")]
+    alpn: Vec<String>,
     ca_file: Option<PathBuf>,
     cert_file: Option<PathBuf>,
     key_file: Option<PathBuf>,
     /// What those three files hold, so that a reload notices a renewed certificate.
     #[serde(skip)]
     tls: Option<Tls>,
+}
+
+fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "give a name, as \"mqtt\", or a list of names")]
+    enum Names {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(match Names::deserialize(input)? {
+        Names::One(name) => vec![name],
+        Names::Many(names) => names,
+    })
 }
 
 fn default_prefix() -> String {
@@ -104,14 +123,26 @@ impl Mqtt {
             ));
         }
         let files = [&self.ca_file, &self.cert_file, &self.key_file].map(Option::as_deref);
+        let is_name = |name: &String| (1..=MAX_ALPN_BYTES).contains(&name.len());
+        if self.alpn.len() > MAX_ALPN_NAMES || !self.alpn.iter().all(is_name) {
+            let reason =
+                format!("give up to {MAX_ALPN_NAMES} names of 1 to {MAX_ALPN_BYTES} bytes");
+            return Err(Invalid::new("alpn", reason));
+        }
         match self.url.url.scheme() {
-            "mqtts" => self.tls = Some(Tls::read(files, folder)?),
-            "mqtt" if files == [None; 3] => {}
-            "mqtt" => {
-                let reason = "with ca-file, cert-file or key-file its scheme must be mqtts";
+            "mqtts" | "wss" => self.tls = Some(Tls::read(files, folder)?),
+            "mqtt" | "ws" if files == [None; 3] && self.alpn.is_empty() => {}
+            "mqtt" | "ws" => {
+                let reason =
+                    "with ca-file, cert-file, key-file or alpn its scheme must be mqtts or wss";
                 return Err(Invalid::new("url", reason));
             }
-            _ => return Err(Invalid::new("url", "its scheme must be mqtt or mqtts")),
+            _ => {
+                return Err(Invalid::new(
+                    "url",
+                    "its scheme must be mqtt or mqtts, or ws or wss",
+                ));
+            }
         }
         Ok(())
     }
@@ -140,19 +171,22 @@ impl Mqtt {
         Ok(())
     }
 
-    /// An IPv6 address comes without its brackets.
-    pub(crate) fn host(&self) -> String {
+    pub(crate) fn is_websocket(&self) -> bool {
+        matches!(self.url.url.scheme(), "ws" | "wss")
+    }
+
+    /// A WebSocket's whole address; or else the host, an IPv6 address without its brackets.
+    pub(crate) fn endpoint(&self) -> String {
         match self.url.url.host() {
+            _ if self.is_websocket() => self.url.url.to_string(),
             Some(Host::Ipv6(address)) => address.to_string(),
             _ => self.url.url.host_str().unwrap_or_default().to_owned(),
         }
     }
 
     pub(crate) fn port(&self) -> u16 {
-        self.url
-            .url
-            .port()
-            .unwrap_or(if self.tls.is_some() { 8883 } else { 1883 })
+        let usual = if self.tls.is_some() { 8883 } else { 1883 };
+        self.url.url.port_or_known_default().unwrap_or(usual)
     }
 
     pub(crate) fn client_id(&self, node: &str) -> String {
@@ -166,9 +200,13 @@ impl Mqtt {
         self.keep_alive.unwrap_or(DEFAULT_KEEP_ALIVE)
     }
 
-    /// `None` for `mqtt://`.
+    /// `None` for `mqtt://` and `ws://`.
     pub(crate) fn tls(&self) -> Result<Option<rustls::ClientConfig>, Invalid> {
-        self.tls.as_ref().map(Tls::client_config).transpose()
+        let mut config = self.tls.as_ref().map(Tls::client_config).transpose()?;
+        if let Some(config) = &mut config {
+            config.alpn_protocols = self.alpn.iter().cloned().map(Into::into).collect();
+        }
+        Ok(config)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The certificates of an `mqtts://` connection.
+//! The certificates of an `mqtts://` or `wss://` connection.
 
 use std::path::Path;
 use std::sync::Arc;

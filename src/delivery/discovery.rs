@@ -2,24 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::ledger::Layout;
 use super::topics::Topics;
 use crate::event::Kind;
-
-/// Home Assistant drops an event whose type it was not told of.
-const EVENT_TYPES: [Kind; 11] = [
-    Kind::MotionStart,
-    Kind::MotionEnd,
-    Kind::TrackStart,
-    Kind::TrackEnd,
-    Kind::ZoneEnter,
-    Kind::ZoneExit,
-    Kind::Loiter,
-    Kind::LineCross,
-    Kind::Tamper,
-    Kind::CameraOffline,
-    Kind::CameraOnline,
-];
+use crate::history::Layout;
 
 pub(super) struct Discovery<'a> {
     pub(super) prefix: &'a str,
@@ -76,19 +61,21 @@ impl Discovery<'_> {
         let node_is_online = json!({"topic": self.topics.node("status")});
         let camera_is_online = json!({"topic": self.topics.camera(camera, "status")});
         let mut components = Map::new();
-        for (key, component) in self.counters(camera, retired) {
+        for (key, component) in self.drawn(camera, retired) {
             // A component with nothing but its platform is removed.
             components.insert(key, json!({"p": component["p"]}));
         }
         for (key, mut component) in self
             .fixed(camera)
             .into_iter()
-            .chain(self.counters(camera, layout))
+            .chain(self.drawn(camera, layout))
         {
-            // The switch, the last picture and `camera_offline` matter most when the camera is away.
-            component["availability"] = match key.as_str() {
-                "armed" | "events" | "snapshot" | "status" => json!([node_is_online]),
-                _ => json!([node_is_online, camera_is_online]),
+            // Only a measurement is unknown while the camera is away.
+            let is_measured = matches!(component["p"].as_str(), Some("sensor" | "binary_sensor"))
+                && !matches!(key.as_str(), "status" | "tamper");
+            component["availability"] = match is_measured {
+                true => json!([node_is_online, camera_is_online]),
+                false => json!([node_is_online]),
             };
             component["availability_mode"] = json!("all");
             component["unique_id"] = json!(format!("{id}__{key}"));
@@ -102,37 +89,84 @@ impl Discovery<'_> {
     }
 
     /// The entities that every camera has.
-    fn fixed(&self, camera: &str) -> [(String, Value); 5] {
+    fn fixed(&self, camera: &str) -> [(String, Value); 8] {
         let topic = |leaf| self.topics.camera(camera, leaf);
         [
-            ("status", json!({
-                "p": "binary_sensor", "name": "Status", "device_class": "connectivity",
-                "entity_category": "diagnostic", "state_topic": topic("status"),
-                "payload_on": "online", "payload_off": "offline",
-            })),
-            ("motion", json!({
-                "p": "binary_sensor", "name": "Motion", "device_class": "motion",
-                "state_topic": topic("motion"),
-            })),
-            ("events", json!({
-                "p": "event", "name": "Event", "state_topic": topic("events"), "qos": 1,
-                "event_types": EVENT_TYPES,
-                "value_template": "{{ dict(value_json, event_type=value_json.type) | to_json }}",
-            })),
-            ("snapshot", json!({
-                "p": "image", "name": "Snapshot", "image_topic": topic("snapshot"),
-                "content_type": "image/jpeg",
-            })),
-            ("armed", json!({
-                "p": "switch", "name": "Armed", "icon": "mdi:shield-home", "qos": 1,
-                "state_topic": topic("armed"), "command_topic": self.topics.arm_command(camera),
-            })),
+            (
+                "status",
+                json!({
+                    "p": "binary_sensor", "name": "Status", "device_class": "connectivity",
+                    "entity_category": "diagnostic", "state_topic": topic("status"),
+                    "payload_on": "online", "payload_off": "offline",
+                }),
+            ),
+            (
+                "motion",
+                json!({
+                    "p": "binary_sensor", "name": "Motion", "device_class": "motion",
+                    "state_topic": topic("motion"),
+                }),
+            ),
+            (
+                "loitering",
+                json!({
+                    "p": "binary_sensor", "name": "Loitering", "device_class": "occupancy",
+                    "state_topic": topic("loitering"),
+                }),
+            ),
+            (
+                "tamper",
+                json!({
+                    "p": "binary_sensor", "name": "Tamper", "device_class": "tamper",
+                    "state_topic": topic("tamper"),
+                }),
+            ),
+            (
+                "events",
+                json!({
+                    "p": "event", "name": "Event", "state_topic": topic("events"), "qos": 1,
+                    "event_types": Kind::ALL, "value_template": AS_EVENT,
+                }),
+            ),
+            (
+                "snapshot",
+                json!({
+                    "p": "image", "name": "Snapshot", "image_topic": topic("snapshot"),
+                    "content_type": "image/jpeg",
+                }),
+            ),
+            (
+                "event_snapshot",
+                json!({
+                    "p": "image", "name": "Requested snapshot", "entity_category": "diagnostic",
+                    "image_topic": topic("event_snapshot"), "content_type": "image/jpeg", "qos": 1,
+                    "json_attributes_topic": topic("event_snapshot/id"),
+                }),
+            ),
+            (
+                "armed",
+                json!({
+                    "p": "switch", "name": "Armed", "icon": "mdi:shield-home", "qos": 1,
+                    "state_topic": topic("armed"), "command_topic": self.topics.arm_command(camera),
+                }),
+            ),
         ]
         .map(|(key, component)| (key.to_owned(), component))
     }
 
-    /// Two entities for each zone and each line.
-    fn counters(&self, camera: &str, layout: &Layout) -> Vec<(String, Value)> {
+    /// An event entity for the events whose `field` is `name`. An empty object is passed over.
+    fn events_of(&self, camera: &str, field: &str, name: &str, kinds: &[Kind]) -> Value {
+        // A JSON string is one in a template too, so the name stays text.
+        let condition = format!("value_json.get('{field}') == {}", json!(name));
+        json!({
+            "p": "event", "name": format!("{name} event"), "qos": 1, "event_types": kinds,
+            "state_topic": self.topics.events(camera),
+            "value_template": format!("{{% if {condition} %}}{AS_EVENT}{{% else %}}{{}}{{% endif %}}"),
+        })
+    }
+
+    /// The entities of zones and lines.
+    fn drawn(&self, camera: &str, layout: &Layout) -> Vec<(String, Value)> {
         let mut components = Vec::new();
         for zone in &layout.zones {
             let (key, topic) = (identifier(zone), self.topics.zone(camera, zone));
@@ -147,21 +181,33 @@ impl Discovery<'_> {
             });
             components.push((format!("zone_{key}_occupancy"), occupancy));
             components.push((format!("zone_{key}_count"), count));
+            let kinds = [Kind::ZoneEnter, Kind::ZoneExit, Kind::Loiter];
+            let events = self.events_of(camera, "zone", zone, &kinds);
+            components.push((format!("zone_{key}_events"), events));
         }
         for line in &layout.lines {
+            let key = identifier(line);
+            let events = self.events_of(camera, "line", line, &[Kind::LineCross]);
+            components.push((format!("line_{key}_events"), events));
+            let reset = json!({
+                "p": "button", "name": format!("{line} reset"), "entity_category": "config",
+                "command_topic": self.topics.reset_command(camera, line), "qos": 1,
+            });
+            components.push((format!("line_{key}_reset"), reset));
             for way in ["left_to_right", "right_to_left"] {
                 let count = json!({
                     "p": "sensor", "name": format!("{line} {}", way.replace('_', " ")),
                     "state_class": "total_increasing", "state_topic": self.topics.line(camera, line),
                     "value_template": format!("{{{{ value_json.{way} }}}}"),
                 });
-                components.push((format!("line_{}_{way}", identifier(line)), count));
+                components.push((format!("line_{key}_{way}"), count));
             }
         }
         components
     }
 }
 
+const AS_EVENT: &str = "{{ dict(value_json, event_type=value_json.type) | to_json }}";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 fn origin() -> Value {

@@ -1,8 +1,10 @@
 //! Why a connection to the broker failed, in words that say what to do.
 
+use std::error::Error;
 use std::io;
 
 use rumqttc::{self as v3, TlsError, v5};
+use rustls::AlertDescription;
 
 const LOGIN: &str =
     "it refuses the login; check mqtt.username and mqtt.password, or the client certificate";
@@ -35,6 +37,13 @@ impl Failure {
         }
     }
 
+    fn from_websocket(error: &dyn Error) -> Self {
+        match error.source().and_then(|cause| cause.downcast_ref()) {
+            Some(cause) => Self::from_io(cause),
+            None => Self::rejected(format!("it opens no WebSocket ({error})")),
+        }
+    }
+
     fn from_io(error: &io::Error) -> Self {
         use io::ErrorKind::{
             BrokenPipe, ConnectionAborted, ConnectionRefused, ConnectionReset, UnexpectedEof,
@@ -48,6 +57,9 @@ impl Failure {
                     "{tls}; set mqtt.ca-file to the CA that signed its certificate, which must \
                      have the host of mqtt.url as a subject alternative name"
                 )),
+                rustls::Error::AlertReceived(AlertDescription::NoApplicationProtocol) => {
+                    Self::plain("it speaks none of the protocols in mqtt.alpn; see its manual")
+                }
                 rustls::Error::AlertReceived(_) => Self::plain(format!(
                     "{tls}; it may want a client certificate that it trusts in mqtt.cert-file and mqtt.key-file"
                 )),
@@ -91,6 +103,8 @@ pub(super) fn explain5(error: &v5::ConnectionError) -> Failure {
             ))
         }
         MqttState(StateError::Deserialization(_)) => Failure::rejected("its answer is not MQTT 5"),
+        v5::ConnectionError::Websocket(error) => Failure::from_websocket(error),
+        v5::ConnectionError::ResponseValidation(error) => Failure::from_websocket(error),
         other => Failure::plain(other),
     }
 }
@@ -111,6 +125,8 @@ pub(super) fn explain3(error: &v3::ConnectionError) -> Failure {
         ConnectionRefused(Code::BadUserNamePassword | Code::NotAuthorized) => Failure::plain(LOGIN),
         MqttState(StateError::ConnectionAborted) => Failure::rejected(CLOSED),
         MqttState(StateError::Deserialization(_)) => Failure::rejected("its answer is not MQTT"),
+        v3::ConnectionError::Websocket(error) => Failure::from_websocket(error),
+        v3::ConnectionError::ResponseValidation(error) => Failure::from_websocket(error),
         other => Failure::plain(other),
     }
 }

@@ -9,13 +9,14 @@ use rumqttc::{self as v3, NetworkOptions, Outgoing, TlsConfiguration, Transport,
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use super::board::{Class, Message};
 use super::failure::{Failure, explain3, explain5};
+use super::message::{Class, Message};
 use super::topics::availability;
 use crate::config::{Mqtt, Protocol};
 
-/// The most messages that the user of a link may have on their way.
-pub(super) const WINDOW: usize = 16;
+/// The most messages that the user of a link may have in flight: 640 a second to a broker that is
+/// 50 ms away. An MQTT 5 broker may allow fewer.
+pub(super) const WINDOW: usize = 32;
 /// Room for the window, the subscriptions and the goodbye.
 const REQUESTS: usize = 2 * WINDOW;
 const CONNECT_SECONDS: u64 = 10;
@@ -59,7 +60,7 @@ impl Drop for Link {
 // rumqttc has an API for each version; they read alike, but share no trait.
 macro_rules! common_options {
     ($api:ident, $mqtt:ident, $id:ident, $transport:ident) => {{
-        let mut options = $api::MqttOptions::new($id, $mqtt.host(), $mqtt.port());
+        let mut options = $api::MqttOptions::new($id, $mqtt.endpoint(), $mqtt.port());
         options
             .set_transport($transport)
             .set_keep_alive($mqtt.keep_alive());
@@ -118,14 +119,18 @@ impl Link {
         will: Option<&str>,
     ) -> Result<Self, Failure> {
         let tls = mqtt.tls().map_err(Failure::plain)?;
-        let may_want = if tls.is_some() {
-            "mqtt.cert-file"
-        } else {
-            "mqtts://"
-        };
-        let transport = match tls {
-            Some(tls) => Transport::Tls(TlsConfiguration::Rustls(Arc::new(tls))),
-            None => Transport::Tcp,
+        let tls = tls.map(|tls| TlsConfiguration::Rustls(Arc::new(tls)));
+        let (transport, may_want) = match (tls, mqtt.is_websocket()) {
+            (None, false) => (Transport::Tcp, "mqtts:// or ws://"),
+            (None, true) => (Transport::Ws, "mqtt://, wss:// or a path such as /mqtt"),
+            (Some(tls), false) => (
+                Transport::Tls(tls),
+                "mqtt:// (no TLS), mqtt.cert-file or mqtt.alpn",
+            ),
+            (Some(tls), true) => (
+                Transport::Wss(tls),
+                "ws:// (no TLS), a path such as /mqtt or mqtt.cert-file",
+            ),
         };
         let mut network = NetworkOptions::new();
         network
@@ -216,7 +221,7 @@ impl Link {
             topic,
             payload,
         } = message;
-        let retain = !matches!(class, Class::Event | Class::Live);
+        let retain = class.is_retained();
         let _queued = match (&self.client, *class == Class::Live) {
             (Client::V5(client), live) => {
                 let qos = if live {

@@ -1,43 +1,45 @@
 //! Gets events and state to the broker, or events to standard output when there is no broker.
 //!
 //! [`Delivery`] only changes a [`State`] in memory, so video never waits for a disk or a network.
-//! One thread mirrors that state to SQLite, and another sends what the first has stored.
+//! One thread stores that state's journal in the event log, and another sends what is stored.
 
-mod board;
+mod commands;
 mod discovery;
 mod failure;
-mod holds;
-mod keeper;
-mod ledger;
+mod home_assistant;
+mod latest;
 mod link;
+mod message;
 mod outbox;
 mod printer;
 mod probe;
+mod refusals;
+mod route;
 mod sender;
+mod shared;
 mod state;
 pub(crate) mod status;
-mod store;
+mod storing;
 #[cfg(test)]
 mod tests;
 mod topics;
+mod window;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::thread;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::Context;
 use serde::Serialize;
-use tokio::sync::watch;
 
+use self::message::Class;
 pub(crate) use self::probe::probe;
+use self::shared::Shared;
 use self::state::State;
 pub(crate) use self::status::{Backlog, Status};
 use crate::config::Config;
 use crate::event::{self, Event, Track};
+use crate::history::{CameraRecord, History, StoreWriter};
+use crate::to_json;
 
-/// How long a stop goes on sending. What is left stays in the outbox for the next start.
-const LAST_SENDING: Duration = Duration::from_secs(2);
 /// How long a stop takes at worst, when the disk or standard output hangs.
 const STOP_LIMIT: Duration = Duration::from_millis(2500);
 
@@ -46,22 +48,19 @@ const STOP_LIMIT: Duration = Duration::from_millis(2500);
 pub(crate) struct Delivery(Arc<Shared>);
 
 impl Delivery {
-    /// Opens the outbox in `state-dir`, ends what a killed daemon left open, and starts sending.
-    /// A broker that is away or a disk that is full is no error; a newer or a busy outbox is.
+    /// Opens the event log in `state-dir`, ends what a killed daemon left open, and starts sending.
+    /// A broker that is away or a disk that is full is no error; a newer or a busy log is.
     pub(crate) fn start(config: &Config) -> anyhow::Result<Self> {
-        let (keeper, stored) = keeper::Keeper::open(&config.state_dir)?;
+        let (writer, stored) = StoreWriter::open(&config.state_dir)?;
         let mut state = State::new(config, stored);
-        state.disk_problem = keeper.problem();
-        let shared = Arc::new(Shared {
-            state: Mutex::new(state),
-            changed: Condvar::new(),
-            changed_async: watch::Sender::new(()),
-            crashed: OnceLock::new(),
-        });
+        state.disk_problem = writer.problem();
+        let (shared, history) = (Shared::new(state), History::new(&config.state_dir));
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        shared.spawn("outbox", move |shared| keeper.run(shared))?;
+        shared.spawn("storing", move |shared| {
+            storing::run(shared, writer, &history)
+        })?;
         shared.spawn("delivery", move |shared| {
             loop {
                 let route = shared.lock().route.clone();
@@ -86,12 +85,46 @@ impl Delivery {
         self.0.change(|state| state.configure(config));
     }
 
-    /// Numbers and queues an event, and returns it as it will be sent. `None` means that it is
-    /// withheld: the camera is disarmed, or it is the end of a start that was withheld.
+    /// Counts and logs the events of one camera's frame, and returns them as they will be sent.
+    /// Left out are those that only count, a disarmed camera's, and the ends of such starts.
     ///
     /// Pass every event, armed or not: `motion` and the zone and line counts follow from them.
+    pub(crate) fn record(&self, events: Vec<Event>, snapshot: Option<Arc<[u8]>>) -> Vec<Event> {
+        self.0.change(|state| state.record(events, snapshot))
+    }
+
+    /// Records one event that has no snapshot.
     pub(crate) fn event(&self, event: Event) -> Option<Event> {
-        self.0.change(|state| state.record(event))
+        self.record(vec![event], None).pop()
+    }
+
+    pub(crate) fn is_armed(&self, camera: &str) -> bool {
+        !self.read_record(camera, |record| record.disarmed)
+    }
+
+    /// The highest track id that the camera has ever used.
+    pub(crate) fn last_track_id(&self, camera: &str) -> u64 {
+        self.read_record(camera, |record| record.last_track)
+    }
+
+    fn read_record<T: Default>(&self, camera: &str, read: impl FnOnce(&CameraRecord) -> T) -> T {
+        let state = self.0.lock();
+        state
+            .journal
+            .records()
+            .get(camera)
+            .map(read)
+            .unwrap_or_default()
+    }
+
+    /// Sets a line's totals to zero; its counts by the hour stay. False if there is no such line.
+    pub(crate) fn reset_line(&self, camera: &str, line: &str) -> bool {
+        self.0.change(|state| state.reset_line(camera, line))
+    }
+
+    /// Keeps the totals and counts of a line or zone from passing to another of its name.
+    pub(crate) fn forget_counts(&self, camera: &str, name: &str) {
+        self.0.change(|state| state.forget_counts(camera, name));
     }
 
     /// Sets `<camera>/status`. Every camera begins offline.
@@ -113,13 +146,10 @@ impl Delivery {
             tracks: &'a [Track],
         }
         let payload = to_json(&Payload { time, tracks });
-        self.0.change(|state| state.show_tracks(camera, payload));
-    }
-
-    /// Only the latest picture waits for a slow broker. Ignored while the camera is disarmed.
-    pub(crate) fn snapshot(&self, camera: &str, jpeg: impl Into<Arc<[u8]>>) {
-        let jpeg = jpeg.into();
-        self.0.change(|state| state.show_snapshot(camera, jpeg));
+        self.0.change(|state| {
+            let topic = state.route.topics.camera(camera, "tracks");
+            state.latest.put(Class::Live, topic, &payload);
+        });
     }
 
     /// Publishes `stats`, a JSON object, with [`Status::outbox`] added as `outbox`.
@@ -132,7 +162,11 @@ impl Delivery {
         }
         let outbox = self.0.lock().outbox_status();
         let payload = to_json(&Payload { stats, outbox });
-        self.0.change(|state| state.show_stats(payload));
+        self.0.change(|state| {
+            state
+                .latest
+                .put(Class::Live, state.route.topics.node("stats"), &payload)
+        });
     }
 
     /// To be called once every `interval`. An error means that only a restart delivers again.
@@ -140,7 +174,10 @@ impl Delivery {
         if let Some(name) = self.0.crashed.get() {
             anyhow::bail!("the {name} thread crashed; stopping, to be started afresh");
         }
-        keeper::watch_disk(&self.0, interval);
+        storing::watch_disk(&self.0, interval);
+        if self.0.lock().has_stale_tampering() {
+            self.0.change(State::end_stale_tampering);
+        }
         Ok(())
     }
 
@@ -160,71 +197,11 @@ impl Delivery {
         self.0.change(State::begin_stop);
         let depth = self
             .0
-            .wait_at_most(STOP_LIMIT, |state| state.keeping_ended)
+            .wait_at_most(STOP_LIMIT, |state| state.storing_ended)
             .outbox
             .depth();
         if depth > 0 {
             log::warn!("stopping with {depth} events not yet delivered");
         }
     }
-}
-
-struct Shared {
-    state: Mutex<State>,
-    changed: Condvar,
-    changed_async: watch::Sender<()>,
-    /// The name of a thread that has panicked.
-    crashed: OnceLock<&'static str>,
-}
-
-impl Shared {
-    /// Nobody holds the lock across I/O, logging included.
-    fn lock(&self) -> MutexGuard<'_, State> {
-        crate::lock(&self.state)
-    }
-
-    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        let result = change(&mut self.lock());
-        self.changed.notify_all();
-        self.changed_async.send_replace(());
-        result
-    }
-
-    fn wait_at_most(
-        &self,
-        timeout: Duration,
-        ready: impl Fn(&State) -> bool,
-    ) -> MutexGuard<'_, State> {
-        let waited = self
-            .changed
-            .wait_timeout_while(self.lock(), timeout, |state| !ready(state));
-        waited.unwrap_or_else(PoisonError::into_inner).0
-    }
-
-    async fn wait_async(&self, ready: impl Fn(&State) -> bool) {
-        let mut changes = self.changed_async.subscribe();
-        while !ready(&self.lock()) && changes.changed().await.is_ok() {}
-    }
-
-    fn spawn(
-        self: &Arc<Self>,
-        name: &'static str,
-        work: impl FnOnce(&Self) + Send + 'static,
-    ) -> anyhow::Result<()> {
-        let shared = Arc::clone(self);
-        let thread = thread::Builder::new().name(name.to_owned());
-        thread
-            .spawn(move || {
-                if catch_unwind(AssertUnwindSafe(|| work(&shared))).is_err() {
-                    shared.crashed.get_or_init(|| name);
-                }
-            })
-            .with_context(|| format!("cannot start the {name} thread"))?;
-        Ok(())
-    }
-}
-
-/// Serializing fails only for maps whose keys are not text, and no payload has one.
-fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default()
 }

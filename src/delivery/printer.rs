@@ -3,17 +3,21 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use super::Shared;
+use super::shared::Shared;
 use super::state::State;
 
-/// How often the wait looks at the clock, and the longest rest after a failed write.
-const RETRY: Duration = Duration::from_secs(1);
+/// How often the wait looks at the clock, and the longest delay after a failed write.
+const RETRY: Duration = Duration::from_millis(500);
 
 /// Returns when a broker is configured, or on a stop once nothing more can be written.
 pub(super) fn run(shared: &Shared) {
     let next = |state: &State| {
-        let rested = |camera: &str| !state.holds.is_resting(&state.route.topics.events(camera));
-        state.outbox.next(|entry| rested(&entry.camera)).cloned()
+        let rested = |camera: &str| {
+            !state
+                .refused
+                .is_backing_off(&state.route.topics.events(camera))
+        };
+        state.outbox.next(rested).cloned()
     };
     let is_over =
         |state: &State| state.route.mqtt.is_some() || (state.stopping && state.is_flushed());
@@ -27,12 +31,12 @@ pub(super) fn run(shared: &Shared) {
         drop(state);
         match writeln!(io::stdout().lock(), "{}", entry.payload) {
             Ok(()) => shared.change(|state| {
-                state.outbox.acknowledge(entry.id);
-                state.holds.lift(&topic);
+                state.acknowledge(&entry);
+                state.refused.clear(&topic);
             }),
             Err(cause) => {
                 let reason = format!("cannot write to standard output: {cause}");
-                if shared.change(|state| state.holds.refuse(&topic, &reason, RETRY)) {
+                if shared.change(|state| state.refused.refuse(&topic, &reason, RETRY)) {
                     log::warn!("{reason}; events stay in the outbox");
                 }
             }

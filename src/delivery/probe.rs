@@ -1,12 +1,10 @@
 //! A short visit to the broker for `doctor`, which leaves a running daemon undisturbed.
 
-use std::sync::Arc;
-
 use tokio::time::timeout;
 
-use super::board::{Class, Message};
 use super::failure::Failure;
 use super::link::{Link, Signal};
+use super::message::{Class, Message};
 use super::topics::Topics;
 use crate::config::{Mqtt, Protocol};
 
@@ -33,11 +31,7 @@ async fn visit(node: &str, mqtt: &Mqtt) -> Result<Visit, String> {
     let id = format!("{}-doctor", mqtt.client_id(node));
     let mut link = Link::connect(mqtt, &id, None).await?;
     let topic = Topics::new(&mqtt.prefix, node).node("doctor");
-    link.publish(&Message {
-        class: Class::Event,
-        topic: topic.clone(),
-        payload: Arc::default(),
-    });
+    link.publish(&Message::new(Class::Event, topic.clone(), []));
     let answer = async {
         loop {
             match link.next().await {

@@ -41,13 +41,37 @@ impl Topics {
         self.camera(camera, "armed/set")
     }
 
-    /// The camera whose `armed/set` topic this is.
-    pub(super) fn camera_to_arm<'a>(&self, topic: &'a str) -> Option<&'a str> {
-        topic
-            .strip_prefix(&self.base)?
-            .strip_prefix("/cameras/")?
-            .strip_suffix("/armed/set")
+    pub(super) fn reset_command(&self, camera: &str, line: &str) -> String {
+        self.line(camera, line) + "/reset"
     }
+
+    /// The filters to subscribe to.
+    pub(super) fn commands(&self) -> [String; 3] {
+        let snapshot = self.camera("+", "event_snapshot/get");
+        [
+            self.arm_command("+"),
+            self.reset_command("+", "+"),
+            snapshot,
+        ]
+    }
+
+    pub(super) fn command<'a>(&self, topic: &'a str) -> Option<Command<'a>> {
+        let levels: Vec<_> = topic.strip_prefix(&self.base)?.split('/').collect();
+        match levels[..] {
+            ["", "cameras", camera, "armed", "set"] => Some(Command::Arm { camera }),
+            ["", "cameras", camera, "lines", line, "reset"] => {
+                Some(Command::Reset { camera, line })
+            }
+            ["", "cameras", camera, "event_snapshot", "get"] => Some(Command::Snapshot { camera }),
+            _ => None,
+        }
+    }
+}
+
+pub(super) enum Command<'a> {
+    Arm { camera: &'a str },
+    Reset { camera: &'a str, line: &'a str },
+    Snapshot { camera: &'a str },
 }
 
 pub(super) fn availability(online: bool) -> &'static str {

@@ -1,1 +1,31 @@
-//! The event log.
+//! The event log: every event with its number and snapshot, and the counts, in one SQLite file.
+//!
+//! The daemon appends to a [`Journal`] in memory, so video never waits for the disk, and a
+//! [`StoreWriter`] takes its changes to the file. [`History`] reads that file, from any process.
+
+mod changes;
+pub(crate) mod command;
+mod counts;
+mod database;
+mod journal;
+mod query;
+mod record;
+mod retention;
+mod salvage;
+mod store;
+#[cfg(test)]
+pub(crate) mod tests;
+mod time;
+mod writer;
+
+#[allow(unused_imports)]
+pub(crate) use self::{
+    changes::{Changes, Entry},
+    counts::{Count, CountQuery, TooMany, write_counts_csv},
+    journal::Journal,
+    query::{Cursor, Filter, History, Logged, Page, parse_kinds},
+    record::{CameraRecord, Layout},
+    store::Stored,
+    time::{Step, parse_time},
+    writer::StoreWriter,
+};

@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, Zoned, civil};
+use jiff::{Timestamp, ZonedDateTime, civil};
 
 /// Since 1970, in UTC.
 pub(super) type Millis = i64;
@@ -27,10 +27,11 @@ pub(super) fn ago(duration: Duration) -> SystemTime {
 
 /// Reads RFC 3339, a local date with or without a time, a day's name, or a duration before now.
 pub(crate) fn parse_time(text: &str) -> Result<SystemTime, String> {
-    parse_at(text, &Zoned::now()).map(|time| SystemTime::from(time).max(UNIX_EPOCH))
+    parse_at(text, &ZonedDateTime::now())
+        .map(|time| UNIX_EPOCH + Duration::try_from(time.as_duration()).unwrap_or_default())
 }
 
-fn parse_at(text: &str, now: &Zoned) -> Result<Timestamp, String> {
+fn parse_at(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
     let text = text.trim().to_ascii_lowercase();
     let local = match text.as_str() {
         "now" => return Ok(now.timestamp()),
@@ -108,7 +109,7 @@ impl Step {
     }
 
     fn start(self, time: Millis, zone: &TimeZone) -> Result<Millis, jiff::Error> {
-        let local = Timestamp::from_millisecond(time)?.to_zoned(zone.clone());
+        let local = Timestamp::from_millisecond(time)?.to_zoned_datetime(zone.clone());
         let offset = Millis::from(local.offset().seconds()) * 1000;
         Ok(match self {
             Self::Day => local.start_of_day()?.timestamp().as_millisecond(),
@@ -141,7 +142,7 @@ mod tests {
     #[test]
     fn times_are_read_as_people_give_them() {
         let now: Timestamp = "2026-07-02T10:30:00Z".parse().unwrap();
-        let now = now.to_zoned(TimeZone::posix(BERLIN).unwrap());
+        let now = now.to_zoned_datetime(TimeZone::posix(BERLIN).unwrap());
         for (text, expected) in [
             ("2026-12-25T17:03:42.120Z", "2026-12-25T17:03:42.12Z"),
             ("2026-12-25 17:00:00+05:00", "2026-12-25T12:00:00Z"),
@@ -176,7 +177,7 @@ mod tests {
             let edges = step.edges(since, until, &zone).unwrap();
             prop_assert!(edges[0] <= since && since < edges[1]);
             prop_assert!(edges[edges.len() - 2] < until && until <= edges[edges.len() - 1]);
-            let date = |time| Timestamp::from_millisecond(time).unwrap().to_zoned(zone.clone()).date();
+            let date = |time| Timestamp::from_millisecond(time).unwrap().to_zoned_datetime(zone.clone()).date();
             for pair in edges.windows(2) {
                 prop_assert!(pair[0] < pair[1] && pair[0] % QUARTER == 0);
                 if step == Step::Day {

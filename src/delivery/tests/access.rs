@@ -1,6 +1,9 @@
 //! Logins, ACLs and TLS.
 
+use std::net::TcpListener;
 use std::process::Command;
+
+use rustls::server::Acceptor;
 
 use super::*;
 use crate::delivery::probe;
@@ -119,13 +122,12 @@ fn a_broker_that_hangs_up_on_a_denied_topic_still_gets_the_rest() {
     }
 }
 
-#[test]
-fn tls_works_with_an_own_authority_and_a_client_certificate() {
-    let home = Home::new();
+/// `ca` signs `broker` and `box`; `stranger` is another authority.
+fn make_certificates(home: &Home) {
     let new_key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
     for name in ["ca", "stranger"] {
         run(
-            &home,
+            home,
             "openssl",
             &format!("req -x509 {new_key} -subj /CN={name} -keyout {name}.key -out {name}.pem"),
         );
@@ -133,17 +135,23 @@ fn tls_works_with_an_own_authority_and_a_client_certificate() {
     fs::write(home.path("extensions"), "subjectAltName = IP:127.0.0.1\n").unwrap();
     for name in ["broker", "box"] {
         run(
-            &home,
+            home,
             "openssl",
             &format!("req {new_key} -subj /CN={name} -keyout {name}.key -out request"),
         );
         let signer = "-CA ca.pem -CAkey ca.key -CAcreateserial -extfile extensions";
         run(
-            &home,
+            home,
             "openssl",
             &format!("x509 -req -in request {signer} -out {name}.pem"),
         );
     }
+}
+
+#[test]
+fn tls_works_with_an_own_authority_and_a_client_certificate() {
+    let home = Home::new();
+    make_certificates(&home);
     let as_on_windows = fs::read_to_string(home.path("ca.pem"))
         .unwrap()
         .replace('\n', "\r\n");
@@ -154,6 +162,7 @@ fn tls_works_with_an_own_authority_and_a_client_certificate() {
         home.path("").display()
     ));
     let url = broker.url().replace("mqtt:", "mqtts:");
+    let plain = Broker::start();
     let identity = "cert-file = 'box.pem'\nkey-file = 'box.key'";
 
     for protocol in PROTOCOLS {
@@ -173,6 +182,11 @@ fn tls_works_with_an_own_authority_and_a_client_certificate() {
         ),
         (&url, "ca-file = 'ca.pem'".to_owned(), "mqtt.cert-file"),
         (&broker.url(), String::new(), "mqtts://"),
+        (
+            &plain.url().replace("mqtt:", "mqtts:"),
+            "ca-file = 'ca.pem'".to_owned(),
+            "mqtt:// (no TLS)",
+        ),
     ] {
         let problem = probe("box", &home.config(url, &keys).mqtt.unwrap())
             .err()
@@ -197,5 +211,106 @@ fn tls_works_with_an_own_authority_and_a_client_certificate() {
     ] {
         let error = home.try_config(&url, keys).unwrap_err();
         assert!(error.contains(complaint), "{keys}: {error}");
+    }
+}
+
+#[test]
+fn a_refused_erasure_is_no_lasting_problem_and_is_tried_again() {
+    let home = Home::new();
+    let acl = home.path("acl");
+    fs::write(
+        &acl,
+        format!("topic deny {}\ntopic #\n", yard("lines/gate")),
+    )
+    .unwrap();
+    let broker =
+        Broker::with_settings(&format!("allow_anonymous true\nacl_file {}", acl.display()));
+    let subscriber = broker.subscribe("#");
+    let node = home.start(&broker.url(), "");
+    node.wait_for(|mut status| status.outbox.refused.pop());
+
+    node.reconfigure(&home.config(&broker.url(), SHED));
+    node.wait_for(|_| {
+        node.0
+            .0
+            .lock()
+            .refused
+            .has(&yard("lines/gate"))
+            .then_some(())
+    });
+    assert!(node.status().outbox.refused.is_empty());
+    fs::write(&acl, "topic #\n").unwrap();
+    broker.signal("HUP");
+    subscriber.wait_for_state(&yard("lines/gate"), "");
+}
+
+#[test]
+fn websockets_work_with_and_without_tls() {
+    let home = Home::new();
+    make_certificates(&home);
+    let plain = "protocol websockets\nsocket_domain ipv4\nallow_anonymous true".to_owned();
+    let secure = format!(
+        "{plain}\ncertfile {0}broker.pem\nkeyfile {0}broker.key",
+        home.path("").display()
+    );
+    for (scheme, settings, keys) in [("ws", plain, ""), ("wss", secure, "ca-file = 'ca.pem'")] {
+        let broker = Broker::with_settings(&settings);
+        let url = format!("{scheme}://127.0.0.1:{}/mqtt", broker.port());
+        for protocol in PROTOCOLS {
+            let subscriber = broker.subscribe("#");
+            let node = home.start(&url, &format!("{protocol}\n{keys}"));
+            let picture = "picture".repeat(20_000);
+            let mut sent = node.cross_with("yard", picture.as_bytes());
+            sent.extend(node.cross("yard", 49));
+            assert_eq!(received(&subscriber, "yard", sent[49].seq), as_json(&sent));
+            subscriber.wait_for_state(&yard("snapshot"), &picture);
+        }
+        if scheme == "wss" {
+            let config = home.config(&url, "ca-file = 'stranger.pem'");
+            let problem = probe("box", &config.mqtt.unwrap()).err().unwrap();
+            assert!(problem.contains("mqtt.ca-file"), "{problem}");
+        }
+    }
+    let broker = Broker::start();
+    let config = home.config(&broker.url().replace("mqtt:", "ws:"), "");
+    let problem = probe("box", &config.mqtt.unwrap()).err().unwrap();
+    assert!(problem.contains("wants mqtt://"), "{problem}");
+}
+
+#[test]
+fn alpn_is_offered_in_the_handshake() {
+    let home = Home::new();
+    make_certificates(&home);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("mqtts://{}", listener.local_addr().unwrap());
+    for (alpn, offered) in [
+        ("'x-mqtt'", &["x-mqtt"][..]),
+        ("['a', 'mqtt']", &["a", "mqtt"]),
+    ] {
+        let node = home.start(
+            &url,
+            &format!("protocol = 5\nca-file = 'ca.pem'\nalpn = {alpn}"),
+        );
+        let (mut stream, mut acceptor) = (listener.accept().unwrap().0, Acceptor::default());
+        let hello = loop {
+            assert_ne!(acceptor.read_tls(&mut stream).unwrap(), 0);
+            if let Some(hello) = acceptor.accept().unwrap() {
+                break hello;
+            }
+        };
+        assert!(
+            hello
+                .client_hello()
+                .alpn()
+                .unwrap()
+                .eq(offered.iter().map(|name| name.as_bytes()))
+        );
+        drop(node);
+    }
+    for (url, keys, complaint) in [
+        (&*url, "alpn = ''", "mqtt.alpn"),
+        ("mqtt://127.0.0.1", "alpn = 'a'", "mqtts or wss"),
+    ] {
+        assert!(home.try_config(url, keys).unwrap_err().contains(complaint));
     }
 }

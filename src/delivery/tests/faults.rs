@@ -37,11 +37,11 @@ fn a_broker_that_is_killed_in_traffic_and_comes_back_empty_loses_nothing() {
         gate.lead_to(Some(&broker));
         let node = home.start(&gate.url(), protocol);
         let mut sent = node.cross("yard", 2000);
-        node.snapshot("yard", *b"picture");
         before.wait_for_event(|_| true);
         gate.lead_to(None);
         broker.kill();
-        sent.extend(node.cross("yard", 100));
+        sent.extend(node.cross("yard", 99));
+        sent.extend(node.cross_with("yard", *b"picture"));
         node.wait_for_problem();
 
         broker.restart();
@@ -51,7 +51,7 @@ fn a_broker_that_is_killed_in_traffic_and_comes_back_empty_loses_nothing() {
         let later = received(&after, "yard", 2100);
         let mut all = before.events();
         all.extend(later);
-        all.dedup();
+        let all = without_repeats(all);
         assert!(all == as_json(&sent), "{:?}", field(&all, "seq"));
         expect_state_discovery_and_commands(&broker, &after, 2100);
         after.wait_for_state(&yard("snapshot"), "picture");
@@ -70,17 +70,17 @@ fn a_stalled_broker_blocks_no_caller_and_is_noticed() {
         broker.signal("STOP");
         // Far more than the socket holds. A call that blocked would never return.
         for fill in 0..20 {
-            node.snapshot("yard", vec![fill; 8 << 20]);
-            sent.extend(node.cross("yard", 5));
+            sent.extend(node.cross_with("yard", vec![fill; 4 << 20]));
+            sent.extend(node.cross("yard", 4));
         }
         assert!(node.wait_for_problem().contains("does not answer"));
         assert!(node.status().outbox.depth >= 100);
-        node.snapshot("yard", *b"latest");
+        sent.extend(node.cross_with("yard", *b"latest"));
 
         broker.signal("CONT");
-        assert_eq!(received(&subscriber, "yard", 105), as_json(&sent));
+        assert_eq!(received(&subscriber, "yard", 106), as_json(&sent));
         subscriber.wait_for_state(&yard("snapshot"), "latest");
-        expect_state_discovery_and_commands(&broker, &subscriber, 105);
+        expect_state_discovery_and_commands(&broker, &subscriber, 106);
     };
     thread::scope(|scope| {
         for protocol in PROTOCOLS {
@@ -127,14 +127,14 @@ fn a_snapshot_over_the_brokers_limit_is_reported_and_holds_up_nothing() {
         let broker = Broker::with_settings("allow_anonymous true\nmax_packet_size 20000");
         let (subscriber, home) = (broker.subscribe("#"), Home::new());
         let node = home.start(&broker.url(), protocol);
-        node.snapshot("yard", vec![0; 300_000]);
-        let sent = node.cross("yard", 100);
+        let mut sent = node.cross_with("yard", vec![0; 300_000]);
+        sent.extend(node.cross("yard", 99));
 
         let refusal = node.wait_for(|mut status| status.outbox.refused.pop());
         assert_eq!(refusal.topic, yard("snapshot"));
         assert!(refusal.reason.contains("size limit"), "{}", refusal.reason);
         assert_eq!(received(&subscriber, "yard", 100), as_json(&sent));
-        node.snapshot("yard", *b"small");
+        node.cross_with("yard", *b"small");
         subscriber.wait_for_state(&yard("snapshot"), "small");
         node.wait_for(|status| status.outbox.refused.is_empty().then_some(()));
     }

@@ -1,6 +1,7 @@
 //! Delivery through its handle, against a real Mosquitto and a real file.
 
 mod access;
+mod backlog;
 #[path = "../../../tests/all/support/broker.rs"]
 mod broker;
 mod faults;
@@ -8,9 +9,11 @@ mod properties;
 mod storage;
 mod topics;
 
+use std::collections::HashSet;
 use std::fs;
 use std::ops::Deref;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::Value;
@@ -19,7 +22,8 @@ use tempfile::TempDir;
 use self::broker::{Broker, Gate, Subscriber};
 use super::{Backlog, Delivery, Status};
 use crate::config::Config;
-use crate::event::{Direction, Event, Kind, Track};
+use crate::event::{Event, Kind};
+use crate::history::tests::{event, track};
 
 const PATIENCE: Duration = Duration::from_secs(90);
 const PROTOCOLS: [&str; 2] = ["protocol = '5'", "protocol = '3.1.1'"];
@@ -99,6 +103,11 @@ impl Node {
         );
     }
 
+    /// One crossing that has this picture.
+    fn cross_with(&self, camera: &str, jpeg: impl Into<Arc<[u8]>>) -> Vec<Event> {
+        self.record(vec![event(camera, Kind::LineCross, 1)], Some(jpeg.into()))
+    }
+
     fn cross(&self, camera: &str, times: usize) -> Vec<Event> {
         (0..times)
             .filter_map(|_| self.event(event(camera, Kind::LineCross, 1)))
@@ -120,32 +129,6 @@ impl Drop for Node {
     }
 }
 
-fn track(id: u64) -> Track {
-    Track {
-        id,
-        bounds: [0.25, 0.25, 0.5, 0.5],
-        velocity: [0.125, 0.0],
-        age: 1.5,
-        ..Track::default()
-    }
-}
-
-/// Of the line `gate` or the zone `porch`, where the kind has one.
-fn event(camera: &str, kind: Kind, track_id: u64) -> Event {
-    let mut event = Event::new(kind, "box", camera, SystemTime::now());
-    if !matches!(kind, Kind::MotionStart | Kind::MotionEnd | Kind::Tamper) {
-        event.details.track = Some(track(track_id));
-    }
-    if matches!(kind, Kind::ZoneEnter | Kind::ZoneExit | Kind::Loiter) {
-        event.details.zone = Some("porch".to_owned());
-    }
-    if kind == Kind::LineCross {
-        event.details.line = Some("gate".to_owned());
-        event.details.direction = Some(Direction::LeftToRight);
-    }
-    event
-}
-
 fn yard(leaf: &str) -> String {
     format!("flowsentry/box/cameras/yard/{leaf}")
 }
@@ -155,7 +138,12 @@ fn received(subscriber: &Subscriber, camera: &str, last: u64) -> Vec<Value> {
     subscriber.wait_for_event(|event| event["camera"] == camera && event["seq"] == last);
     let mut events = subscriber.events();
     events.retain(|event| event["camera"] == camera);
-    events.dedup();
+    without_repeats(events)
+}
+
+fn without_repeats(mut events: Vec<Value>) -> Vec<Value> {
+    let mut seen = HashSet::new();
+    events.retain(|event| seen.insert(event.to_string()));
     events
 }
 
@@ -166,6 +154,6 @@ fn field<'a>(events: &'a [Value], name: &str) -> Vec<&'a Value> {
 fn as_json(events: &[Event]) -> Vec<Value> {
     events
         .iter()
-        .map(|event| serde_json::from_str(&super::to_json(event)).unwrap())
+        .map(|event| serde_json::from_str(&crate::to_json(event)).unwrap())
         .collect()
 }

@@ -1,74 +1,42 @@
 //! What must hold for any sequence of events and any name.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use proptest::prelude::*;
-use proptest::sample::select;
 
-use super::*;
 use crate::delivery::discovery::identifier;
-use crate::delivery::ledger::Ledger;
 use crate::delivery::outbox::Outbox;
-
-const PAIRS: [(Kind, Kind); 3] = [
-    (Kind::MotionStart, Kind::MotionEnd),
-    (Kind::TrackStart, Kind::TrackEnd),
-    (Kind::ZoneEnter, Kind::ZoneExit),
-];
+use crate::history::Entry;
 
 proptest! {
     #![proptest_config(crate::seeded_cases())]
 
     #[test]
-    fn every_sent_start_gets_one_end_however_the_switch_is_thrown(
-        steps in prop::collection::vec((select(&PAIRS[..]), any::<bool>(), 0..3u64, any::<bool>()), 0..60),
+    fn a_cameras_events_leave_in_order_whatever_is_refused_or_dropped(
+        steps in prop::collection::vec(0..8u8, 0..120),
     ) {
-        let mut ledger = Ledger::default();
-        let mut sent = Vec::new();
-        for ((start, end), is_start, track, disarmed) in steps {
-            ledger.disarmed = disarmed;
-            sent.extend(ledger.enter(event("yard", if is_start { start } else { end }, track)));
-        }
-        let mut restarted: Ledger = serde_json::from_str(&crate::delivery::to_json(&ledger)).unwrap();
-        sent.extend(ledger.owed_ends("box", "yard", "restart").into_iter().filter_map(|end| restarted.enter(end)));
-
-        prop_assert!(sent.iter().zip(1..).all(|(event, seq)| event.seq == seq));
-        let mut open = Vec::new();
-        for event in sent {
-            match PAIRS.iter().find(|pair| pair.0 == event.kind) {
-                Some(&(_, end)) => open.push((end, event.details.track)),
-                None => {
-                    let start = open.iter().position(|&open| open == (event.kind, event.details.track));
-                    open.remove(start.expect("an end has a start"));
-                }
-            }
-        }
-        prop_assert!(open.is_empty() && !restarted.has_motion() && restarted.occupancy("porch") == 0);
-    }
-
-    #[test]
-    fn the_disk_follows_the_queue_and_nothing_goes_before_it_is_stored(
-        steps in prop::collection::vec(0..5u8, 0..80),
-    ) {
-        let mut outbox = Outbox::new(Vec::new(), 5);
-        let mut disk = BTreeSet::new();
-        for step in steps.into_iter().chain([4]) {
+        let mut outbox = Outbox::new(Vec::new(), 6);
+        let (mut in_flight, mut left, mut last_id) = (VecDeque::<Entry>::new(), Vec::new(), 0);
+        for step in steps {
             match step {
-                0..3 => outbox.push(&step.to_string(), String::new()),
-                3 => if let Some(id) = outbox.next(|_| true).map(|entry| entry.id) {
-                    prop_assert!(disk.contains(&id));
-                    outbox.acknowledge(id);
-                },
-                _ => {
-                    let (added, removed) = outbox.take_changes(false);
-                    prop_assert!(removed.iter().all(|id| disk.remove(id)));
-                    prop_assert!(added.iter().all(|entry| disk.insert(entry.id)));
-                    outbox.release();
+                0..3 => {
+                    last_id += 1;
+                    let entry = Entry { id: last_id, camera: "yard".to_owned(), payload: "".into() };
+                    left.extend(outbox.push(entry));
+                    outbox.stored_through = last_id;
                 }
+                3..5 => if let Some(entry) = outbox.next(|_| true).cloned() {
+                    outbox.mark_sent(&entry);
+                    in_flight.push_back(entry);
+                },
+                5..7 => left.extend(in_flight.pop_front().filter(|it| outbox.acknowledge(it)).map(|it| it.id)),
+                _ => if in_flight.pop_front().is_some() {
+                    outbox.rewind("yard");
+                },
             }
-            prop_assert!(outbox.depth() <= 5);
+            prop_assert!(outbox.depth() <= 6);
         }
-        prop_assert_eq!(disk, outbox.take_changes(true).0.iter().map(|entry| entry.id).collect());
+        prop_assert!(left.into_iter().eq(1..=last_id - outbox.depth() as i64));
     }
 
     #[test]

@@ -1,13 +1,12 @@
 //! The outbox's file: crashes, limits, formats, and disks that fail.
 
 use super::*;
-use crate::delivery::keeper::Keeper;
 use crate::delivery::state::State;
-use crate::delivery::store::{Store, VERSION};
+use crate::history::{Filter, History, StoreWriter};
 
 /// A copy of the files as they are at this moment, which is what a kill leaves behind.
 fn crash(node: &Node, home: &Home) -> Home {
-    let is_stored = |state: &State| !state.has_changes() && state.outbox.is_released();
+    let is_stored = |state: &State| !state.journal.has_changes() && state.disk_wait.is_none();
     let _unchanging = node.0.0.wait_at_most(PATIENCE, is_stored);
     let copy = Home::new();
     for file in fs::read_dir(home.path("state"))
@@ -17,6 +16,14 @@ fn crash(node: &Node, home: &Home) -> Home {
         fs::copy(file.path(), copy.outbox().with_file_name(file.file_name())).unwrap();
     }
     copy
+}
+
+fn waiting(home: &Home) -> usize {
+    StoreWriter::open(&home.path("state"))
+        .unwrap()
+        .1
+        .waiting
+        .len()
 }
 
 fn start_error(home: &Home) -> String {
@@ -71,35 +78,47 @@ fn after_a_crash_waiting_events_arrive_and_open_starts_get_their_ends() {
     node.set_armed("shed", false);
     let sent = kinds.map(|kind| node.event(event("yard", kind, 7)).unwrap());
     let crashed = crash(&node, &home);
-    assert_eq!(Store::read_only(&crashed.outbox()).unwrap().events.len(), 4);
+    assert_eq!(waiting(&crashed), 4);
     assert_eq!(
         expect_four_events_and_their_ends(&crashed)[..4],
         as_json(&sent)
     );
-    assert_eq!(Store::read_only(&crashed.outbox()).unwrap().events, []);
+    assert_eq!(waiting(&crashed), 0);
 }
 
 #[test]
-fn an_outbox_of_version_1_opens() {
-    let home = Home::new();
-    fs::copy(
-        concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/tests/fixtures/outbox-v1.sqlite"
-        ),
-        home.outbox(),
-    )
-    .unwrap();
-    expect_four_events_and_their_ends(&home);
+fn the_fixture_of_each_format_opens_whole() {
+    for version in [1, 2] {
+        let home = Home::new();
+        let fixture = format!(
+            "{}/tests/fixtures/outbox-v{version}.sqlite",
+            env!("CARGO_MANIFEST_DIR")
+        );
+        fs::copy(fixture, home.outbox()).unwrap();
+        // The fixtures' events are old, and must not expire before they are read here.
+        let history = History::new(&home.path("state"));
+        let stored = history.events(&Filter::default(), None, 10).unwrap().events;
+        let delivered = expect_four_events_and_their_ends(&home);
+        let ids = stored
+            .iter()
+            .rev()
+            .map(|logged| logged.event.id.to_string());
+        assert_eq!(
+            field(&delivered[..4], "id"),
+            ids.collect::<Vec<_>>()
+                .iter()
+                .map(String::as_str)
+                .collect::<Vec<_>>()
+        );
+        assert!(home.start(&Gate::shut().url(), "").last_track_id("yard") >= 7);
+    }
 }
 
 #[test]
 fn a_newer_outbox_is_refused_and_left_as_it_is() {
     let home = Home::new();
     let newer = rusqlite::Connection::open(home.outbox()).unwrap();
-    newer
-        .pragma_update(None, "user_version", VERSION + 1)
-        .unwrap();
+    newer.pragma_update(None, "user_version", 1000).unwrap();
     drop(newer);
     let before = fs::read(home.outbox()).unwrap();
     assert!(start_error(&home).contains("from a newer flowsentry"));
@@ -170,36 +189,4 @@ fn an_unwritable_folder_degrades_to_memory_until_it_is_mended() {
     let crashed = crash(&node, &home);
     let _node = crashed.start(&broker.url(), "");
     assert_eq!(received(&subscriber, "yard", 6), as_json(&sent));
-}
-
-#[test]
-fn a_disk_that_fills_up_loses_nothing_once_there_is_room() {
-    let home = Home::new();
-    let config = home.config(&Gate::shut().url(), YARD);
-    let (mut keeper, stored) = Keeper::open(&config.state_dir).unwrap();
-    let mut state = State::new(&config, stored);
-    let limit = |keeper: &Keeper, pages: u32| {
-        keeper
-            .store
-            .as_ref()
-            .unwrap()
-            .0
-            .pragma_update(None, "max_page_count", pages)
-            .unwrap();
-    };
-    limit(&keeper, 5);
-    for _ in 0..100 {
-        state.record(event("yard", Kind::LineCross, 1));
-        keeper.write(&state.take_changes(false));
-    }
-    assert!(keeper.problem().unwrap().contains("full"));
-
-    limit(&keeper, 1000);
-    keeper.write(&state.take_changes(true));
-    assert_eq!(keeper.problem(), None);
-    let stored = keeper.store.unwrap().read().unwrap();
-    assert_eq!(
-        (stored.events.len(), stored.ledgers["yard"].seq),
-        (100, 100)
-    );
 }

@@ -23,9 +23,9 @@ fn every_topic_has_its_payload_qos_and_retain_flag() {
             Kind::ZoneEnter,
             Kind::LineCross,
         ];
-        let sent = kinds.map(|kind| node.event(event("yard", kind, 7)).unwrap());
         let picture: Vec<u8> = (0..300_000u32).map(|index| (index % 251) as u8).collect();
-        node.snapshot("yard", picture.clone());
+        let events = kinds.map(|kind| event("yard", kind, 7)).to_vec();
+        let sent = node.record(events, Some(picture.clone().into()));
         node.tracks("yard", SystemTime::UNIX_EPOCH, &[track(7)]);
         node.stats(&json!({"device": "test"}));
 
@@ -78,7 +78,7 @@ fn a_disarmed_camera_sends_only_owed_ends_and_faults_also_after_a_restart() {
 
     broker.publish(&yard("armed/set"), " off\r\n");
     subscriber.wait_for_state(&yard("armed"), "OFF");
-    node.snapshot("yard", *b"withheld");
+    assert_eq!(node.cross_with("yard", *b"withheld"), []);
     for (kind, id, is_sent) in [
         (Kind::TrackStart, 2, false),
         (Kind::LineCross, 2, false),
@@ -131,8 +131,9 @@ fn discovery_points_at_real_topics_and_returns_when_home_assistant_starts() {
     let subscriber = broker.subscribe("#");
     let node = home.start(&broker.url(), "");
     subscriber.wait_for_state("flowsentry/box/status", "online");
-    node.cross("yard", 1);
-    node.snapshot("yard", *b"picture");
+    let sent = node.cross_with("yard", *b"picture");
+    node.deliver();
+    broker.publish(&yard("event_snapshot/get"), &sent[0].id.to_string());
 
     let discovery = subscriber.wait_for_topic(YARD_DISCOVERY);
     assert!(discovery.retain);
@@ -151,10 +152,18 @@ fn discovery_points_at_real_topics_and_returns_when_home_assistant_starts() {
     };
     assert_eq!(
         texts("p"),
-        ["binary_sensor", "event", "image", "sensor", "switch"].into()
+        [
+            "binary_sensor",
+            "button",
+            "event",
+            "image",
+            "sensor",
+            "switch"
+        ]
+        .into()
     );
-    assert_eq!(texts("unique_id").len(), 9);
-    for component in components.values() {
+    assert_eq!(texts("unique_id").len(), 15);
+    for component in components.values().filter(|it| it["p"] != "button") {
         let topic = component
             .get("state_topic")
             .unwrap_or(&component["image_topic"]);
@@ -270,4 +279,104 @@ fn odd_names_stay_text_or_are_refused_by_name() {
         let error = home.try_config(&broker.url(), keys).unwrap_err();
         assert!(error.contains(complaint), "{keys}: {error}");
     }
+}
+
+#[test]
+fn a_snapshot_precedes_its_event_is_sent_once_and_can_be_asked_for() {
+    let (broker, gate, home) = (Broker::start(), Gate::shut(), Home::new());
+    let subscriber = broker.subscribe(&yard("#"));
+    let node = home.start(&gate.url(), "");
+    let sent = [*b"one", *b"two"].map(|jpeg| node.cross_with("yard", jpeg).remove(0));
+    gate.lead_to(Some(&broker));
+    node.deliver();
+    gate.hang_up();
+    subscriber.wait_until("a second connection", |all| {
+        all.iter()
+            .filter(|m| m.topic == yard("armed"))
+            .nth(1)
+            .map(drop)
+    });
+    node.cross("yard", 1);
+    received(&subscriber, "yard", 3);
+    let order =
+        subscriber
+            .messages()
+            .into_iter()
+            .filter_map(|m| match m.topic.rsplit('/').next() {
+                Some("snapshot") => Some(m.text()),
+                Some("events") => Some(m.json()["seq"].to_string()),
+                _ => None,
+            });
+    assert_eq!(order.collect::<Vec<_>>(), ["one", "1", "two", "2", "3"]);
+
+    let ask = |camera: &str, id: uuid::Uuid, found: bool| {
+        let topic = format!("flowsentry/box/cameras/{camera}/event_snapshot");
+        let answers = broker.subscribe(&format!("{topic}/id"));
+        broker.publish(&format!("{topic}/get"), &id.to_string());
+        let about = answers.wait_for_topic(&format!("{topic}/id")).json();
+        assert_eq!(about, json!({"event_id": id, "found": found}));
+    };
+    ask("yard", sent[0].id, true);
+    assert!(
+        !subscriber
+            .wait_for_state(&yard("event_snapshot"), "one")
+            .retain
+    );
+    ask("yard", uuid::Uuid::now_v7(), false);
+    ask("shed", sent[0].id, false);
+}
+
+#[test]
+fn loitering_tampering_and_a_reset_show_on_their_topics() {
+    let (broker, home) = (Broker::start(), Home::new());
+    let subscriber = broker.subscribe("#");
+    let node = home.start(&broker.url(), "");
+    subscriber.wait_for_state(&yard("tamper"), "OFF");
+    for kind in [Kind::ZoneEnter, Kind::Loiter, Kind::Tamper, Kind::LineCross] {
+        node.event(event("yard", kind, 1));
+    }
+    subscriber.wait_for_state(&yard("loitering"), "ON");
+    subscriber.wait_for_state(&yard("tamper"), "ON");
+    node.event(event("yard", Kind::ZoneExit, 1));
+    subscriber.wait_for_state(&yard("loitering"), "OFF");
+
+    subscriber.wait_for_state(
+        &yard("lines/gate"),
+        r#"{"left_to_right":1,"right_to_left":0}"#,
+    );
+    broker.publish(&yard("lines/gate/reset"), "PRESS");
+    subscriber.wait_for_state(
+        &yard("lines/gate"),
+        r#"{"left_to_right":0,"right_to_left":0}"#,
+    );
+    assert!(!node.reset_line("yard", "porch"));
+}
+
+#[test]
+fn what_left_the_config_while_the_broker_was_away_is_cleared_after_a_restart() {
+    let (broker, gate, home) = (Broker::start(), Gate::shut(), Home::new());
+    let subscriber = broker.subscribe("#");
+    let node = home.start(&broker.url(), "");
+    subscriber.wait_for_state("flowsentry/box/status", "online");
+    let without_line = YARD.replace("lines.gate", "# ");
+    node.reconfigure(&home.config(&gate.url(), &without_line));
+    node.wait_for_problem();
+    drop(node);
+
+    let node = Node(Delivery::start(&home.config(&broker.url(), &without_line)).unwrap());
+    for topic in [
+        &yard("lines/gate"),
+        "flowsentry/box/cameras/shed/armed",
+        "homeassistant/device/flowsentry_box_shed/config",
+    ] {
+        subscriber.wait_for_state(topic, "");
+    }
+    let device = subscriber.wait_for_topic(YARD_DISCOVERY).json();
+    assert_eq!(device["cmps"]["line_gate_events"], json!({"p": "event"}));
+    node.wait_for(|_| node.0.0.lock().latest.erasures().is_empty().then_some(()));
+    drop(node);
+    let stored = crate::history::StoreWriter::open(&home.path("state"))
+        .unwrap()
+        .1;
+    assert!(stored.erasures.is_empty() && stored.records["yard"].retired == Default::default());
 }

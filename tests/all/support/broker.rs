@@ -6,10 +6,10 @@
 
 use std::fs;
 use std::io::{self, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -294,12 +294,14 @@ impl Drop for Subscriber {
 pub struct Gate {
     port: u16,
     setting: Arc<Mutex<GateSetting>>,
+    connections: Arc<Mutex<Vec<TcpStream>>>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct GateSetting {
     target: Option<u16>,
     only_3_1_1: bool,
+    round_trip: Duration,
 }
 
 impl Gate {
@@ -308,14 +310,19 @@ impl Gate {
         let gate = Self {
             port: listener.local_addr().unwrap().port(),
             setting: Arc::default(),
+            connections: Arc::default(),
         };
         let setting = Arc::downgrade(&gate.setting);
+        let connections = Arc::clone(&gate.connections);
         thread::spawn(move || {
             for near in listener.incoming().flatten() {
                 let Some(setting) = setting.upgrade() else {
                     return;
                 };
                 let setting = *setting.lock().unwrap();
+                if setting.target.is_some() {
+                    connections.lock().unwrap().extend(near.try_clone());
+                }
                 let _ = admit(near, setting);
             }
         });
@@ -330,6 +337,18 @@ impl Gate {
     /// Where new connections go; `None` shuts the gate.
     pub fn lead_to(&self, broker: Option<&Broker>) {
         self.setting.lock().unwrap().target = broker.map(Broker::port);
+    }
+
+    /// Breaks every connection, and leaves the broker as it is.
+    pub fn hang_up(&self) {
+        for connection in self.connections.lock().unwrap().drain(..) {
+            let _ = connection.shutdown(Shutdown::Both);
+        }
+    }
+
+    /// Puts the broker far away from new connections.
+    pub fn set_round_trip(&self, time: Duration) {
+        self.setting.lock().unwrap().round_trip = time;
     }
 
     /// Answers a version 5 greeting as a broker does that knows only 3.1.1.
@@ -347,19 +366,31 @@ fn admit(mut near: TcpStream, setting: GateSetting) -> io::Result<()> {
     let length = near.read(&mut buffer)?;
     let greeting = &buffer[..length];
     if setting.only_3_1_1 && greeting.windows(5).any(|bytes| bytes == b"MQTT\x05") {
-        return near.write_all(&UNACCEPTABLE_PROTOCOL_VERSION);
+        near.write_all(&UNACCEPTABLE_PROTOCOL_VERSION)?;
+        return near.shutdown(Shutdown::Both);
     }
-    let mut far = TcpStream::connect(("127.0.0.1", target))?;
+    let mut far = TcpStream::connect(("127.0.0.1", target))
+        .inspect_err(|_| _ = near.shutdown(Shutdown::Both))?;
     far.write_all(greeting)?;
-    relay(near.try_clone()?, far.try_clone()?);
-    relay(far, near);
+    relay(near.try_clone()?, far.try_clone()?, setting.round_trip / 2);
+    relay(far, near, setting.round_trip / 2);
     Ok(())
 }
 
-fn relay(mut from: TcpStream, mut to: TcpStream) {
+fn relay(mut from: TcpStream, mut to: TcpStream, delay: Duration) {
+    let (sender, receiver) = mpsc::sync_channel(64);
+    thread::spawn(move || {
+        let mut buffer = [0; 1 << 16];
+        while let Ok(length @ 1..) = from.read(&mut buffer) {
+            let _ = sender.send((Instant::now() + delay, buffer[..length].to_vec()));
+        }
+    });
     thread::spawn(move || {
         let _ = to.set_nodelay(true);
-        let _ = io::copy(&mut from, &mut to);
-        let _ = to.shutdown(std::net::Shutdown::Both);
+        let _ = receiver.iter().try_for_each(|(due, bytes)| {
+            thread::sleep(due.saturating_duration_since(Instant::now()));
+            to.write_all(&bytes)
+        });
+        let _ = to.shutdown(Shutdown::Both);
     });
 }

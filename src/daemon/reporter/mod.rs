@@ -1,63 +1,50 @@
 //! Passes on what one camera finds: to delivery, to the live state and to the log.
 
+mod rates;
+mod snapshot;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use self::rates::RateMeter;
 use crate::config::{Drawing, Name};
 use crate::event::{Event, Kind, Position, Track};
-use crate::live::{Live, LiveCamera, Stats, Status, View};
-use crate::picture;
+use crate::live::{Live, LiveCamera, Status, View};
 use crate::pipeline::{Frame, Outcome, Traffic};
 use crate::rules::Decision;
 
 const TRACKS_INTERVAL: Duration = Duration::from_millis(250);
-const RATE_WINDOW: Duration = Duration::from_secs(2);
 
 pub(super) struct Reporter {
     live: Arc<Live>,
     name: Name,
     state: Arc<LiveCamera>,
     position: Option<Position>,
-    /// Of the current connection, as last counted.
-    traffic: Traffic,
-    window: Window,
+    rates: RateMeter,
     /// When tracks were last sent, unless that list was empty.
     tracks_sent: Option<Instant>,
 }
 
-/// The stretch of time over which rates and latency are averaged.
-struct Window {
-    began: Instant,
-    stats_before: Stats,
-    latencies: Duration,
-}
-
-impl Window {
-    fn begin(stats_before: Stats) -> Self {
-        Self {
-            began: Instant::now(),
-            stats_before,
-            latencies: Duration::ZERO,
-        }
-    }
-}
-
 impl Reporter {
     pub(super) fn new(live: Arc<Live>, name: Name, state: Arc<LiveCamera>) -> Self {
-        let window = Window::begin(state.state().stats);
+        let rates = RateMeter::new(state.state().stats);
         Self {
             live,
             name,
             state,
             position: None,
-            traffic: Traffic::default(),
-            window,
+            rates,
             tracks_sent: None,
         }
     }
 
     pub(super) fn position(&self) -> Option<Position> {
         self.position
+    }
+
+    /// The highest track id that the camera has ever used.
+    pub(super) fn last_track_id(&self) -> u64 {
+        self.live.delivery.last_track_id(&self.name)
     }
 
     pub(super) fn reach(&mut self, position: Position) {
@@ -74,7 +61,7 @@ impl Reporter {
         if before == Status::Online {
             return;
         }
-        log::info!(camera = &*self.name; "camera {} is online", self.name);
+        log::info!(camera = &*self.name, fault = &*self.fault(); "camera {} is online", self.name);
         if matches!(before, Status::Offline(_)) {
             self.state.update(|state| state.stats.reconnects += 1);
         }
@@ -87,7 +74,7 @@ impl Reporter {
     pub(super) fn stalled(&self) {
         if self.state.state().status == Status::Online {
             self.set_status(Status::Stalled);
-            log::warn!(camera = &*self.name; "camera {} waits for the OpenCL device", self.name);
+            log::warn!(camera = &*self.name, fault = &*self.fault(); "camera {} waits for the OpenCL device", self.name);
         }
     }
 
@@ -95,7 +82,7 @@ impl Reporter {
         let status = Status::Offline(cause.to_owned());
         let before = self.leave(status.clone());
         if before != status {
-            log::warn!(camera = &*self.name, cause; "camera {} is offline: {cause}", self.name);
+            log::warn!(camera = &*self.name, fault = &*self.fault(), cause; "camera {} is offline: {cause}", self.name);
         }
         if !matches!(before, Status::Offline(_)) {
             self.send(vec![Decision::because(Kind::CameraOffline, cause)]);
@@ -114,18 +101,16 @@ impl Reporter {
         });
     }
 
+    /// Pairs a failure with its end in the log.
+    fn fault(&self) -> String {
+        format!("camera {}", self.name)
+    }
+
     fn leave(&mut self, status: Status) -> Status {
-        self.traffic = Traffic::default();
         self.show_tracks(Vec::new(), SystemTime::now());
         self.state.show(None);
-        self.state.update(|state| {
-            state.stats = Stats {
-                frame_rate: 0.0,
-                analysed_rate: 0.0,
-                latency_ms: 0.0,
-                ..state.stats
-            };
-        });
+        self.state
+            .update(|state| self.rates.disconnected(&mut state.stats));
         self.set_status(status)
     }
 
@@ -142,61 +127,43 @@ impl Reporter {
     }
 
     pub(super) fn count(&mut self, traffic: Traffic) {
-        let before = std::mem::replace(&mut self.traffic, traffic);
-        self.state.update(|state| {
-            let stats = &mut state.stats;
-            stats.frames += traffic.decoded - before.decoded;
-            stats.dropped += traffic.dropped - before.dropped;
-            let elapsed = self.window.began.elapsed();
-            if elapsed >= RATE_WINDOW {
-                let tenths = |value: f32| (value * 10.0).round() / 10.0;
-                let frames = stats.frames - self.window.stats_before.frames;
-                let analysed = stats.analysed - self.window.stats_before.analysed;
-                stats.frame_rate = tenths(frames as f32 / elapsed.as_secs_f32());
-                stats.analysed_rate = tenths(analysed as f32 / elapsed.as_secs_f32());
-                stats.latency_ms =
-                    tenths(1e3 * self.window.latencies.as_secs_f32() / analysed.max(1) as f32);
-                self.window = Window::begin(*stats);
-            }
-        });
+        self.state
+            .update(|state| self.rates.count(traffic, &mut state.stats));
     }
 
-    pub(super) fn analysed(&mut self, frame: &Frame, outcome: Outcome, tracks: Vec<Track>) {
+    /// Returns the events that are published.
+    pub(super) fn analysed(
+        &mut self,
+        frame: &Frame,
+        outcome: Outcome,
+        tracks: Vec<Track>,
+    ) -> Vec<Event> {
         let latency = frame.decoded.elapsed();
-        self.window.latencies += latency;
-        self.state.update(|state| state.stats.analysed += 1);
+        self.state
+            .update(|state| self.rates.analysed(latency, &mut state.stats));
         let time = SystemTime::now() - latency;
-        // The events leave before their picture is encoded.
-        let sent = self.deliver(outcome.decisions, time);
+        let events = self.place(outcome.decisions, time);
+        let snapshot = self.snapshot(&outcome.picture, &events);
+        let published = self.live.record(events, snapshot);
         self.show_tracks(tracks.clone(), time);
-        let snapshot = self.snapshot(&outcome.picture, &sent);
-        for event in sent {
-            let snapshot = snapshot.clone().filter(|_| event.kind.has_snapshot());
-            self.live.remember(event, snapshot);
-        }
         self.state.show(Some(View {
             picture: outcome.picture,
             analysed: outcome.analysed,
             tracks,
         }));
+        published
     }
 
     /// For decisions that come from no frame.
     pub(super) fn send(&self, decisions: Vec<Decision>) {
-        for event in self.deliver(decisions, SystemTime::now()) {
-            self.live.remember(event, None);
-        }
+        self.live
+            .record(self.place(decisions, SystemTime::now()), None);
     }
 
-    /// Returns the events that were not withheld.
-    fn deliver(&self, decisions: Vec<Decision>, time: SystemTime) -> Vec<Event> {
+    fn place(&self, decisions: Vec<Decision>, time: SystemTime) -> Vec<Event> {
         let (config, at) = (self.live.config(), self.position.unwrap_or_default());
-        let events = decisions
-            .into_iter()
-            .map(|decision| decision.into_event(&config.node, &self.name, time, at));
-        events
-            .filter_map(|event| self.live.delivery.event(event))
-            .collect()
+        let place = |decision: Decision| decision.into_event(&config.node, &self.name, time, at);
+        decisions.into_iter().map(place).collect()
     }
 
     /// One empty list follows the last track, so that subscribers can clear what they show.
@@ -213,19 +180,14 @@ impl Reporter {
     }
 
     fn snapshot(&self, picture: &gst::Sample, events: &[Event]) -> Option<Arc<[u8]>> {
-        let pictured = events.iter().filter(|event| event.kind.has_snapshot());
-        let boxes: Vec<_> = pictured
-            .filter_map(|event| Some(event.details.track?.bounds))
-            .collect();
-        let config = self.live.config();
-        if boxes.is_empty() || (config.mqtt.is_none() && config.web.is_none()) {
+        let is_pictured = |event: &&Event| event.kind.has_snapshot() && event.effect.alerts();
+        let pictured: Vec<_> = events.iter().filter(is_pictured).collect();
+        if pictured.is_empty() || !self.live.delivery.is_armed(&self.name) {
             return None;
         }
-        let jpeg: Arc<[u8]> = picture::snapshot(picture, boxes)
+        snapshot::jpeg(picture, self.live.config().cameras.get(&self.name)?, &pictured)
             .inspect_err(|cause| log::warn!(camera = &*self.name; "camera {}: no snapshot: {cause:#}", self.name))
-            .ok()?
-            .into();
-        self.live.delivery.snapshot(&self.name, jpeg.clone());
-        Some(jpeg)
+            .ok()
+            .map(Into::into)
     }
 }

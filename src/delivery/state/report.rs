@@ -1,0 +1,69 @@
+//! The state as it is reported: to the page, the metrics, and whoever waits for delivery.
+
+use super::{Connection, State};
+use crate::delivery::status::{self, Backlog, Status};
+
+impl State {
+    /// No event is left that could be sent now, or once it is stored.
+    pub(in crate::delivery) fn is_flushed(&self) -> bool {
+        let mut cameras = self.outbox.cameras();
+        cameras.all(|camera| {
+            self.refused
+                .is_backing_off(&self.route.topics.events(camera))
+        })
+    }
+
+    pub(in crate::delivery) fn backlog(&self) -> Backlog {
+        let hopeless = |camera| self.refused.is_hopeless(&self.route.topics.events(camera));
+        if self.outbox.depth() == 0 {
+            Backlog::Delivered
+        } else if self.outbox.cameras().all(hopeless) {
+            Backlog::Refused
+        } else {
+            Backlog::Waiting
+        }
+    }
+
+    pub(in crate::delivery) fn status(&self) -> Status {
+        let broker = self.route.mqtt.as_ref().map(|mqtt| status::Broker {
+            address: mqtt.url.to_string(),
+            connected: self.connection == Connection::Up,
+            problem: match &self.connection {
+                Connection::Down(problem) => Some(problem.clone()),
+                Connection::Starting | Connection::Up => None,
+            },
+        });
+        let names = self.journal.records().keys();
+        let cameras = names.filter_map(|name| Some((name.clone(), self.camera_status(name)?)));
+        Status {
+            broker,
+            outbox: self.outbox_status(),
+            cameras: cameras.collect(),
+        }
+    }
+
+    pub(in crate::delivery) fn outbox_status(&self) -> status::Outbox {
+        // A topic that cannot be erased costs no alert, so it is only logged.
+        let refused = (self.refused.list()).filter(|it| !self.latest.is_erasing(&it.topic));
+        status::Outbox {
+            depth: self.outbox.depth(),
+            capacity: self.outbox.capacity,
+            delivered: self.outbox.delivered,
+            dropped: self.outbox.dropped,
+            disk_problem: self.disk_problem.clone(),
+            refused: refused.collect(),
+        }
+    }
+
+    pub(super) fn camera_status(&self, camera: &str) -> Option<status::Camera> {
+        let record = self.journal.records().get(camera)?;
+        let layout = record.layout.as_ref()?;
+        let (zones, lines) = (layout.zones.iter(), layout.lines.iter());
+        Some(status::Camera {
+            armed: !record.disarmed,
+            motion: record.has_motion(),
+            zones: zones.map(|it| (it.clone(), record.occupancy(it))).collect(),
+            lines: lines.map(|it| (it.clone(), record.total(it))).collect(),
+        })
+    }
+}

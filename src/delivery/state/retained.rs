@@ -1,0 +1,138 @@
+//! Keeps the retained topics in step with the cameras: their state, discovery, and erasure.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::State;
+use crate::delivery::message::{Class, Message};
+use crate::delivery::topics::{availability, switch};
+use crate::history::Layout;
+use crate::to_json;
+
+/// A camera's retained topics, apart from those of its lines and zones.
+const LEAVES: [&str; 6] = [
+    "status",
+    "motion",
+    "armed",
+    "loitering",
+    "tamper",
+    "snapshot",
+];
+
+impl State {
+    pub(super) fn publish_node(&mut self) {
+        let Self { route, latest, .. } = self;
+        latest.put(
+            Class::NodeStatus,
+            route.topics.node("status"),
+            availability(true),
+        );
+        if let Some(discovery) = route.discovery() {
+            latest.put(
+                Class::Discovery,
+                discovery.node_topic(),
+                &discovery.node_payload(),
+            );
+        }
+    }
+
+    pub(super) fn publish_camera(&mut self, camera: &str, layout: Layout) {
+        let route = Arc::clone(&self.route);
+        let gone = self.layout(camera).map(|old| old.without(&layout));
+        let gone = gone.unwrap_or_default();
+        self.journal.update(camera, |record| {
+            if let Some(discovery) = route.discovery() {
+                record.retired = record.retired.with(&gone).without(&layout);
+                let payload = discovery.camera_payload(camera, &layout, &record.retired);
+                (self.latest).put(Class::Discovery, discovery.camera_topic(camera), &payload);
+            }
+            record.layout = Some(layout);
+        });
+        // If the camera was gone for a while, its next snapshot must not be erased.
+        (self.latest).forget(&route.topics.camera(camera, "snapshot"));
+        self.erase_counts(camera, &gone);
+        self.publish_state(camera);
+    }
+
+    pub(super) fn withdraw_camera(&mut self, camera: &str) {
+        let Some(layout) = self.journal.update(camera, |record| record.layout.take()) else {
+            return;
+        };
+        let route = Arc::clone(&self.route);
+        self.outbox.clear_snapshots(camera);
+        self.latest.forget(&route.topics.camera(camera, "tracks"));
+        let (own, events) = (route.topics.camera(camera, ""), route.topics.events(camera));
+        (self.refused).clear_unless(|topic| !topic.starts_with(&own) || topic == events);
+        self.erase_counts(camera, &layout);
+        for leaf in LEAVES {
+            self.erase(route.topics.camera(camera, leaf));
+        }
+        if let Some(discovery) = route.discovery() {
+            self.erase(discovery.camera_topic(camera));
+        }
+    }
+
+    fn erase_counts(&mut self, camera: &str, gone: &Layout) {
+        for line in &gone.lines {
+            self.erase(self.route.topics.line(camera, line));
+        }
+        for zone in &gone.zones {
+            self.erase(self.route.topics.zone(camera, zone));
+        }
+    }
+
+    fn erase(&mut self, topic: String) {
+        if self.route.mqtt.is_some() {
+            self.latest.erase(topic);
+        } else {
+            self.latest.forget(&topic);
+        }
+    }
+
+    /// Only what has changed is sent.
+    pub(super) fn publish_state(&mut self, camera: &str) {
+        let Some(status) = self.camera_status(camera) else {
+            return;
+        };
+        let has_loiterer = (self.journal.records().get(camera)).is_some_and(|it| it.has_loiterer());
+        let topics = &self.route.topics;
+        let mut put = |topic, text: &str| self.latest.put(Class::State, topic, text);
+        for (leaf, text) in [
+            ("status", availability(self.journal.is_online(camera))),
+            ("armed", switch(status.armed)),
+            ("motion", switch(status.motion)),
+            ("loitering", switch(has_loiterer)),
+            ("tamper", switch(self.tampered.contains_key(camera))),
+        ] {
+            put(topics.camera(camera, leaf), text);
+        }
+        for (zone, count) in &status.zones {
+            put(
+                topics.zone(camera, zone),
+                &to_json(&json!({ "count": count })),
+            );
+        }
+        for (line, count) in &status.lines {
+            put(topics.line(camera, line), &to_json(count));
+        }
+    }
+
+    /// What was stored until the broker had this message need not be stored any more.
+    pub(in crate::delivery) fn settle_retained(&mut self, message: &Message) {
+        if !self.latest.has(message) {
+            return;
+        }
+        if message.class == Class::Erase {
+            self.latest.forget(&message.topic);
+            self.journal.store_erasures(self.latest.erasures());
+        } else if let (Class::Discovery, Some(discovery)) = (message.class, self.route.discovery())
+        {
+            for camera in self.known_cameras() {
+                if discovery.camera_topic(&camera) == message.topic {
+                    (self.journal).update(&camera, |record| record.retired = Layout::default());
+                }
+            }
+        }
+    }
+}

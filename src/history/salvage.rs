@@ -1,0 +1,130 @@
+//! Replaces a damaged database by one with every row that can still be read.
+
+use std::fs;
+use std::path::Path;
+use std::time::SystemTime;
+
+use rusqlite::{Connection, OpenFlags, params_from_iter};
+
+use super::database::{self, Error, VERSION};
+use super::time::millis;
+
+/// After a failed read, so many keys are tried one by one, which is more than a page holds. Then
+/// the steps double.
+const SINGLE_STEPS: u32 = 1000;
+
+/// A series can be told from any of its events.
+const RESTORE_SERIES: &str = "
+    INSERT OR IGNORE INTO series
+    SELECT series, payload ->> 'camera', payload ->> 'type',
+           coalesce(payload ->> 'line', payload ->> 'zone', '')
+    FROM events WHERE series NOT IN (SELECT id FROM series) AND json_valid(payload)";
+
+/// The damaged file stays beside the new one. No connection to it may be open.
+pub(super) fn replace(path: &Path, damage: &Error) -> Result<(), Error> {
+    let fresh = path.with_added_extension("new");
+    // Left by a repair that was interrupted.
+    let _ = fs::remove_file(&fresh);
+    let mut target = Connection::open(&fresh)?;
+    let source = database::connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    // Or SQLite reads nothing of a file that is shorter than its header says.
+    source.execute_batch("PRAGMA writable_schema = ON")?;
+    let rows = match database::version(&source) {
+        Ok(version) => copy_readable_rows(&source, &mut target, version)?,
+        Err(Error::Damaged(_)) => 0,
+        Err(other) => return Err(other),
+    };
+    drop((source, target));
+
+    let aside = path.with_added_extension(format!("damaged-{}", millis(SystemTime::now()) / 1000));
+    fs::rename(path, &aside)?;
+    for companion in ["-wal", "-shm", "-journal"] {
+        let [from, to] = [path, &aside].map(|path| {
+            let mut name = path.as_os_str().to_owned();
+            name.push(companion);
+            name
+        });
+        // Most of them do not exist.
+        let _ = fs::rename(from, to);
+    }
+    fs::rename(&fresh, path)?;
+    log::warn!(
+        "{} was repaired: {damage}; {rows} rows were saved, and the old file is kept as {}",
+        path.display(),
+        aside.display()
+    );
+    Ok(())
+}
+
+/// Gives the empty `target` the tables of the format `version`, and returns how many rows it got.
+pub(super) fn copy_readable_rows(
+    source: &Connection,
+    target: &mut Connection,
+    version: u32,
+) -> Result<usize, Error> {
+    target.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
+    database::migrate(target, version)?;
+    let batch = target.transaction()?;
+    let tables: Vec<String> = batch
+        .prepare("SELECT name FROM sqlite_schema WHERE type = 'table'")?
+        .query_map([], |row| row.get(0))?
+        .collect::<Result<_, _>>()?;
+    let mut rows = 0;
+    for table in tables {
+        rows += copy_table(source, &batch, &table)?;
+    }
+    if version == VERSION {
+        batch.execute(RESTORE_SERIES, [])?;
+    }
+    batch.commit()?;
+    Ok(rows)
+}
+
+/// Reads in the order of the table's key, and steps over each stretch that cannot be read.
+fn copy_table(source: &Connection, target: &Connection, table: &str) -> Result<usize, Error> {
+    let key = if table == "counts" {
+        "quarter"
+    } else {
+        "rowid"
+    };
+    let query = format!("SELECT {key}, * FROM {table} WHERE {key} >= ? ORDER BY {key}");
+    let Ok(mut select) = source.prepare(&query) else {
+        return Ok(0);
+    };
+    let columns = select.column_count();
+    let values = vec!["?"; columns - 1].join(", ");
+    let Ok(mut insert) =
+        target.prepare(&format!("INSERT OR IGNORE INTO {table} VALUES ({values})"))
+    else {
+        return Ok(0);
+    };
+    let (mut copied, mut failures, mut from) = (0, 0u32, Some(0i64));
+    while let Some(mut reached) = from {
+        let mut rows = select.query([reached])?;
+        loop {
+            match rows.next() {
+                Ok(None) => return Ok(copied),
+                Ok(Some(row)) => {
+                    let values =
+                        (1..columns).map(|at| row.get_ref_unwrap(at));
+                    match insert
+                        .execute(params_from_iter(values))
+                        .map_err(Error::from)
+                    {
+                        Ok(added) => copied += added,
+                        Err(Error::Damaged(_)) => {}
+                        Err(other) => return Err(other),
+                    }
+                    if let Some(key) = row.get(0).ok().filter(|key| *key > reached) {
+                        (reached, failures) = (key, 0);
+                    }
+                }
+                Err(_) => break,
+            }
+        }
+        failures += 1;
+        let step = 2i64.checked_pow(failures.saturating_sub(SINGLE_STEPS));
+        from = step.and_then(|step| reached.checked_add(step));
+    }
+    Ok(copied)
+}
