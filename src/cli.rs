@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::history::command as history;
-use crate::{bench, config, daemon, doctor, logging, manual, pipeline, replay, web};
+use crate::{bench, config, daemon, discover, doctor, logging, manual, replay, web};
 
 /// `EX_CONFIG` of sysexits.h. The unit does not restart on it.
 const EXIT_BAD_CONFIG: u8 = 78;
@@ -33,6 +33,8 @@ enum Command {
     Check(ConfigArg),
     /// Check OpenCL, permissions, decoders, cameras and broker, and say how to mend each
     Doctor(ConfigArg),
+    /// List the ONVIF cameras on the network and the V4L2 cameras on this machine
+    Discover(discover::Options),
     /// Print the token that the page asks for
     Token(ConfigArg),
     /// Time each algorithm on this device, and say how many cameras it can carry
@@ -61,8 +63,9 @@ pub fn main() -> ExitCode {
         Command::Events(options) => history::events(&options),
         Command::Counts(options) => history::counts(&options),
         Command::Replay(options) => replay::run(&options),
-        Command::Check(args) => check(&args),
+        Command::Check(args) => doctor::check_config(&args.config),
         Command::Doctor(args) => doctor::run(&args.config),
+        Command::Discover(options) => discover::run(&options),
         Command::Token(args) => web::print_token(&args.config),
         Command::Bench(options) => bench::run(&options),
         Command::Man { folder } => manual::write_man_pages(Cli::command(), &folder),
@@ -76,19 +79,4 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     })
-}
-
-fn check(args: &ConfigArg) -> anyhow::Result<ExitCode> {
-    let config = pipeline::load_config(&args.config)?;
-    println!("{} is valid", args.config.display());
-    for (name, camera) in &config.cameras {
-        println!(
-            "camera {name}: {}; lines: {}, zones: {}, ignore masks: {}",
-            camera.describe_source(),
-            camera.lines.len(),
-            camera.zones.len(),
-            camera.ignore.len(),
-        );
-    }
-    Ok(ExitCode::SUCCESS)
 }

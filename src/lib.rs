@@ -8,6 +8,7 @@ mod clips;
 mod config;
 mod daemon;
 mod delivery;
+mod discover;
 mod doctor;
 mod event;
 mod history;

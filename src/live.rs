@@ -48,6 +48,8 @@ pub(crate) struct CameraState {
     pub(crate) status: Status,
     #[serde(flatten)]
     pub(crate) stats: Stats,
+    #[serde(flatten)]
+    pub(crate) load: Load,
     #[serde(skip)]
     pub(crate) tracks: Vec<Track>,
 }
@@ -79,13 +81,31 @@ pub(crate) struct Stats {
     pub(crate) reconnects: u64,
 }
 
+/// Whether the box keeps up with a camera.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Load {
+    pub(crate) overloaded: bool,
+    /// Of the frames that were due lately, from 0 to 1.
+    pub(crate) analysed_share: f32,
+}
+
+impl Default for Load {
+    fn default() -> Self {
+        Self {
+            overloaded: false,
+            analysed_share: 1.0,
+        }
+    }
+}
+
 /// One analysed frame.
 pub(crate) struct View {
-    /// At the source's size; a stereo camera's left view at the analysis size.
+    /// At the source's size and not yet turned; a stereo camera's left view at the analysis size.
     pub(crate) picture: gst::Sample,
     /// At the analysis size, with the flow, disparity and tracks metas.
     pub(crate) analysed: gst::Sample,
     pub(crate) tracks: Vec<Track>,
+    pub(crate) rejected: Vec<crate::rules::Rejected>,
 }
 
 impl Live {

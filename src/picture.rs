@@ -8,9 +8,13 @@ use embedded_graphics::prelude::*;
 use embedded_graphics::primitives::{PrimitiveStyle, Rectangle};
 use gst_video::{VideoConverter, VideoFormat, VideoFrameRef, VideoInfo};
 
+use crate::pipeline::{Orientation, video_info};
+
 pub(crate) const TRACK_COLOUR: Rgb888 = Rgb888::new(0, 230, 118);
 const MAX_SNAPSHOT_WIDTH: u32 = 1280;
 const ENCODING_PATIENCE: gst::ClockTime = gst::ClockTime::from_seconds(60);
+/// A stream that claims pixels of a more extreme shape is wrong, and would need a huge picture.
+const MAX_PIXEL_STRETCH: f64 = 4.0;
 const BYTES_PER_PIXEL: usize = 4;
 
 pub(crate) struct Picture {
@@ -19,8 +23,10 @@ pub(crate) struct Picture {
 }
 
 impl Picture {
-    /// Converts a raw frame, scaled to `size`.
-    pub(crate) fn of(sample: &gst::Sample, (width, height): (u32, u32)) -> anyhow::Result<Self> {
+    /// Converts a raw frame, turned upright and scaled to `size`.
+    pub(crate) fn of(sample: &gst::Sample, size: (u32, u32)) -> anyhow::Result<Self> {
+        let orientation = Orientation::of(sample);
+        let (width, height) = orientation.turn_size(size);
         let source_info = video_info(sample)?;
         let buffer = sample.buffer().context("the frame is empty")?;
         let source = VideoFrameRef::from_buffer_ref_readable(buffer, &source_info)?;
@@ -34,9 +40,9 @@ impl Picture {
             &source,
             &mut VideoFrameRef::from_buffer_ref_writable(target.make_mut(), &info)?,
         );
-        let pixels = target.map_readable()?.to_vec();
+        let pixels = turned(&target.map_readable()?, (width, height), orientation);
         Ok(Self {
-            info: VideoInfo::builder(VideoFormat::Rgbx, width, height).build()?,
+            info: VideoInfo::builder(VideoFormat::Rgbx, size.0, size.1).build()?,
             pixels,
         })
     }
@@ -118,16 +124,41 @@ impl DrawTarget for Picture {
     }
 }
 
-/// The size of a frame scaled to a width within `narrowest..=widest`. Encoders want it even.
+fn turned(stored: &[u8], (width, height): (u32, u32), orientation: Orientation) -> Vec<u8> {
+    let mut upright = stored.to_vec();
+    if orientation == Orientation::default() {
+        return upright;
+    }
+    let (across, down) = orientation.turn_size((width, height));
+    let centre = |at: u32, side: u32| (at as f32 + 0.5) / side as f32;
+    for (at, pixel) in (0..).zip(stored.chunks_exact(BYTES_PER_PIXEL)) {
+        let (x, y) =
+            orientation.turn_point((centre(at % width, width), centre(at / width, height)));
+        let to = (y * down as f32) as usize * across as usize + (x * across as f32) as usize;
+        upright[to * BYTES_PER_PIXEL..][..BYTES_PER_PIXEL].copy_from_slice(pixel);
+    }
+    upright
+}
+
+/// The `video-direction` with which `videoflip` turns a frame upright.
+pub(crate) fn orientation(sample: &gst::Sample) -> gst_video::VideoOrientationMethod {
+    Orientation::of(sample).method()
+}
+
+/// The size of a frame that is upright, has square pixels, and is scaled to a width within
+/// `narrowest..=widest`. Encoders want it even.
 pub(crate) fn fitted_size(
     sample: &gst::Sample,
     narrowest: u32,
     widest: u32,
 ) -> anyhow::Result<(u32, u32)> {
     let info = video_info(sample)?;
-    let width = info.width().clamp(narrowest, widest);
-    let height =
-        (f64::from(info.height()) * f64::from(width) / f64::from(info.width())).round() as u32;
+    let stretch = f64::from(info.par().numer()) / f64::from(info.par().denom());
+    let stretch = stretch.clamp(MAX_PIXEL_STRETCH.recip(), MAX_PIXEL_STRETCH);
+    let (across, down) = Orientation::of(sample)
+        .turn_size((f64::from(info.width()) * stretch, f64::from(info.height())));
+    let width = (across.round() as u32).clamp(narrowest, widest);
+    let height = (down * f64::from(width) / across).round() as u32;
     Ok((width.next_multiple_of(2), height.max(1).next_multiple_of(2)))
 }
 
@@ -141,10 +172,4 @@ pub(crate) fn snapshot(
         picture.outline(bounds, TRACK_COLOUR, 2);
     }
     picture.into_jpeg()
-}
-
-fn video_info(sample: &gst::Sample) -> anyhow::Result<VideoInfo> {
-    Ok(VideoInfo::from_caps(
-        sample.caps().context("the frame has no format")?,
-    )?)
 }

@@ -84,18 +84,12 @@ pub(super) fn camera_rate() -> f64 {
 
 /// The daemon's elements, settings and size for a camera that sets nothing.
 fn camera((name, action): (&'static str, Action)) -> Case {
-    let written = |settings: &[(&str, &str)]| {
-        String::from_iter(
-            settings
-                .iter()
-                .map(|(key, value)| format!(" {key}={value}")),
-        )
-    };
-    let (flow, motion) = (analysis::FLOW_SETTINGS, analysis::MOTION_SETTINGS);
+    let flow = analysis::FLOW_SETTINGS.iter();
+    let flow = String::from_iter(flow.map(|(key, value)| format!(" {key}={value}")));
     let (width, height) = analysis::size(&Camera::default(), CAMERA_SIZE);
     Case {
         name,
-        elements: format!("oclflow{} ! oclmotion{}", written(flow), written(motion)),
+        elements: format!("oclflow{flow} ! oclmotion"),
         size: Size::new(width as usize, height as usize),
         action,
     }

@@ -52,6 +52,8 @@ pub(super) struct Row {
 #[derive(Serialize)]
 struct Kernel {
     name: &'static str,
+    /// Work-items times the turns of their loops.
+    item_turns: f64,
     #[serde(flatten)]
     cost: Cost,
 }
@@ -98,6 +100,7 @@ impl Row {
         let Work { usage, frames } = work;
         let mut kernels = Vec::from_iter(usage.kernels.iter().map(|(&name, usage)| Kernel {
             name,
+            item_turns: usage.item_turns as f64 / *frames as f64,
             cost: Cost::new(usage, *frames, copy_rate),
         }));
         kernels.sort_by(|one, other| other.cost.kernel_ms.total_cmp(&one.cost.kernel_ms));

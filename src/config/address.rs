@@ -62,6 +62,12 @@ fn split_login(rest: &str) -> (&str, &str) {
     }
 }
 
+impl Address {
+    pub(crate) fn has_tls(&self) -> bool {
+        matches!(self.url.scheme(), "rtsps" | "https")
+    }
+}
+
 impl fmt::Display for Address {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.url[..url::Position::BeforePath])

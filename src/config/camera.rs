@@ -230,12 +230,6 @@ impl TryFrom<String> for Location {
     }
 }
 
-impl Location {
-    fn has_tls(&self) -> bool {
-        matches!(self, Self::Network(address) if matches!(address.url.scheme(), "rtsps" | "https"))
-    }
-}
-
 impl fmt::Display for Location {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -354,7 +348,7 @@ impl Camera {
         };
         let right = (self.stereo.as_ref()).and_then(|stereo| stereo.right_uri.as_ref());
         let mut locations = self.uri.iter().chain(right).chain(&self.record_uri);
-        if !locations.any(Location::has_tls) {
+        if !locations.any(|at| matches!(at, Location::Network(address) if address.has_tls())) {
             let reason = "it needs an address that begins with rtsps:// or https://";
             return Err(Invalid::new(key, reason));
         }

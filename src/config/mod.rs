@@ -25,7 +25,7 @@ use serde::Deserialize;
 #[allow(unused_imports)]
 pub(crate) use self::{
     address::{Address, hide_addresses},
-    camera::{Camera, Decoder, Location, Stereo, Transport},
+    camera::{Camera, Decoder, Detections, Fingerprint, Location, Rotation, Stereo, Transport},
     clips::Clips,
     drawing::{Anchor, Drawing, Line, Mask, Point, Zone},
     ground::{Ground, Homography},

@@ -1,16 +1,21 @@
 //! One camera's life: connect, analyse, notice that it is gone, wait, and connect again.
 
+use std::fmt::Display;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
+use super::overload::LoadMeter;
 use super::reporter::Reporter;
-use super::worker::{End, Signals};
-use crate::config::Camera;
-use crate::pipeline::{Failure, Feed, Next, TICK, Watch};
+use super::scheduler::Scheduler;
+use super::signals::{End, Signals};
+use crate::backoff::Backoff;
+use crate::config::{Camera, Decoder, Name};
+use crate::live::{LiveCamera, Load};
+use crate::pipeline::{CameraAnalysis, Failure, Feed, Frame, Next, TICK};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
-/// A camera that sends data gets this many timeouts for its first picture: a keyframe must come.
-const TIMEOUTS_FOR_FIRST_PICTURE: u32 = 4;
+/// A camera that sends data is alive, and gets this long for a picture: a keyframe must come.
+const KEYFRAME_PATIENCE: Duration = Duration::from_secs(60);
 /// A camera whose frame has been on the device for this long no longer counts as online.
 const STALL_LIMIT: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
@@ -19,50 +24,57 @@ const LONGEST_RETRY: Duration = Duration::from_secs(5);
 const STEADY: Duration = Duration::from_secs(10);
 
 pub(super) struct CameraLoop {
+    name: Name,
     camera: Camera,
-    watch: Watch,
+    analysis: CameraAnalysis,
     reporter: Reporter,
+    state: Arc<LiveCamera>,
     signals: Arc<Signals>,
+    sees_movement: bool,
 }
 
 impl CameraLoop {
     pub(super) fn new(
+        name: &Name,
         camera: &Camera,
         device: &str,
         reporter: Reporter,
+        state: Arc<LiveCamera>,
         signals: Arc<Signals>,
     ) -> Self {
         Self {
+            name: name.clone(),
             camera: camera.clone(),
-            watch: Watch::new(camera, device, false),
+            analysis: CameraAnalysis::new(camera, device, true),
             reporter,
+            state,
             signals,
+            sees_movement: false,
         }
     }
 
     pub(super) fn run(mut self) -> End {
-        let mut retry = FIRST_RETRY;
+        let mut backoff = Backoff::new(FIRST_RETRY, LONGEST_RETRY);
         while !self.signals.should_stop() {
             let began = Instant::now();
             if let Some(end) = self.connect_once() {
                 return end;
             }
             if began.elapsed() >= STEADY {
-                retry = FIRST_RETRY;
+                backoff.reset();
             }
-            let resume = Instant::now() + retry;
+            let resume = Instant::now() + backoff.next_delay();
             while Instant::now() < resume && !self.signals.should_stop() {
                 self.signals.beat();
                 std::thread::sleep(TICK);
             }
-            retry = LONGEST_RETRY.min(retry * 2);
         }
         End::Finished
     }
 
     /// `None` if it is to be tried again.
     fn connect_once(&mut self) -> Option<End> {
-        let mut feed = Feed::open(&self.camera, self.reporter.position());
+        let mut feed = Feed::open(&self.camera, self.reporter.position(), None);
         let is_recording = feed
             .as_ref()
             .map_or(self.camera.is_file(), Feed::is_recording);
@@ -71,14 +83,15 @@ impl CameraLoop {
             Err(failure) => Err(failure.clone()),
         };
         // Subscribers hear first: taking a dead connection down may be slow.
-        self.reporter.send(self.watch.close());
+        self.reporter.send(self.analysis.close());
         match &outcome {
             Ok(()) => self.reporter.ended(!self.signals.should_stop()),
             Err(failure) => self.reporter.offline(&failure.to_string()),
         }
+        self.state.update(|state| state.load = Load::default());
         drop(feed);
         self.signals.beat();
-        self.watch.reset();
+        self.analysis.reset();
         match outcome {
             Ok(()) => Some(End::Finished),
             Err(Failure::Device(cause)) => Some(End::Fatal(cause)),
@@ -88,63 +101,160 @@ impl CameraLoop {
 
     /// Returns `Ok` at the end of a recording, or when asked to stop.
     fn follow(&mut self, feed: &mut Feed) -> Result<(), Failure> {
-        let timeout = self.camera.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        // Ticks are added up, so that time for which we were busy or suspended is not the camera's.
-        let mut silence = Duration::ZERO;
+        let mut silence = Silence::new(self.camera.timeout.unwrap_or(DEFAULT_TIMEOUT));
+        let (mut meter, mut has_told_of_damage) = (LoadMeter::default(), false);
         while !self.signals.should_stop() {
             self.signals.beat();
             let next = feed.next()?;
             if let Some(drawing) = self.reporter.take_new_drawing() {
-                self.reporter.send(self.watch.redraw(drawing));
+                self.reporter.send(self.analysis.redraw(drawing));
             }
             let traffic = feed.traffic();
             self.reporter.count(traffic);
+            if let Some(fault) = feed.take_hardware_fault() {
+                self.warn(format_args!(
+                    "decoding in software from now on, because {fault}"
+                ));
+                self.camera.decoder = Decoder::Software;
+            }
+            if traffic.damaged > 0 && !std::mem::replace(&mut has_told_of_damage, true) {
+                self.warn(
+                    "data is lost on the way, and pictures are left out until the next keyframe; \
+                     use transport = \"tcp\", a cable, or a shorter keyframe interval",
+                );
+            }
             match next {
                 Next::Frame(frame) => {
                     self.reporter.reach(frame.position);
                     if !frame.is_due {
                         continue;
                     }
-                    silence = Duration::ZERO;
-                    let began = Instant::now();
-                    let while_waiting = || {
-                        if began.elapsed() >= STALL_LIMIT {
-                            self.reporter.stalled();
-                        }
-                        self.signals.should_stop()
-                    };
-                    let wall = Some(std::time::SystemTime::now());
-                    if let Some(outcome) = self.watch.analyse(&frame, wall, &while_waiting)? {
-                        self.reporter.online(!feed.is_recording());
-                        self.reporter.analysed(
-                            &frame,
-                            outcome,
-                            self.watch.rules().tracks().collect(),
-                        );
+                    silence.note_picture();
+                    self.analyse(&frame, !feed.is_recording())?;
+                    if let Some(load) = meter.note_analysed(Instant::now(), feed.traffic().dropped)
+                    {
+                        self.report_load(load);
                     }
                 }
                 Next::Ended if traffic.decoded == 0 => {
                     return Err(Failure::Camera("it ended without a picture".to_owned()));
                 }
-                Next::Ended if feed.is_recording() => break,
+                Next::Ended if feed.is_recording() => {
+                    feed.shortfall().inspect(|shortfall| self.warn(shortfall));
+                    break;
+                }
                 Next::Ended => return Err(Failure::Camera("it ended its stream".to_owned())),
                 Next::Waiting if feed.is_recording() => {}
-                Next::Waiting => {
-                    silence += TICK;
-                    let awaits_keyframe = traffic.has_data && traffic.decoded == 0;
-                    let limit = timeout
-                        * if awaits_keyframe {
-                            TIMEOUTS_FOR_FIRST_PICTURE
-                        } else {
-                            1
-                        };
-                    if silence >= limit {
-                        let limit = humantime::format_duration(limit);
-                        return Err(Failure::Camera(format!("no picture has come for {limit}")));
-                    }
-                }
+                Next::Waiting => silence.tick(traffic.received)?,
             }
         }
         Ok(())
+    }
+
+    fn analyse(&mut self, frame: &Frame, is_live: bool) -> Result<(), Failure> {
+        let began = Instant::now();
+        let while_waiting = || {
+            if began.elapsed() >= STALL_LIMIT {
+                self.reporter.stalled();
+            }
+            self.signals.should_stop()
+        };
+        let Some(slot) = Scheduler::shared().acquire(self.sees_movement, &while_waiting) else {
+            return Ok(());
+        };
+        let outcome = (self.analysis).analyse(frame, Some(SystemTime::now()), &while_waiting)?;
+        drop(slot);
+        if let Some(outcome) = outcome {
+            self.sees_movement = outcome.has_movement;
+            self.reporter.online(is_live);
+            let tracks = self.analysis.rules().tracks().collect();
+            self.reporter.analysed(frame, outcome, tracks);
+        }
+        Ok(())
+    }
+
+    fn report_load(&self, load: Load) {
+        let before = self
+            .state
+            .update(|state| std::mem::replace(&mut state.load, load));
+        match (before.overloaded, load.overloaded) {
+            (false, true) => self.warn(format_args!(
+                "overloaded: only {:.0}% of its frames are analysed, so events may be missed; \
+                 use smaller streams, a lower analysis-rate or fewer cameras",
+                100.0 * load.analysed_share
+            )),
+            (true, false) => {
+                log::info!(camera = &*self.name; "camera {} is no longer overloaded", self.name)
+            }
+            _ => {}
+        }
+    }
+
+    fn warn(&self, text: impl Display) {
+        log::warn!(camera = &*self.name; "camera {}: {text}", self.name);
+    }
+}
+
+/// How long a camera has sent no data, and no picture. Ticks are added up, so that time for which
+/// we were busy or suspended is not the camera's.
+struct Silence {
+    timeout: Duration,
+    received: u64,
+    without_data: Duration,
+    without_picture: Duration,
+}
+
+impl Silence {
+    fn new(timeout: Duration) -> Self {
+        Self {
+            timeout,
+            received: 0,
+            without_data: Duration::ZERO,
+            without_picture: Duration::ZERO,
+        }
+    }
+
+    fn note_picture(&mut self) {
+        (self.without_data, self.without_picture) = (Duration::ZERO, Duration::ZERO);
+    }
+
+    /// Counts a tick without a picture. `received` counts the data that has come.
+    fn tick(&mut self, received: u64) -> Result<(), Failure> {
+        self.without_picture += TICK;
+        self.without_data += TICK;
+        if std::mem::replace(&mut self.received, received) != received {
+            self.without_data = Duration::ZERO;
+        }
+        let patience = self.timeout.max(KEYFRAME_PATIENCE);
+        let (limit, advice) = if self.without_data >= self.timeout {
+            (self.timeout, "")
+        } else if self.without_picture >= patience {
+            (
+                patience,
+                ", although data does; shorten its keyframe interval",
+            )
+        } else {
+            return Ok(());
+        };
+        let limit = humantime::format_duration(limit);
+        Err(Failure::Camera(format!(
+            "no picture has come for {limit}{advice}"
+        )))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn data_is_life_but_not_for_ever() {
+        let ticks_until_offline = |received: fn(u64) -> u64| {
+            let mut silence = Silence::new(Duration::from_secs(2));
+            (1..).find(|tick| silence.tick(received(*tick)).is_err())
+        };
+        assert_eq!(ticks_until_offline(|_| 0), Some(20));
+        assert_eq!(ticks_until_offline(|tick| tick.min(100)), Some(120));
+        assert_eq!(ticks_until_offline(|tick| tick), Some(600));
     }
 }

@@ -1,7 +1,10 @@
 //! `flowsentry run`: starts a thread for each camera, and answers to signals and to systemd.
 
 mod camera;
+mod overload;
 mod reporter;
+mod scheduler;
+mod signals;
 mod systemd;
 mod worker;
 
@@ -15,7 +18,8 @@ use anyhow::{Context, bail};
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::worker::{End, Worker};
+use self::signals::End;
+use self::worker::Worker;
 use crate::config::{Camera, Config, Drawing, Name};
 use crate::delivery::{Backlog, Delivery};
 use crate::event::rfc3339;

@@ -1,7 +1,6 @@
 //! A camera's thread as the supervisor sees it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -9,37 +8,11 @@ use anyhow::Context;
 
 use super::camera::CameraLoop;
 use super::reporter::Reporter;
+use super::signals::{End, Signals};
 use crate::config::Name;
 use crate::live::{Live, LiveCamera};
 
 const STOP_POLL: Duration = Duration::from_millis(10);
-
-pub(super) enum End {
-    /// A recording has ended, or a stop was asked for.
-    Finished,
-    /// A recording could not be played.
-    Failed,
-    /// The process must start afresh.
-    Fatal(String),
-}
-
-/// What the supervisor and the thread tell each other.
-#[derive(Default)]
-pub(super) struct Signals {
-    stop: AtomicBool,
-    moved: AtomicBool,
-}
-
-impl Signals {
-    pub(super) fn should_stop(&self) -> bool {
-        self.stop.load(Ordering::Relaxed)
-    }
-
-    /// A sign of life for the watchdog. Waiting for a camera is life; waiting for the device is not.
-    pub(super) fn beat(&self) {
-        self.moved.store(true, Ordering::Relaxed);
-    }
-}
 
 pub(super) struct Worker {
     signals: Arc<Signals>,
@@ -59,8 +32,15 @@ impl Worker {
             .get(name)
             .context("it is not in the config")?;
         let signals = Arc::<Signals>::default();
-        let reporter = Reporter::new(live.clone(), name.clone(), state);
-        let work = CameraLoop::new(camera, &config.device, reporter, signals.clone());
+        let reporter = Reporter::new(live.clone(), name.clone(), state.clone());
+        let work = CameraLoop::new(
+            name,
+            camera,
+            &config.device,
+            reporter,
+            state,
+            signals.clone(),
+        );
         let thread = thread::Builder::new()
             .name("camera".to_owned())
             .spawn(|| work.run())?;
@@ -85,15 +65,15 @@ impl Worker {
 
     /// Whether it has given a sign of life since `forget_movement`, or has nothing left to do.
     pub(super) fn has_moved(&self) -> bool {
-        self.end.is_some() || self.signals.moved.load(Ordering::Relaxed)
+        self.end.is_some() || self.signals.has_beaten()
     }
 
     pub(super) fn forget_movement(&self) {
-        self.signals.moved.store(false, Ordering::Relaxed);
+        self.signals.forget_beats();
     }
 
     pub(super) fn ask_to_stop(&self) {
-        self.signals.stop.store(true, Ordering::Relaxed);
+        self.signals.ask_to_stop();
     }
 
     /// Whether it ended in time.

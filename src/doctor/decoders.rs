@@ -1,9 +1,9 @@
 //! Which GStreamer elements there are for reading and decoding cameras.
 
-use gst::prelude::*;
-use gst::{ElementFactory, ElementFactoryType};
+use gst::ElementFactory;
 
 use super::{Finding, Grade};
+use crate::pipeline::{Inventory, Scaling};
 
 /// Element, Debian package, and what is lost without it.
 const ELEMENTS: [(&str, &str, &str); 6] = [
@@ -34,20 +34,18 @@ pub(super) fn check() -> Vec<Finding> {
         })
         .collect();
 
-    let decoders =
-        ElementFactory::factories_with_type(ElementFactoryType::DECODER, gst::Rank::MARGINAL);
     let mut has_hardware = false;
     for (codec, media_type, package) in CODECS {
-        let caps = gst::Caps::new_empty_simple(media_type);
-        let able = decoders
-            .iter()
-            .filter(|decoder| decoder.can_sink_any_caps(&caps));
-        findings.push(match able.max_by_key(|decoder| decoder.rank()) {
-            Some(best) if best.klass().contains("Hardware") => {
-                has_hardware = true;
-                Finding::good(format!("{codec} in hardware, by {}", best.name()))
+        let chain = Inventory::of_this_box().choose(&gst::Caps::new_empty_simple(media_type), true);
+        has_hardware |= chain.as_ref().is_some_and(|chain| chain.is_hardware);
+        findings.push(match chain {
+            Some(chain) if chain.decoder.starts_with("mpp") && chain.scaling == Scaling::Cpu => {
+                Finding::warning(format!(
+                    "{codec} {chain}, which is slow on Rockchip; it needs access to /dev/rga, and a \
+                     gstreamer1.0-rockchip1 that is built with RGA"
+                ))
             }
-            Some(best) => Finding::good(format!("{codec} in software, by {}", best.name())),
+            Some(chain) => Finding::good(format!("{codec} {chain}")),
             None => Finding::failure(format!("there is none for {codec}; install {package}")),
         });
     }

@@ -2,6 +2,7 @@
 
 mod broker;
 mod cameras;
+mod check;
 mod decoders;
 mod opencl;
 mod permissions;
@@ -11,6 +12,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+pub(crate) use self::check::check_config;
 use crate::config::{self, Config};
 use crate::pipeline;
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::{Orientation, stereo};
 use crate::config::Camera;
 
 const DEFAULT_WIDTH: u32 = 384;
@@ -18,12 +19,8 @@ pub(crate) const FLOW_SETTINGS: &[(&str, &str)] = &[
     ("anchor", "current"),
     ("grid", "4"),
 ];
-/// Properties of `oclmotion`, before the camera's own.
-pub(crate) const MOTION_SETTINGS: &[(&str, &str)] = &[];
-/// Properties of `oclstereo`, before the camera's own.
-pub(super) const STEREO_SETTINGS: &[(&str, &str)] = &[];
 
-/// The size at which a view of `width` x `height` is analysed: the same shape, and no larger.
+/// The size at which an upright view of `width` x `height` is analysed: the same shape, and no larger.
 pub(crate) fn size(camera: &Camera, (width, height): (u32, u32)) -> (u32, u32) {
     // An upright picture gets as many pixels as the same one on its side.
     let (limit, side) = match camera.analysis_width {
@@ -33,6 +30,33 @@ pub(crate) fn size(camera: &Camera, (width, height): (u32, u32)) -> (u32, u32) {
     let scale = (f64::from(limit) / f64::from(side)).min(1.0);
     let scaled = |side| ((f64::from(side) * scale).round() as u32).max(MIN_SIDE);
     (scaled(width), scaled(height))
+}
+
+/// The upright size of one view in a frame that is `stored` at this size.
+pub(super) fn view_size(
+    camera: &Camera,
+    orientation: Orientation,
+    stored: (u32, u32),
+) -> (u32, u32) {
+    let (across, down) = stereo::views(camera);
+    orientation.turn_size((stored.0 / across, stored.1 / down))
+}
+
+/// The size to which a whole frame is scaled, before it is turned.
+pub(super) fn frame_size(
+    camera: &Camera,
+    orientation: Orientation,
+    stored: (u32, u32),
+) -> (u32, u32) {
+    let (width, height) =
+        orientation.turn_size(size(camera, view_size(camera, orientation, stored)));
+    let (across, down) = stereo::views(camera);
+    (width * across, height * down)
+}
+
+/// The width that a frame needs for the analysis to lose nothing.
+pub(super) fn frame_width(camera: &Camera) -> u32 {
+    camera.analysis_width.unwrap_or(DEFAULT_WIDTH) * stereo::views(camera).0
 }
 
 /// The most frames a second that are analysed.

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::inbox::{Frame, Inbox, Next, Pace, Traffic};
-use super::source::Source;
+use super::frame_queue::{FrameQueue, Next, Traffic};
+use super::source::{Inventory, Plan, Source, Tap};
 use super::timeline::Timeline;
-use super::{Failure, analysis, origin, stereo};
-use crate::config::Camera;
+use super::{Failure, Frame, analysis, stereo};
+use crate::config::{Camera, Location};
 use crate::event::Position;
 
 /// Frames that may wait for analysis: one to ride out a burst, and no more, so that none grows old.
@@ -15,14 +15,18 @@ const WAITING_FRAMES: usize = 2;
 const WAITING_RIGHT_FRAMES: usize = 8;
 /// Two views that give no pair for this long leave the camera blind.
 const MAX_UNPAIRED: Duration = Duration::from_secs(5);
+/// A file's sound or edit list may outlast its pictures by this much.
+const MAX_MISSING_END: Duration = Duration::from_secs(1);
 
 pub(crate) struct Feed {
     left: Source,
-    right: Option<Partner>,
+    right: Option<RightView>,
     is_recording: bool,
+    /// Where the latest frame ends, in the recording's own time.
+    played: Option<Duration>,
 }
 
-struct Partner {
+struct RightView {
     source: Source,
     max_skew: Option<Duration>,
     unpaired_left: Option<Frame>,
@@ -33,38 +37,43 @@ struct Partner {
 
 impl Feed {
     /// Connects in the background. `after` is the last frame of the previous connection.
-    pub(crate) fn open(camera: &Camera, after: Option<Position>) -> Result<Self, Failure> {
-        let origin = match (&camera.uri, &camera.pipeline) {
-            (Some(location), _) => origin::at(location, camera.transport)?,
-            (None, Some(description)) => origin::custom(description)?,
-            (None, None) => return Err(Failure::camera("it has neither uri nor pipeline")),
-        };
-        let is_recording = origin::reads_files(&origin);
-        let pace = if is_recording && !camera.realtime {
-            Pace::Lossless
-        } else {
-            Pace::Live
-        };
-        let timeline = Timeline::new(after, analysis::min_interval(camera));
-        let left = Source::open(
-            &origin,
-            camera,
-            pace,
-            Inbox::new(pace, WAITING_FRAMES, timeline),
-        )?;
+    pub(crate) fn open(
+        camera: &Camera,
+        after: Option<Position>,
+        tap: Option<Tap>,
+    ) -> Result<Self, Failure> {
+        Self::open_on(Inventory::of_this_box(), camera, after, tap)
+    }
 
+    pub(super) fn open_on(
+        inventory: &'static Inventory,
+        camera: &Camera,
+        after: Option<Position>,
+        tap: Option<Tap>,
+    ) -> Result<Self, Failure> {
+        let open = |location: Option<&Location>, tap, capacity, min_interval| {
+            let plan = Plan {
+                camera: camera.clone(),
+                location: location.cloned(),
+                tap,
+                inventory,
+            };
+            Source::open(plan, |pace| {
+                FrameQueue::new(pace, capacity, Timeline::new(after, min_interval))
+            })
+        };
+        let left = open(
+            camera.uri.as_ref(),
+            tap,
+            WAITING_FRAMES,
+            analysis::min_interval(camera),
+        )?;
         let mut right = None;
         if let Some(stereo) = &camera.stereo
             && let Some(location) = &stereo.right_uri
         {
-            let origin = origin::at(location, camera.transport)?;
-            let inbox = Inbox::new(
-                pace,
-                WAITING_RIGHT_FRAMES,
-                Timeline::new(after, Duration::ZERO),
-            );
-            right = Some(Partner {
-                source: Source::open(&origin, camera, pace, inbox)?,
+            right = Some(RightView {
+                source: open(Some(location), None, WAITING_RIGHT_FRAMES, Duration::ZERO)?,
                 max_skew: stereo::max_skew(stereo),
                 unpaired_left: None,
                 unpaired_right: None,
@@ -72,9 +81,10 @@ impl Feed {
             });
         }
         Ok(Self {
+            is_recording: left.is_recording(),
             left,
             right,
-            is_recording,
+            played: None,
         })
     }
 
@@ -88,16 +98,54 @@ impl Feed {
     }
 
     pub(crate) fn traffic(&self) -> Traffic {
-        self.left.inbox.traffic()
+        self.left.frames.traffic()
+    }
+
+    /// Such as `H.264`, once the stream has begun.
+    pub(crate) fn codec(&self) -> String {
+        codec_name(self.left.media_type().unwrap_or("unknown"))
+    }
+
+    /// The elements that decode and scale, in words.
+    pub(crate) fn decoder(&self) -> String {
+        self.left
+            .chain()
+            .map_or("with no decoder".to_owned(), ToString::to_string)
+    }
+
+    /// Why hardware decoding was given up for software. It is told once.
+    pub(crate) fn take_hardware_fault(&mut self) -> Option<String> {
+        let right = (self.right.as_mut()).and_then(|right| right.source.hardware_fault.take());
+        self.left.hardware_fault.take().or(right)
+    }
+
+    /// After its end: a warning if a recording has fewer pictures than its header says.
+    pub(crate) fn shortfall(&self) -> Option<String> {
+        let (played, stated) = (self.played?, self.left.stated_duration()?);
+        (played + MAX_MISSING_END < stated).then(|| {
+            format!(
+                "the recording ends early: {:.1} s of {:.1} s were read; the file may be cut short",
+                played.as_secs_f64(),
+                stated.as_secs_f64()
+            )
+        })
     }
 
     pub(crate) fn next(&mut self) -> Result<Next, Failure> {
+        let next = self.next_paired()?;
+        if let Next::Frame(frame) = &next {
+            self.played = end_time(&frame.sample).or(self.played);
+        }
+        Ok(next)
+    }
+
+    fn next_paired(&mut self) -> Result<Next, Failure> {
         let Some(partner) = &mut self.right else {
-            return self.left.inbox.next();
+            return self.left.next();
         };
         let mut left = match partner.unpaired_left.take() {
             Some(frame) => frame,
-            None => match self.left.inbox.next()? {
+            None => match self.left.next()? {
                 Next::Frame(frame) if frame.is_due => frame,
                 other => return Ok(other),
             },
@@ -105,7 +153,7 @@ impl Feed {
         loop {
             let right = match partner.unpaired_right.take() {
                 Some(frame) => frame,
-                None => match partner.source.inbox.next().map_err(in_right_view)? {
+                None => match partner.source.next().map_err(in_right_view)? {
                     Next::Frame(frame) => frame,
                     other => {
                         partner.unpaired_left = Some(left);
@@ -118,7 +166,7 @@ impl Feed {
                 continue;
             }
             if right.taken <= left.taken + max_skew {
-                left.right = Some(right.sample);
+                left.right = Some(right.for_analysis().clone());
                 partner.unpaired_since = None;
             } else {
                 let time = left.position.time;
@@ -128,7 +176,7 @@ impl Feed {
                     ));
                 }
                 left.is_due = false;
-                self.left.inbox.count(|traffic| traffic.dropped += 1);
+                self.left.frames.count(|traffic| traffic.dropped += 1);
                 partner.unpaired_right = Some(right);
             }
             return Ok(Next::Frame(left));
@@ -136,6 +184,30 @@ impl Feed {
     }
 }
 
+/// The usual name for a media type.
+pub(crate) fn codec_name(media_type: &str) -> String {
+    let name = match media_type {
+        "video/x-h264" => "H.264",
+        "video/x-h265" => "H.265",
+        "image/jpeg" => "JPEG",
+        other => other.trim_start_matches("video/x-"),
+    };
+    name.to_owned()
+}
+
 fn in_right_view(failure: Failure) -> Failure {
     Failure::Camera(format!("the right view: {failure}"))
+}
+
+fn end_time(sample: &gst::Sample) -> Option<Duration> {
+    let (picture, segment) = (
+        sample.buffer()?,
+        sample.segment()?.downcast_ref::<gst::ClockTime>()?,
+    );
+    let start = segment.to_stream_time(picture.pts()?)?;
+    Some(
+        start
+            .saturating_add(picture.duration().unwrap_or_default())
+            .into(),
+    )
 }

@@ -6,21 +6,19 @@ use std::time::Duration;
 use gst::glib::{self, ParamFlags};
 use gst::prelude::*;
 
-use super::{analysis, make};
-use crate::config::{Invalid, Stereo};
+use super::make;
+use crate::config::{Camera, Invalid, Stereo};
 
 /// Properties that the daemon sets.
 const RESERVED: [&str; 1] = ["device"];
 
 pub(super) fn validate(stereo: &Stereo) -> Result<(), Invalid> {
-    element(stereo).map(drop)
+    let fault = element(stereo)?.emit_by_name::<Option<String>>("check-calibration", &[]);
+    fault.map_or(Ok(()), |fault| Err(Invalid::new("calibration", fault)))
 }
 
 pub(super) fn element(stereo: &Stereo) -> Result<gst::Element, Invalid> {
     let element = make("oclstereo").map_err(|cause| Invalid::new("layout", cause))?;
-    for (property, value) in analysis::STEREO_SETTINGS {
-        element.set_property_from_str(property, value);
-    }
     let files = [
         ("calibration", &stereo.calibration),
         ("calibration-right", &stereo.calibration_right),
@@ -103,13 +101,11 @@ fn allowed(property: &glib::ParamSpec) -> String {
     }
 }
 
-/// How many views a frame has across and down.
-pub(super) fn views(stereo: &Stereo) -> (u32, u32) {
-    match stereo
-        .properties
-        .get("layout")
-        .and_then(|layout| layout.as_str())
-    {
+/// How many views a camera's frame has across and down.
+pub(super) fn views(camera: &Camera) -> (u32, u32) {
+    let layout =
+        (camera.stereo.as_ref()).and_then(|stereo| stereo.properties.get("layout")?.as_str());
+    match layout {
         Some("side-by-side") => (2, 1),
         Some("top-bottom") => (1, 2),
         _ => (1, 1),

@@ -12,6 +12,7 @@ const MAX_RECORDED_STEP: Duration = Duration::from_secs(10);
 /// Stands in for a faulty step until a sound one has been seen.
 const ASSUMED_STEP: Duration = Duration::from_millis(40);
 
+#[derive(Clone)]
 pub(super) struct Timeline {
     /// Where the stream begins.
     start: Position,

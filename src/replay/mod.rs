@@ -9,16 +9,16 @@ use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use self::overlay::Overlay;
 use self::rows::Rows;
-use crate::config::{self, Camera, Config, Location, Name};
+use crate::config::{self, Camera, Config, Detections, Location, Name};
 use crate::event::{Position, Track};
-use crate::pipeline::{self, Feed, Next, Outcome, Watch};
+use crate::pipeline::{self, CameraAnalysis, Feed, Next, Outcome};
 use crate::rules::Decision;
 
 #[derive(clap::Args)]
@@ -40,6 +40,9 @@ pub(crate) struct Options {
     /// Write the video with tracks, lines, zones, counts and rejected candidates drawn on it
     #[arg(long, value_name = "FILE.mp4")]
     overlay: Option<PathBuf>,
+    /// When the recording began, in RFC 3339 or local time. It dates the events, and makes `active` hours apply
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_rfc3339_weak)]
+    start: Option<SystemTime>,
 }
 
 pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
@@ -61,7 +64,8 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
         node: config.node,
         camera: name,
         seq: 0,
-        watch: Watch::new(&camera, &config.device, options.overlay.is_some()),
+        start: options.start,
+        analysis: CameraAnalysis::new(&camera, &config.device, options.overlay.is_some()),
         rows: None,
         overlay: None,
         progress: progress_bar()?,
@@ -92,6 +96,9 @@ fn choose_camera(config: &Config, wanted: Option<&str>) -> anyhow::Result<(Name,
 fn playing(mut camera: Camera, options: &Options) -> anyhow::Result<Camera> {
     camera.uri = Some(Location::File(options.video.clone()));
     camera.realtime = false;
+    if std::mem::take(&mut camera.detections) != Detections::Own {
+        log::warn!("a recording does not pass the camera's pipeline, so its detector is left out");
+    }
     let right = camera
         .stereo
         .as_mut()
@@ -143,7 +150,8 @@ struct Replay {
     node: Name,
     camera: Name,
     seq: u64,
-    watch: Watch,
+    start: Option<SystemTime>,
+    analysis: CameraAnalysis,
     rows: Option<Rows>,
     overlay: Option<Overlay>,
     progress: ProgressBar,
@@ -153,15 +161,18 @@ struct Replay {
 impl Replay {
     fn play(&mut self, camera: &Camera, options: &Options) -> anyhow::Result<()> {
         let in_video = || options.video.display().to_string();
-        let mut feed = Feed::open(camera, None)?;
+        let mut feed = Feed::open(camera, None, None)?;
         let mut analysed: Option<(Position, Outcome)> = None;
         loop {
             let frame = match feed.next().with_context(in_video)? {
                 Next::Frame(frame) => frame,
                 Next::Waiting => continue,
                 Next::Ended if self.latest.is_none() => bail!("{}: it has no pictures", in_video()),
-                Next::Ended => return Ok(()),
+                Next::Ended => break,
             };
+            if let Some(fault) = feed.take_hardware_fault() {
+                log::warn!("decoding in software, because {fault}");
+            }
             let at = frame.position;
             if self.latest.replace(at).is_none() {
                 // Only now, so that a mistyped video does not empty an earlier result.
@@ -172,7 +183,11 @@ impl Replay {
                 }
             }
             if frame.is_due
-                && let Some(mut outcome) = self.watch.analyse(&frame, None, &|| false)?
+                && let Some(mut outcome) = self.analysis.analyse(
+                    &frame,
+                    self.start.map(|start| start + at.time),
+                    &|| false,
+                )?
             {
                 self.print(std::mem::take(&mut outcome.decisions), at)?;
                 analysed = Some((at, outcome));
@@ -184,7 +199,7 @@ impl Replay {
             };
             let seconds = (at.time - analysed_at.time).as_secs_f32();
             let tracks: Vec<_> = self
-                .watch
+                .analysis
                 .rules()
                 .tracks()
                 .map(|track| predicted(track, seconds))
@@ -201,16 +216,20 @@ impl Replay {
                 overlay.draw(
                     picture,
                     &frame,
-                    self.watch.rules(),
+                    self.analysis.rules(),
                     &tracks,
                     &outcome.rejected,
                 )?;
             }
         }
+        if let Some(shortfall) = feed.shortfall() {
+            log::warn!("{}: {shortfall}", in_video());
+        }
+        Ok(())
     }
 
     fn finish(mut self) -> anyhow::Result<()> {
-        let ends = self.watch.close();
+        let ends = self.analysis.close();
         self.print(ends, self.latest.unwrap_or_default())?;
         self.rows.map_or(Ok(()), Rows::finish)?;
         self.overlay.map_or(Ok(()), Overlay::finish)?;
@@ -219,12 +238,17 @@ impl Replay {
     }
 
     fn print(&mut self, decisions: Vec<Decision>, at: Position) -> anyhow::Result<()> {
+        let time = self.start.unwrap_or(UNIX_EPOCH) + at.time;
+        let millis = time
+            .duration_since(UNIX_EPOCH)
+            .context("--start is before 1970")?
+            .as_millis();
         for decision in decisions.into_iter().filter(|found| found.effect.alerts()) {
             if let Some(overlay) = &mut self.overlay {
                 overlay.note(&decision, at.time);
             }
             self.seq += 1;
-            let mut event = decision.into_event(&self.node, &self.camera, UNIX_EPOCH + at.time, at);
+            let mut event = decision.into_event(&self.node, &self.camera, time, at);
             event.seq = self.seq;
             // The same event has the same id on every run, and another recording's has another.
             let mut digest = DefaultHasher::new();
@@ -237,8 +261,7 @@ impl Replay {
             let mut tail = [0; 10];
             tail[..2].copy_from_slice(&(event.seq as u16).to_be_bytes());
             tail[2..].copy_from_slice(&digest.finish().to_be_bytes());
-            event.id = uuid::Builder::from_unix_timestamp_millis(at.time.as_millis() as u64, &tail)
-                .into_uuid();
+            event.id = uuid::Builder::from_unix_timestamp_millis(millis as u64, &tail).into_uuid();
 
             let line = serde_json::to_string(&event)?;
             self.progress

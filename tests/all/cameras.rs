@@ -62,7 +62,8 @@ fn a_camera_that_fails_in_any_way_comes_back_and_its_neighbour_never_notices() {
         camera.controls().silent = false;
         if fault == "away" {
             subscriber.wait_for_state(status, "offline");
-            thread::sleep(Duration::from_secs(60));
+            // Long enough for two retries.
+            thread::sleep(Duration::from_secs(2));
             camera.come_back();
         }
         online = next("camera_online", &offline);
@@ -286,4 +287,59 @@ fn a_camera_that_outruns_the_device_counts_its_drops_and_is_not_online_while_bli
         (count("dropped") >= 10 && count("analysed") + count("dropped") <= count("frames"))
             .then_some(())
     });
+}
+
+#[test]
+fn a_lossy_h265_camera_with_rare_keyframes_stays_online_and_gives_no_tamper() {
+    let camera = Camera::start(&Settings {
+        h265: true,
+        keyframe_interval: 45,
+        ..Settings::default()
+    });
+    let mut daemon = Daemon::start(&format!(
+        "cameras.yard = {{ uri = '{}', timeout = '3s' }}",
+        camera.uri()
+    ));
+    let online = daemon.wait_for_event("yard", "camera_online", 0);
+    let keyframe = (camera.controls().sent.len() + 2).next_multiple_of(45);
+    camera.controls().lost_frame = Some(keyframe);
+    daemon.wait_for_log("pictures are left out until the next keyframe");
+    wait_for("pictures again", || {
+        (camera.controls().sent.len() > keyframe + 50).then_some(())
+    });
+    daemon.stop();
+    let events = daemon.events();
+    let later = kinds(&events[seq(&online) as usize..], "yard");
+    assert!(
+        !later.contains(&"tamper") && !later.contains(&"camera_offline"),
+        "{later:?}"
+    );
+}
+
+#[test]
+fn a_camera_that_stays_below_its_rate_is_overloaded_until_it_keeps_up() {
+    let broker = Broker::start();
+    let subscriber = broker.subscribe("flowsentry/box/stats");
+    let config = format!(
+        "mqtt.url = '{}'\n[cameras.yard]\nanalysis-rate = 4\ntimeout = '1m'\n\
+         pipeline = 'videotestsrc is-live=true pattern=black ! video/x-raw,width=64,height=64,framerate=4/1'",
+        broker.url()
+    );
+    let daemon = Daemon::start_with(&config, faults::preload);
+    daemon.wait_for_log("camera yard is online");
+    let reported = |overloaded: bool| {
+        let stats = subscriber.messages().pop()?.json()["cameras"]["yard"].take();
+        (stats["overloaded"] == overloaded).then_some(stats)
+    };
+    // The device works for a tenth of the time.
+    let stats = wait_for("overload in the stats", || {
+        let hang = daemon.folder.write("device-hangs", "");
+        thread::sleep(Duration::from_millis(1800));
+        std::fs::remove_file(hang).unwrap();
+        thread::sleep(Duration::from_millis(200));
+        reported(true)
+    });
+    assert!(stats["analysed_share"].as_f64() < Some(0.8), "{stats}");
+    daemon.wait_for_log("% of its frames are analysed");
+    daemon.wait_for_log("no longer overloaded");
 }

@@ -8,6 +8,7 @@ const CAMERA: &str = "[cameras.yard]\nuri = 'rtsp://127.0.0.1:1/sub'\n";
 fn check_with(config: impl AsRef<[u8]>, variables: &[(&str, &str)]) -> (i32, String) {
     let scratch = Scratch::new();
     scratch.write("site.toml", config);
+    scratch.write("notes.txt", "neither a calibration nor a certificate");
     let output = flowsentry()
         .current_dir(scratch.path(""))
         .args(["check", "--config", "site.toml"])
@@ -33,13 +34,13 @@ fn assert_refused(config: impl AsRef<[u8]>, words: &[&str]) {
 
 #[test]
 fn a_config_saved_on_windows_is_the_same_config() {
-    let clean = "[cameras.\"Côté Jardin.2\"]\nuri = '/a.mp4'\nsensitivity = 1.0\n\
+    let clean = "[cameras.\"Côté Jardin.2\"]\nuri = '/dev/null'\nsensitivity = 1.0\n\
                  [cameras.\"Côté Jardin.2\".lines.Gate]\nfrom = [0.0, 1.0]\nto = [1.0, 0.0]\n";
     let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n").replace(".0", ""));
     let (status, text) = check(clean);
     assert_eq!(status, 0, "{text}");
     assert!(
-        text.contains("camera Côté Jardin.2: /a.mp4; lines: 1"),
+        text.contains("camera Côté Jardin.2: /dev/null; lines: 1"),
         "{text}"
     );
     assert_eq!(check(windows), (status, text));
@@ -50,13 +51,43 @@ fn a_config_saved_on_windows_is_the_same_config() {
 
 #[test]
 fn a_bad_value_is_named_with_what_is_allowed() {
-    let cases: [(&str, &[&str]); 11] = [
+    let cases: &[(&str, &[&str])] = &[
         (
             "sensitivty = 1",
             &["cameras.yard", "sensitivty", "`sensitivity`"],
         ),
         ("sensitivity = 7", &["cameras.yard.sensitivity", "0 to 1"]),
         ("sensitivity = nan", &["cameras.yard.sensitivity", "0 to 1"]),
+        ("rotate = 45", &["cameras.yard.rotate", "0, 90, 180 or 270"]),
+        (
+            "detections = 'yolo'",
+            &["cameras.yard.detections", "own, upstream or both"],
+        ),
+        (
+            "detections = 'upstream'",
+            &["cameras.yard.detections", "pipeline"],
+        ),
+        (
+            "fingerprint = 'sha256:9f86'",
+            &["cameras.yard.fingerprint", "64 hexadecimal"],
+        ),
+        (
+            "ca-file = 'notes.txt'",
+            &["cameras.yard.ca-file", "rtsps://"],
+        ),
+        (
+            "record-uri = 'rtsps://127.0.0.1:1'\nca-file = 'notes.txt'",
+            &["cameras.yard.ca-file", "no certificate"],
+        ),
+        (
+            "record-uri = 'absent.mp4'",
+            &["cameras.yard.record-uri", "absent.mp4"],
+        ),
+        (
+            "stereo = { layout = 'side-by-side', calibration = 'notes.txt' }",
+            &["cameras.yard.stereo.calibration", "notes.txt"],
+        ),
+        ("sensitivity\u{a0}= 1", &["non-breaking space"]),
         ("transport = 'x'", &["cameras.yard.transport", "tcp or udp"]),
         (
             "pipeline = 'videotestsrc'",
@@ -90,6 +121,10 @@ fn a_bad_value_is_named_with_what_is_allowed() {
     for (line, words) in cases {
         assert_refused(format!("{CAMERA}{line}\n"), words);
     }
+    assert_refused(
+        "cameras.yard.uri = 'absent.mp4'",
+        &["cameras.yard.uri", "No such file"],
+    );
     assert_refused("[web]\nlisten = '0.0.0.0:8420'", &["web.listen", "token"]);
     assert_refused("[web]\ntoken = ' '", &["web.token", "empty"]);
     assert_refused("[web]\nhosts = ['http://a']", &["web.hosts", "name alone"]);
@@ -124,13 +159,13 @@ fn limits_are_refused() {
 #[test]
 fn variables_override_whatever_the_case() {
     let variables = [
-        ("FLOWSENTRY__CAMERAS__BACK_DOOR__URI", "/other.mp4"),
+        ("FLOWSENTRY__CAMERAS__BACK_DOOR__URI", "/dev/zero"),
         ("FLOWSENTRY__CAMERAS__BACK_DOOR__MIN_SIZE", "0.01"),
     ];
-    let (status, text) = check_with("cameras.Back-Door.uri = '/a.mp4'", &variables);
+    let (status, text) = check_with("cameras.Back-Door.uri = '/dev/null'", &variables);
     assert_eq!(status, 0, "{text}");
     assert_eq!(text.matches("camera ").count(), 1, "{text}");
-    assert!(text.contains("Back-Door: /other.mp4"), "{text}");
+    assert!(text.contains("Back-Door: /dev/zero"), "{text}");
 }
 
 #[test]

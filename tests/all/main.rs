@@ -4,6 +4,7 @@ mod bench;
 mod cameras;
 mod check;
 mod delivery;
+mod discover;
 mod doctor;
 mod examples;
 mod install;

@@ -254,3 +254,64 @@ fn run_fails_when_a_file_is_missing() {
     assert!(daemon.log().contains("absent.mp4"));
     assert_eq!(kinds(&daemon.events(), "yard"), ["camera_offline"]);
 }
+
+#[test]
+fn a_tagged_or_rotated_recording_is_analysed_upright() {
+    let (folder, scene) = (Scratch::new(), Scene::new());
+    let config = format!(
+        "[cameras.tagged]\nuri = 'a'\n{DRAWING}[cameras.turned]\nuri = 'a'\nrotate = 180\n{DRAWING}"
+    );
+    folder.write("site.toml", config);
+    for (camera, filter) in [
+        (
+            "tagged",
+            "videoflip method=counterclockwise ! taginject tags=image-orientation=rotate-90",
+        ),
+        (
+            "turned",
+            "videoflip method=rotate-180 ! taginject tags=image-orientation=rotate-270",
+        ),
+    ] {
+        let video = folder.path("walk.mp4");
+        footage::write_filtered(&video, 10, footage::PERIOD_S, filter, |seconds| {
+            scene.frame(seconds)
+        });
+        let arguments = [
+            "walk.mp4",
+            "--config",
+            "site.toml",
+            "--camera",
+            camera,
+            "--tracks",
+            "rows",
+        ];
+        let events = events(&replay(&folder, &arguments));
+        assert_eq!(kinds(&events, camera), ONE_WALK);
+        assert_eq!(events[3]["direction"], "left_to_right");
+        let rows = fs::read_to_string(folder.path("rows")).unwrap();
+        let row = rows.lines().find(|row| row.starts_with("36,")).unwrap();
+        let left: f64 = row.split(',').nth(2).unwrap().parse().unwrap();
+        assert!(
+            (left - footage::walker_at(3.5)[0] * footage::WIDTH as f64).abs() < 10.0,
+            "{row}"
+        );
+    }
+}
+
+#[test]
+fn a_recording_that_is_cut_short_says_how_much_was_read_and_start_dates_its_events() {
+    let folder = Scratch::new();
+    footage::write_walk(&folder.path("walk.mp4"), 10);
+    let whole = fs::read(folder.path("walk.mp4")).unwrap();
+    folder.write("cut.mp4", &whole[..whole.len() * 2 / 3]);
+    let output = replay(&folder, &["cut.mp4", "--start", "2031-05-06T07:08:00Z"]);
+    let warning = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        warning.contains("cut.mp4: the recording ends early: ")
+            && warning.contains(" s of 6.0 s were read"),
+        "{warning}"
+    );
+    let first = &events(&output)[0];
+    let seconds = first["stream_time"].as_f64().unwrap();
+    assert_eq!(first["time"], format!("2031-05-06T07:08:{seconds:06.3}Z"));
+}

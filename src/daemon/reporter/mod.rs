@@ -149,6 +149,7 @@ impl Reporter {
         self.state.show(Some(View {
             picture: outcome.picture,
             analysed: outcome.analysed,
+            rejected: outcome.rejected,
             tracks,
         }));
         published

@@ -1,6 +1,7 @@
 //! A real RTSP server on loopback that shows the generated walker, and misbehaves on request.
 #![allow(dead_code, reason = "the tests and the soak benchmark each use a part")]
 
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -24,6 +25,10 @@ pub struct Settings<'a> {
     pub audio: bool,
     /// User name and password, asked for by digest.
     pub login: Option<(&'a str, &'a str)>,
+    /// A PEM file with a key and a certificate, for `rtsps`.
+    pub identity: Option<&'a Path>,
+    /// In frames.
+    pub keyframe_interval: u32,
 }
 
 impl Default for Settings<'_> {
@@ -34,6 +39,8 @@ impl Default for Settings<'_> {
             h265: false,
             audio: false,
             login: None,
+            identity: None,
+            keyframe_interval: 10,
         }
     }
 }
@@ -48,6 +55,8 @@ pub struct Controls {
     pub end_stream: bool,
     /// Added to every RTP timestamp.
     pub timestamp_shift_s: i32,
+    /// The packets of this frame, counted from 0, get lost.
+    pub lost_frame: Option<usize>,
     pub connections: usize,
     /// When each frame of the latest connection left the encoder.
     pub sent: Vec<Instant>,
@@ -57,6 +66,7 @@ pub struct Camera {
     server: RTSPServer,
     main_loop: glib::MainLoop,
     listener: Option<glib::Source>,
+    scheme: &'static str,
     port: i32,
     controls: Arc<Mutex<Controls>>,
 }
@@ -80,6 +90,9 @@ impl Camera {
         if let Some((username, password)) = settings.login {
             require_login(&server, &factory, username, password);
         }
+        if let Some(identity) = settings.identity {
+            require_tls(&server, &factory, identity);
+        }
         server.mount_points().unwrap().add_factory("/sub", factory);
 
         let main_loop = glib::MainLoop::new(Some(&glib::MainContext::new()), false);
@@ -91,6 +104,7 @@ impl Camera {
             server,
             main_loop,
             listener: None,
+            scheme: settings.identity.map_or("rtsp", |_| "rtsps"),
             port: 0,
             controls,
         };
@@ -100,7 +114,7 @@ impl Camera {
     }
 
     pub fn uri(&self) -> String {
-        format!("rtsp://127.0.0.1:{}/sub", self.port)
+        format!("{}://127.0.0.1:{}/sub", self.scheme, self.port)
     }
 
     pub fn controls(&self) -> std::sync::MutexGuard<'_, Controls> {
@@ -149,6 +163,8 @@ fn launch_line(settings: &Settings) -> String {
     } else {
         format!("{} ! rtph264pay", footage::H264)
     };
+    let interval = format!("key-int-max={}", settings.keyframe_interval);
+    let encoder = encoder.replace("key-int-max=10", &interval);
     let audio = if settings.audio {
         "audiotestsrc is-live=true ! alawenc ! rtppcmapay name=pay0"
     } else {
@@ -172,7 +188,22 @@ fn require_login(server: &RTSPServer, factory: &RTSPMediaFactory, username: &str
             .field("media.factory.role", ROLE)
             .build(),
     );
-    server.set_auth(Some(&auth));
+    admit_role(server, factory, &auth);
+}
+
+fn require_tls(server: &RTSPServer, factory: &RTSPMediaFactory, identity: &Path) {
+    let auth = RTSPAuth::new();
+    auth.set_tls_certificate(Some(&gio::TlsCertificate::from_file(identity).unwrap()));
+    auth.set_default_token(Some(
+        &mut RTSPToken::builder()
+            .field("media.factory.role", ROLE)
+            .build(),
+    ));
+    admit_role(server, factory, &auth);
+}
+
+fn admit_role(server: &RTSPServer, factory: &RTSPMediaFactory, auth: &RTSPAuth) {
+    server.set_auth(Some(auth));
     let role = gst::Structure::builder(ROLE)
         .field("media.factory.access", true)
         .field("media.factory.construct", true);
@@ -243,7 +274,16 @@ fn tamper_with_packets(payloader: &gst::Element, controls: &Arc<Mutex<Controls>>
         .static_pad("src")
         .unwrap()
         .add_probe(packets, move |_, info| {
-            let ticks = controls.lock().unwrap().timestamp_shift_s * RTP_CLOCK_HZ;
+            let controls = controls.lock().unwrap();
+            if controls
+                .lost_frame
+                .is_some_and(|lost| lost + 1 == controls.sent.len())
+            {
+                info.take_buffer();
+                info.take_buffer_list();
+                return gst::PadProbeReturn::Handled;
+            }
+            let ticks = controls.timestamp_shift_s * RTP_CLOCK_HZ;
             let shift = |packet: &mut gst::BufferRef| {
                 let mut field = [0; 4];
                 packet.copy_to_slice(4, &mut field).unwrap();

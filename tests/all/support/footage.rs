@@ -103,26 +103,52 @@ pub fn write_walk(path: &Path, rate: u32) {
 }
 
 pub fn write_video(path: &Path, rate: u32, seconds: f64, frame_at: impl Fn(f64) -> Vec<u8>) {
-    gst::init().unwrap();
-    let line = format!(
-        "appsrc name=in format=time caps={} ! {H264} ! mp4mux ! filesink name=out",
-        caps(rate)
+    write_filtered(path, rate, seconds, "identity", frame_at);
+}
+
+/// `filter` is a part of a launch line, between the frames and the encoder.
+pub fn write_filtered(
+    path: &Path,
+    rate: u32,
+    seconds: f64,
+    filter: &str,
+    frame_at: impl Fn(f64) -> Vec<u8>,
+) {
+    let source = format!("appsrc name=in format=time caps={} ! {filter}", caps(rate));
+    write(path, &source, |pipeline| {
+        let input: gst_app::AppSrc = pipeline.by_name("in").unwrap().downcast().unwrap();
+        let step = gst::ClockTime::SECOND / u64::from(rate);
+        for index in 0..(seconds * f64::from(rate)) as u64 {
+            let mut buffer = gst::Buffer::from_mut_slice(frame_at(index as f64 / f64::from(rate)));
+            buffer.make_mut().set_pts(step * index);
+            buffer.make_mut().set_duration(step);
+            input.push_buffer(buffer).unwrap();
+        }
+        input.end_of_stream().unwrap();
+    });
+}
+
+/// Writes a still test pattern at 30 frames a second as H.264 in MP4.
+pub fn write_pattern(path: &Path, frames: u64, (width, height): (i32, i32)) {
+    write(
+        path,
+        &format!(
+            "videotestsrc num-buffers={frames} pattern=smpte100 \
+             ! video/x-raw,format=I420,width={width},height={height},framerate=30/1"
+        ),
+        |_| {},
     );
+}
+
+/// `feed` gets the pipeline once it plays.
+fn write(path: &Path, source: &str, feed: impl FnOnce(&gst::Pipeline)) {
+    gst::init().unwrap();
+    let line = format!("{source} ! {H264} ! mp4mux faststart=true ! filesink name=out");
     let pipeline: gst::Pipeline = gst::parse::launch(&line).unwrap().downcast().unwrap();
-    pipeline
-        .by_name("out")
-        .unwrap()
-        .set_property("location", path.to_str());
-    let input: gst_app::AppSrc = pipeline.by_name("in").unwrap().downcast().unwrap();
+    let file = pipeline.by_name("out").unwrap();
+    file.set_property("location", path.to_str());
     pipeline.set_state(gst::State::Playing).unwrap();
-    let step = gst::ClockTime::SECOND / u64::from(rate);
-    for index in 0..(seconds * f64::from(rate)) as u64 {
-        let mut buffer = gst::Buffer::from_mut_slice(frame_at(index as f64 / f64::from(rate)));
-        buffer.make_mut().set_pts(step * index);
-        buffer.make_mut().set_duration(step);
-        input.push_buffer(buffer).unwrap();
-    }
-    input.end_of_stream().unwrap();
+    feed(&pipeline);
     let ends = [gst::MessageType::Eos, gst::MessageType::Error];
     let end = pipeline
         .bus()

@@ -1,14 +1,16 @@
-//! The elements that find movers, driven one frame at a time.
+//! The elements that find and track objects, driven one frame at a time.
 
-use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use gst::prelude::*;
-use gst_video::VideoInfo;
+use gst_video::{VideoCapsBuilder, VideoFormat, VideoInfo};
 
-use super::{Failure, Frame, Running, TICK, analysis, make, stereo};
-use crate::config::{Camera, Drawing, Point};
+use super::regions::Region;
+use super::{Failure, Frame, Orientation, Running, TICK, analysis, make, pad, stereo, video_info};
+use crate::config::{Camera, Detections, Drawing, Point};
+use crate::lock;
 
 /// Long enough for a slow board to compile the kernels.
 const HANG_LIMIT: Duration = Duration::from_secs(120);
@@ -26,21 +28,30 @@ enum Report {
     Failed(Failure),
 }
 
-pub(super) struct Analyser {
-    /// Of one view.
+/// What a detector is built for. Another needs a new one.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Geometry {
+    /// Of one upright view, as it is analysed.
     pub(super) size: (u32, u32),
+    pub(super) orientation: Orientation,
+}
+
+pub(super) struct Detector {
+    pub(super) geometry: Geometry,
     rate: gst::Fraction,
     inputs: Vec<gst_app::AppSrc>,
     motion: gst::Element,
+    /// For the frame that is on its way to `motion`.
+    regions: Arc<Mutex<Vec<Region>>>,
     reports: Receiver<Report>,
     _pipeline: Running,
 }
 
-impl Analyser {
+impl Detector {
     pub(super) fn new(
         camera: &Camera,
         device: &str,
-        size: (u32, u32),
+        geometry: Geometry,
         explain: bool,
     ) -> Result<Self, Failure> {
         let (sender, reports) = mpsc::channel();
@@ -54,7 +65,7 @@ impl Analyser {
         });
 
         let flow = ocl_element("oclflow", device, analysis::FLOW_SETTINGS)?;
-        let motion = ocl_element("oclmotion", device, analysis::MOTION_SETTINGS)?;
+        let motion = ocl_element("oclmotion", device, &[])?;
         for (property, value) in [
             ("sensitivity", camera.sensitivity),
             ("min-size", camera.min_size),
@@ -65,20 +76,26 @@ impl Analyser {
         }
         motion.set_property("report-candidates", explain);
         pipeline.chain(&[&flow, &motion, &result_sink(sender)])?;
+        let regions = Arc::default();
+        if camera.detections != Detections::Own {
+            motion.set_property_from_str("detections", camera.detections.as_str());
+            attach_regions(&pad(&motion, "sink")?, Arc::clone(&regions), geometry);
+        }
 
         let mut inputs = Vec::new();
         if let Some(settings) = &camera.stereo {
             let depth = stereo::element(settings).map_err(Failure::camera)?;
             depth.set_property("device", device);
             pipeline.chain(&[&depth, &flow])?;
-            let (across, down) = stereo::views(settings);
-            let whole = (size.0 * across, size.1 * down);
+            let (across, down) = stereo::views(camera);
+            let size = (geometry.size.0 * across, geometry.size.1 * down);
+            let whole = Geometry { size, ..geometry };
             inputs.push(add_input(&pipeline, whole, &depth, "sink_left")?);
             if settings.right_uri.is_some() {
                 inputs.push(add_input(&pipeline, whole, &depth, "sink_right")?);
             }
         } else {
-            inputs.push(add_input(&pipeline, size, &flow, "sink")?);
+            inputs.push(add_input(&pipeline, geometry, &flow, "sink")?);
         }
 
         if pipeline.set_state(gst::State::Playing).is_err() {
@@ -89,7 +106,8 @@ impl Analyser {
         }
         let rate = gst::Fraction::new(analysis::rate(camera).round() as i32, 1);
         Ok(Self {
-            size,
+            geometry,
+            regions,
             rate,
             inputs,
             motion,
@@ -98,7 +116,19 @@ impl Analyser {
         })
     }
 
-    pub(super) fn ignore(&self, drawing: &Drawing) {
+    /// The scene as the tamper check knows it, for [`Self::compare_with`].
+    pub(super) fn view(&self) -> Option<gst::glib::Bytes> {
+        self.motion.property("view")
+    }
+
+    /// Before the first frame: the scene that an earlier detector knew.
+    pub(super) fn compare_with(&self, view: Option<gst::glib::Bytes>) {
+        self.motion.set_property("view", view);
+    }
+
+    /// Takes over the ignore masks, and keeps still tracks for as long as a zone needs them.
+    pub(super) fn redraw(&self, drawing: &Drawing) {
+        (self.motion).set_property("max-stationary", drawing.max_stationary().as_secs_f64());
         let polygons = drawing.ignore.values().map(|mask| {
             let corners = mask.polygon.iter().map(|Point(x, y)| format!("{x},{y}"));
             corners.collect::<Vec<_>>().join(" ")
@@ -113,10 +143,11 @@ impl Analyser {
         frame: &Frame,
         is_cancelled: &dyn Fn() -> bool,
     ) -> Result<Option<Analysed>, Failure> {
+        lock(&self.regions).clone_from(&frame.regions);
         for (input, view) in self
             .inputs
             .iter()
-            .zip([Some(&frame.sample), frame.right.as_ref()])
+            .zip([Some(frame.for_analysis()), frame.right.as_ref()])
         {
             let view = view.ok_or_else(|| Failure::camera("the right view is missing"))?;
             // A refusal follows from an error, which is among the reports.
@@ -161,18 +192,18 @@ impl Analyser {
     }
 }
 
-/// The size of one view in a source frame.
-pub(super) fn view_size(camera: &Camera, frame: &Frame) -> Result<(u32, u32), Failure> {
-    let info = video_info(&frame.sample)?;
-    let (across, down) = camera.stereo.as_ref().map_or((1, 1), stereo::views);
-    Ok((info.width() / across, info.height() / down))
-}
-
-fn video_info(sample: &gst::Sample) -> Result<VideoInfo, Failure> {
-    let caps = sample
-        .caps()
-        .ok_or_else(|| Failure::camera("a frame has no format"))?;
-    Ok(VideoInfo::from_caps(caps)?)
+fn attach_regions(input: &gst::Pad, regions: Arc<Mutex<Vec<Region>>>, geometry: Geometry) {
+    input.add_probe(gst::PadProbeType::BUFFER, move |_, info| {
+        if let Some(buffer) = info.buffer_mut() {
+            Region::replace(
+                buffer.make_mut(),
+                &lock(&regions),
+                geometry.orientation,
+                geometry.size,
+            );
+        }
+        gst::PadProbeReturn::Ok
+    });
 }
 
 fn ocl_element(
@@ -190,7 +221,7 @@ fn ocl_element(
 
 fn add_input(
     pipeline: &Running,
-    (width, height): (u32, u32),
+    Geometry { size, orientation }: Geometry,
     to: &gst::Element,
     pad: &str,
 ) -> Result<gst_app::AppSrc, Failure> {
@@ -199,16 +230,35 @@ fn add_input(
     // This filter widens with the scale, so noise is averaged away and not sampled.
     scaler.set_property_from_str("method", "bilinear2");
     scaler.set_property("add-borders", false);
-    let size = make("capsfilter")?;
+    let (width, height) = orientation.turn_size(size);
+    let scaled = make("capsfilter")?;
     let caps = gst::Caps::builder("video/x-raw")
         .field("width", width as i32)
         .field("height", height as i32)
         .field("pixel-aspect-ratio", gst::Fraction::new(1, 1));
-    size.set_property("caps", caps.build());
-    // It passes the usual formats through untouched.
-    let converter = make("videoconvert")?;
-    pipeline.chain(&[input.upcast_ref(), &scaler, &size, &converter])?;
-    converter.link_pads(None, to, Some(pad))?;
+    scaled.set_property("caps", caps.build());
+    // These pass untouched. Any other format becomes the nearest, so colour stays for the tracker.
+    let formats = VideoCapsBuilder::new().format_list([
+        VideoFormat::I420,
+        VideoFormat::Nv12,
+        VideoFormat::Gray8,
+    ]);
+    let mut last = make("capsfilter")?;
+    last.set_property("caps", formats.build());
+    pipeline.chain(&[
+        input.upcast_ref(),
+        &scaler,
+        &scaled,
+        &make("videoconvert")?,
+        &last,
+    ])?;
+    if orientation != Orientation::default() {
+        let flip = make("videoflip")?;
+        flip.set_property("video-direction", orientation.method());
+        pipeline.chain(&[&last, &flip])?;
+        last = flip;
+    }
+    last.link_pads(None, to, Some(pad))?;
     Ok(input)
 }
 
@@ -250,7 +300,7 @@ fn read_message(message: &gst::Message) -> Option<Report> {
             // Every element of every camera gives the same warning about the device.
             static LATEST: Mutex<String> = Mutex::new(String::new());
             let warning = message.error().to_string();
-            if std::mem::replace(&mut *crate::lock(&LATEST), warning.clone()) != warning {
+            if std::mem::replace(&mut *lock(&LATEST), warning.clone()) != warning {
                 log::warn!("{warning}");
             }
             None

@@ -1,12 +1,15 @@
 //! The first element of a camera's pipeline. Addresses, paths and logins are set as properties,
 //! so no character in them means anything to GStreamer.
 
+use std::path::Path;
 use std::sync::OnceLock;
 
 use gst::prelude::*;
 
-use super::{Failure, make};
-use crate::config::{Address, Location, Secret, Transport};
+use super::trust::Trust;
+use super::usb;
+use crate::config::{Address, Camera, Location, Secret, Transport};
+use crate::pipeline::{Failure, make, pad};
 
 /// How long packets that came out of order are waited for. In-order ones are not held.
 const RTSP_JITTER_MS: u32 = 200;
@@ -20,29 +23,56 @@ const FILE_READERS: [&str; 5] = [
     "imagesequencesrc",
 ];
 
-pub(super) fn at(location: &Location, transport: Transport) -> Result<gst::Element, Failure> {
-    let (factory, property, path) = match location {
-        Location::Network(address) => return network(address, transport),
-        Location::Device(path) => ("v4l2src", "device", path),
-        Location::File(path) => ("filesrc", "location", path),
+/// Demuxers of files that state their length, where others only estimate it.
+const INDEXED_DEMUXERS: [&str; 3] = ["qtdemux", "matroskademux", "avidemux"];
+
+/// `location` is one of the camera's. With none, it is the camera's `pipeline`.
+pub(super) fn of(camera: &Camera, location: Option<&Location>) -> Result<gst::Element, Failure> {
+    match (location, &camera.pipeline) {
+        (Some(Location::Network(address)), _) => network(address, camera),
+        (Some(Location::Device(path)), _) => device(path, camera),
+        (Some(Location::File(path)), _) => local("filesrc", "location", path),
+        (None, Some(description)) => custom(description),
+        (None, None) => Err(Failure::camera("it has neither uri nor pipeline")),
+    }
+}
+
+fn local(factory: &str, property: &str, path: &Path) -> Result<gst::Element, Failure> {
+    let fail = |cause: &dyn std::fmt::Display| {
+        Failure::Camera(format!("cannot open {}: {cause}", path.display()))
     };
-    let fail =
-        |cause: &dyn std::fmt::Display| Failure::Camera(format!("cannot open {location}: {cause}"));
     if path.metadata().map_err(|cause| fail(&cause))?.is_dir() {
         return Err(fail(&"it is a folder"));
     }
     let element = make(factory)?;
-    element.set_property(
-        property,
-        path.to_str()
-            .ok_or_else(|| fail(&"its name is not UTF-8"))?,
-    );
+    let path = path
+        .to_str()
+        .ok_or_else(|| fail(&"its name is not UTF-8"))?;
+    element.set_property(property, path);
     Ok(element)
 }
 
-fn network(address: &Address, transport: Transport) -> Result<gst::Element, Failure> {
+fn device(path: &Path, camera: &Camera) -> Result<gst::Element, Failure> {
+    let source = local("v4l2src", "device", path)?;
+    // A device that does not open says why when the pipeline starts.
+    let offered = (source.set_state(gst::State::Ready).ok())
+        .and_then(|_| Some(source.static_pad("src")?.query_caps(None)));
+    let _ = source.set_state(gst::State::Null);
+    let Some(mode) = offered.and_then(|offered| usb::choose_mode(&offered, camera)) else {
+        return Ok(source);
+    };
+    log::debug!("{} runs as {mode}", path.display());
+    let (bin, filter) = (gst::Bin::new(), make("capsfilter")?);
+    filter.set_property("caps", gst::Caps::from(mode));
+    bin.add_many([&source, &filter])?;
+    source.link(&filter)?;
+    bin.add_pad(&gst::GhostPad::with_target(&pad(&filter, "src")?)?)?;
+    Ok(bin.upcast())
+}
+
+pub(super) fn network(address: &Address, camera: &Camera) -> Result<gst::Element, Failure> {
     let element = if address.url.scheme().starts_with("rtsp") {
-        rtsp(transport)?
+        rtsp(camera.transport)?
     } else {
         http()?
     };
@@ -53,6 +83,9 @@ fn network(address: &Address, transport: Transport) -> Result<gst::Element, Fail
             "user-pw",
             address.password.as_ref().map_or("", Secret::expose),
         );
+    }
+    if address.has_tls() {
+        element.set_property("tls-database", Trust::new(camera)?);
     }
     Ok(element)
 }
@@ -88,7 +121,7 @@ fn http() -> Result<gst::Element, Failure> {
 }
 
 /// The owner's own launch line, as a bin with one source pad.
-pub(super) fn custom(description: &Secret) -> Result<gst::Element, Failure> {
+pub(in crate::pipeline) fn custom(description: &Secret) -> Result<gst::Element, Failure> {
     // The tail gives elements whose pads come late, such as decodebin, something to link to.
     let line = format!("{} ! identity name={CUSTOM_TAIL}", description.expose());
     let flags = gst::ParseFlags::FATAL_ERRORS | gst::ParseFlags::PLACE_IN_BIN;
@@ -112,14 +145,19 @@ pub(super) fn custom(description: &Secret) -> Result<gst::Element, Failure> {
 }
 
 pub(super) fn reads_files(origin: &gst::Element) -> bool {
-    match origin.downcast_ref::<gst::Bin>() {
-        Some(bin) if !is_file_reader(origin) => bin.children().iter().any(reads_files),
-        _ => is_file_reader(origin),
-    }
+    contains(origin, &FILE_READERS)
 }
 
-fn is_file_reader(element: &gst::Element) -> bool {
-    element
-        .factory()
-        .is_some_and(|factory| FILE_READERS.contains(&factory.name().as_str()))
+pub(super) fn states_its_length(pipeline: &gst::Pipeline) -> bool {
+    contains(pipeline.upcast_ref(), &INDEXED_DEMUXERS)
+}
+
+/// Whether `element` is of one of these factories, or is a bin that holds such an element.
+pub(super) fn contains(element: &gst::Element, factories: &[&str]) -> bool {
+    let children = element.downcast_ref::<gst::Bin>().map(gst::Bin::children);
+    (element.factory()).is_some_and(|factory| factories.contains(&factory.name().as_str()))
+        || children
+            .iter()
+            .flatten()
+            .any(|child| contains(child, factories))
 }

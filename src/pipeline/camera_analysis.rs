@@ -1,73 +1,77 @@
 //! A camera's analysis and rules together: frames in, decisions out.
 
-use gstoclvision::meta::candidates::CandidatesMeta;
-use gstoclvision::meta::tracks::TracksMeta;
+use std::time::SystemTime;
 
-use super::analyser::Analyser;
-use super::{Failure, Frame};
+use gstoclvision::meta::candidates::{CandidatesMeta, Reason};
+use gstoclvision::meta::tracks::{self, TracksMeta};
+
+use super::detector::{Detector, Geometry};
+use super::{Failure, Frame, Orientation, analysis, video_info};
 use crate::config::{Camera, Drawing, Point};
-use crate::event::{Kind, Track};
+use crate::event::{Kind, Label, Track, TrackState};
 use crate::rules::{Decision, Moment, Observation, Rejected, Rules};
 
 pub(crate) struct Outcome {
     pub(crate) decisions: Vec<Decision>,
-    /// What the tracks' boxes refer to: the source frame, or a stereo camera's left view.
+    /// What the tracks' boxes refer to: the source frame, once turned, or a stereo camera's left view.
     pub(crate) picture: gst::Sample,
     /// The picture at the analysis size, with the elements' metas on it.
     pub(crate) analysed: gst::Sample,
-    /// Width and height of one view in the source's own pixels.
+    /// Width and height of one view in the source's own pixels, upright.
     pub(crate) source_size: (u32, u32),
     pub(crate) rejected: Vec<Rejected>,
+    /// Whether something moves that has a track, or may be about to get one.
+    pub(crate) has_movement: bool,
 }
 
-pub(crate) struct Watch {
+pub(crate) struct CameraAnalysis {
     camera: Camera,
     device: String,
     explain: bool,
-    analyser: Option<Analyser>,
+    detector: Option<Detector>,
+    /// What the camera saw before it went away, so that a turn meanwhile gives `tamper`.
+    view: Option<gst::glib::Bytes>,
     rules: Rules,
     /// Ends from a change of size, kept until an outcome or `close` can carry them.
     owed: Vec<Decision>,
 }
 
-impl Watch {
+impl CameraAnalysis {
     /// With `explain`, outcomes also list what the detector rejected.
     pub(crate) fn new(camera: &Camera, device: &str, explain: bool) -> Self {
         Self {
             camera: camera.clone(),
             device: device.to_owned(),
             explain,
-            analyser: None,
+            detector: None,
+            view: None,
             rules: Rules::for_camera(camera),
             owed: Vec::new(),
         }
     }
 
-    /// Waits for the frame's result. `None` if `is_cancelled` said so first; then `reset` is due.
+    /// Waits for the frame's result. `wall` is when it was taken, if that is known.
+    /// `None` if `is_cancelled` said so first; then `reset` is due.
     pub(crate) fn analyse(
         &mut self,
         frame: &Frame,
-        wall: Option<std::time::SystemTime>,
+        wall: Option<SystemTime>,
         is_cancelled: &dyn Fn() -> bool,
     ) -> Result<Option<Outcome>, Failure> {
-        let source_size = super::analyser::view_size(&self.camera, frame)?;
-        let size = super::analysis::size(&self.camera, source_size);
-        let analyser = match self
-            .analyser
-            .take()
-            .filter(|analyser| analyser.size == size)
+        let orientation = Orientation::of(&frame.sample);
+        let source_size = analysis::view_size(&self.camera, orientation, frame.stored_size);
+        let size = analysis::size(&self.camera, source_size);
+        let geometry = Geometry { size, orientation };
+        let detector = match self
+            .detector
+            .take_if(|detector| detector.geometry == geometry)
         {
-            Some(analyser) => analyser,
-            None => {
-                self.owed.extend(self.rules.close());
-                let analyser = Analyser::new(&self.camera, &self.device, size, self.explain)?;
-                analyser.ignore(self.rules.drawing());
-                analyser
-            }
+            Some(detector) => detector,
+            None => self.new_detector(geometry)?,
         };
         let Some(analysed) = self
-            .analyser
-            .insert(analyser)
+            .detector
+            .insert(detector)
             .analyse(frame, is_cancelled)?
         else {
             return Ok(None);
@@ -76,7 +80,13 @@ impl Watch {
             .sample
             .buffer()
             .ok_or_else(|| Failure::camera("a result is empty"))?;
-        let (movers, mut rejected) = (movers(buffer, size)?, candidates(buffer, size)?);
+        let (observations, mut rejected) = (observations(buffer, size)?, candidates(buffer, size)?);
+
+        let has_movement = (observations.iter())
+            .any(|seen| seen.track.state != TrackState::Stationary)
+            || rejected
+                .iter()
+                .any(|found| found.reason == Reason::New.as_str());
 
         let mut decisions = std::mem::take(&mut self.owed);
         decisions.extend(
@@ -85,9 +95,15 @@ impl Watch {
                 .iter()
                 .map(|reason| Decision::because(Kind::Tamper, reason)),
         );
-        let aspect = size.1 as f32 / size.0 as f32;
+        let pixel = video_info(&frame.sample)?.par();
+        let pixel =
+            orientation.turn_size((pixel.numer().max(1) as f32, pixel.denom().max(1) as f32));
+        let aspect = (size.1 as f32 * pixel.1) / (size.0 as f32 * pixel.0);
         let time = frame.position.time;
-        decisions.extend(self.rules.update(Moment { time, wall, aspect }, &movers));
+        decisions.extend(
+            self.rules
+                .update(Moment { time, wall, aspect }, &observations),
+        );
         rejected.extend_from_slice(self.rules.rejected());
         let picture = if self.camera.stereo.is_some() {
             &analysed.sample
@@ -101,13 +117,23 @@ impl Watch {
             analysed: analysed.sample,
             source_size,
             rejected,
+            has_movement,
         }))
+    }
+
+    fn new_detector(&mut self, geometry: Geometry) -> Result<Detector, Failure> {
+        self.reset();
+        self.owed.extend(self.rules.close());
+        let detector = Detector::new(&self.camera, &self.device, geometry, self.explain)?;
+        detector.redraw(self.rules.drawing());
+        detector.compare_with(self.view.clone());
+        Ok(detector)
     }
 
     /// Swaps lines, zones and ignore masks at once. Tracks go on.
     pub(crate) fn redraw(&mut self, drawing: Drawing) -> Vec<Decision> {
-        if let Some(analyser) = &self.analyser {
-            analyser.ignore(&drawing);
+        if let Some(detector) = &self.detector {
+            detector.redraw(&drawing);
         }
         self.rules.redraw(drawing)
     }
@@ -117,9 +143,10 @@ impl Watch {
         self.owed.drain(..).chain(self.rules.close()).collect()
     }
 
-    /// Forgets the scene and frees its memory on the device, for a stream that has ended.
+    /// Forgets the background and frees its memory on the device, for a stream that has ended.
     pub(crate) fn reset(&mut self) {
-        self.analyser = None;
+        let view = self.detector.take().and_then(|detector| detector.view());
+        self.view = view.or(self.view.take());
     }
 
     pub(crate) fn rules(&self) -> &Rules {
@@ -127,10 +154,13 @@ impl Watch {
     }
 }
 
-fn movers(buffer: &gst::BufferRef, size: (u32, u32)) -> Result<Vec<Observation>, Failure> {
+fn observations(buffer: &gst::BufferRef, size: (u32, u32)) -> Result<Vec<Observation>, Failure> {
     let tracks = TracksMeta::get(buffer)?.map_or(Vec::new(), |meta| meta.tracks);
-    let movers = tracks.iter().map(|track| {
-        let [x, y] = fractions([track.origin_x, track.origin_y], size);
+    let observations = tracks.iter().map(|track| {
+        let [x, y, _, origin_height] = fractions(
+            [track.origin_x, track.origin_y, 0.0, track.origin_height],
+            size,
+        );
         let track = Track {
             id: track.id.into(),
             bounds: fractions([track.x, track.y, track.width, track.height], size),
@@ -140,15 +170,21 @@ fn movers(buffer: &gst::BufferRef, size: (u32, u32)) -> Result<Vec<Observation>,
                 .distance
                 .is_finite()
                 .then(|| rounded(track.distance, 1e2)),
+            state: match track.state() {
+                tracks::TrackState::Stationary => TrackState::Stationary,
+                tracks::TrackState::Occluded => TrackState::Occluded,
+                _ => TrackState::Moving,
+            },
+            label: track.label().map(Label::new),
             ..Track::default()
         };
         Observation {
             track,
             origin: Point(x, y),
-            origin_height: track.bounds[3],
+            origin_height,
         }
     });
-    Ok(movers.collect())
+    Ok(observations.collect())
 }
 
 fn candidates(buffer: &gst::BufferRef, size: (u32, u32)) -> Result<Vec<Rejected>, Failure> {

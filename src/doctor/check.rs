@@ -1,0 +1,58 @@
+//! `flowsentry check`: validates a config, and opens no camera, broker or device.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use crate::config::{self, Camera, Invalid, Location};
+use crate::pipeline;
+
+pub(crate) fn check_config(path: &Path) -> anyhow::Result<ExitCode> {
+    let config = pipeline::load_config(path)?;
+    for (name, camera) in &config.cameras {
+        find_recordings(camera)
+            .map_err(|fault| config::Error::new(path, fault.under(format!("cameras.{name}"))))?;
+    }
+    writeln!(io::stdout(), "{} is valid", path.display())?;
+    for (name, camera) in &config.cameras {
+        writeln!(
+            io::stdout(),
+            "camera {name}: {}; lines: {}, zones: {}, ignore masks: {}",
+            camera.describe_source(),
+            camera.lines.len(),
+            camera.zones.len(),
+            camera.ignore.len(),
+        )?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A missing recording never comes back, as a camera may. `run` fails that camera alone, and
+/// `replay` does not need it, so only `check` refuses the config.
+fn find_recordings(camera: &Camera) -> Result<(), Invalid> {
+    let right = (camera.stereo.as_ref()).and_then(|stereo| stereo.right_uri.as_ref());
+    let locations = [
+        ("uri", camera.uri.as_ref()),
+        ("stereo.right-uri", right),
+        ("record-uri", camera.record_uri.as_ref()),
+    ];
+    for (key, location) in locations {
+        let Some(Location::File(path)) = location else {
+            continue;
+        };
+        let fault = match path.metadata() {
+            Ok(found) if found.is_dir() => Some("it is a folder".to_owned()),
+            // Opening a pipe would wait for its writer.
+            Ok(found) if !found.is_file() => None,
+            _ => File::open(path).err().map(|cause| cause.to_string()),
+        };
+        if let Some(fault) = fault {
+            return Err(Invalid::new(
+                key,
+                format!("cannot open {}: {fault}", path.display()),
+            ));
+        }
+    }
+    Ok(())
+}
