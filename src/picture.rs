@@ -11,7 +11,6 @@ use gst_video::{VideoConverter, VideoFormat, VideoFrameRef, VideoInfo};
 use crate::pipeline::{Orientation, video_info};
 
 pub(crate) const TRACK_COLOUR: Rgb888 = Rgb888::new(0, 230, 118);
-const MAX_SNAPSHOT_WIDTH: u32 = 1280;
 const ENCODING_PATIENCE: gst::ClockTime = gst::ClockTime::from_seconds(60);
 /// A stream that claims pixels of a more extreme shape is wrong, and would need a huge picture.
 const MAX_PIXEL_STRETCH: f64 = 4.0;
@@ -160,16 +159,4 @@ pub(crate) fn fitted_size(
     let width = (across.round() as u32).clamp(narrowest, widest);
     let height = (down * f64::from(width) / across).round() as u32;
     Ok((width.next_multiple_of(2), height.max(1).next_multiple_of(2)))
-}
-
-/// A JPEG of a frame with the given boxes on it.
-pub(crate) fn snapshot(
-    sample: &gst::Sample,
-    boxes: impl IntoIterator<Item = [f32; 4]>,
-) -> anyhow::Result<Vec<u8>> {
-    let mut picture = Picture::of(sample, fitted_size(sample, 1, MAX_SNAPSHOT_WIDTH)?)?;
-    for bounds in boxes {
-        picture.outline(bounds, TRACK_COLOUR, 2);
-    }
-    picture.into_jpeg()
 }

@@ -42,10 +42,12 @@ impl CameraLoop {
         state: Arc<LiveCamera>,
         signals: Arc<Signals>,
     ) -> Self {
+        let mut analysis = CameraAnalysis::new(camera, device, true);
+        analysis.continue_ids_after(reporter.last_track_id());
         Self {
             name: name.clone(),
             camera: camera.clone(),
-            analysis: CameraAnalysis::new(camera, device, true),
+            analysis,
             reporter,
             state,
             signals,

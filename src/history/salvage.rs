@@ -105,8 +105,7 @@ fn copy_table(source: &Connection, target: &Connection, table: &str) -> Result<u
             match rows.next() {
                 Ok(None) => return Ok(copied),
                 Ok(Some(row)) => {
-                    let values =
-                        (1..columns).map(|at| row.get_ref_unwrap(at));
+                    let values = (1..columns).map(|at| row.get_ref_unwrap(at));
                     match insert
                         .execute(params_from_iter(values))
                         .map_err(Error::from)

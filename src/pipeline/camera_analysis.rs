@@ -149,6 +149,11 @@ impl CameraAnalysis {
         self.view = view.or(self.view.take());
     }
 
+    /// So that track ids do not repeat after a restart.
+    pub(crate) fn continue_ids_after(&mut self, last: u64) {
+        self.rules.continue_ids_after(last);
+    }
+
     pub(crate) fn rules(&self) -> &Rules {
         &self.rules
     }

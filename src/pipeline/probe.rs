@@ -6,12 +6,13 @@ use serde::Serialize;
 
 use super::{Failure, Feed, Frame, Next};
 use crate::config::Camera;
-use crate::picture;
+use crate::picture::{self, Picture};
 
 /// For a camera that sends nothing at all, unless it has a `timeout`.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(8);
 /// Cameras may send keyframes this far apart, and decoding begins at one.
 const KEYFRAME_PATIENCE: Duration = Duration::from_secs(20);
+const MAX_JPEG_WIDTH: u32 = 960;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Probe {
@@ -29,7 +30,8 @@ pub(crate) struct Probe {
 pub(crate) fn probe(camera: &Camera) -> Result<Probe, Failure> {
     let mut feed = Feed::open(camera, None, None)?;
     let frame = first_frame(&mut feed, camera)?;
-    let jpeg = picture::snapshot(&frame.sample, [])
+    let jpeg = picture::fitted_size(&frame.sample, 1, MAX_JPEG_WIDTH)
+        .and_then(|size| Picture::of(&frame.sample, size)?.into_jpeg())
         .map_err(|cause| Failure::camera(format!("{cause:#}")))?;
     let (width, height) = frame.size();
     Ok(Probe {

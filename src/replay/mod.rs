@@ -41,7 +41,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "FILE.mp4")]
     overlay: Option<PathBuf>,
     /// When the recording began, in RFC 3339 or local time. It dates the events, and makes `active` hours apply
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_rfc3339_weak)]
+    #[arg(long, value_name = "TIME", value_parser = crate::history::parse_time)]
     start: Option<SystemTime>,
 }
 
@@ -239,10 +239,7 @@ impl Replay {
 
     fn print(&mut self, decisions: Vec<Decision>, at: Position) -> anyhow::Result<()> {
         let time = self.start.unwrap_or(UNIX_EPOCH) + at.time;
-        let millis = time
-            .duration_since(UNIX_EPOCH)
-            .context("--start is before 1970")?
-            .as_millis();
+        let millis = time.duration_since(UNIX_EPOCH)?.as_millis();
         for decision in decisions.into_iter().filter(|found| found.effect.alerts()) {
             if let Some(overlay) = &mut self.overlay {
                 overlay.note(&decision, at.time);
