@@ -20,6 +20,9 @@ PORTABILITY := test(/^portability::/)
 PORTABLE := .ci/portable-kernels
 KERNELS_DIGEST = find kernels -type f | LC_ALL=C sort | xargs sha256sum | sha256sum | cut -c-64
 
+# Its Rust API must keep working.
+LAST_RELEASE := 3ca1ecb
+
 export PATH := $(PATH):$(TOOLS)/bin
 # Most of the tests' time goes into compiling kernels, which these settings of PoCL cut by a third.
 test%: export POCL_WORK_GROUP_METHOD = loops
@@ -27,7 +30,7 @@ test%: export POCL_WORK_GROUP_SPECIALIZATION = 0
 
 .NOTPARALLEL:
 .PHONY: build demo bench deb deb-arm64 lint ci-packages test test-all test-build test-doc test-run \
-	test-changed-kernels test-portability test-mali
+	test-changed-kernels test-portability test-mali test-api test-debian-13
 
 build:
 	$(INSTALL_PACKAGES) build run
@@ -61,7 +64,7 @@ $(BENCH_VENV)/installed: benches/requirements.txt
 
 test: test-doc test-run test-changed-kernels
 
-test-all: test-doc test-run test-portability test-mali
+test-all: test-doc test-run test-portability test-mali test-api
 
 test-build:
 	$(INSTALL_PACKAGES) $(TEST_GROUPS)
@@ -89,6 +92,19 @@ test-portability: test-build
 test-mali: test-build
 	$(INSTALL_PACKAGES) mali
 	$(NEXTEST) --run-ignored only --filterset '$(PORTABILITY) and test(mali)'
+
+# Without --release-type, a version below 1 would be allowed to break things.
+test-api:
+	$(INSTALL_PACKAGES) build
+	$(CARGO) semver-checks --version >/dev/null 2>&1 || \
+		$(CARGO) install --locked --debug --root $(TOOLS) cargo-semver-checks@0.51.0
+	$(CARGO) semver-checks --baseline-rev $(LAST_RELEASE) --release-type minor \
+		--package flowsentry-kernels --package gst-plugin-oclvision
+
+# Tests and packages on Debian 13 (GStreamer 1.26), in an unpacked system. Needs root.
+test-debian-13:
+	$(INSTALL_PACKAGES) debian-13
+	packaging/debian-13 sh -c 'make test deb && packaging/try-installs /build/debian'
 
 deb: build
 	packaging/build-debs $(TARGET_DIR)/release $(TARGET_DIR)/debian

@@ -7,10 +7,10 @@
 //! ```
 
 mod cutter;
+mod mp4;
 mod muxer;
 mod retention;
 mod ring;
-mod rotation;
 mod store;
 #[cfg(test)]
 mod tests;

@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use gst::prelude::*;
 
+use super::mp4;
 use super::ring::{Codec, Format};
-use super::rotation;
 use super::timeline::Stamps;
 use crate::pipeline::Running;
 
@@ -113,7 +113,7 @@ fn rotate_headers(sink: &gst::Element, degrees: u32) {
                 && (buffer.map_readable()).is_ok_and(|bytes| bytes.get(4..8) == Some(b"moov"))
                 && let Ok(mut header) = buffer.make_mut().map_writable()
             {
-                rotation::rotate(&mut header, degrees);
+                mp4::rotate(&mut header, degrees);
             }
             gst::PadProbeReturn::Ok
         });

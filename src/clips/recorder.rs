@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use super::cutter::{self, Analysed, Cutter, NoVideo};
 use super::retention::Retention;
 use super::ring::Format;
-use super::{upkeep, writer};
+use super::{store, upkeep, writer};
 use crate::config::{Camera, Clips, Name};
 use crate::event::{Event, Kind, Position, Track};
 use crate::live::Live;
@@ -16,8 +16,6 @@ use crate::lock;
 use crate::pipeline::{Frame, Tap};
 use crate::rules::{Decision, Rules};
 
-/// More clips than this at once mean that the disk does not keep up.
-const MAX_WRITERS: usize = 4;
 /// How long a stop waits for open clips. What it cuts off still plays.
 const STOP_GRACE: Duration = Duration::from_secs(1);
 const STOP_POLL: Duration = Duration::from_millis(10);
@@ -120,7 +118,7 @@ impl Recorder {
 
     fn write(&mut self, clip: cutter::Clip) {
         self.writers.retain(|writer| !writer.is_finished());
-        if self.writers.len() >= MAX_WRITERS {
+        if self.writers.len() >= store::MAX_OPEN_CLIPS {
             return self
                 .shared
                 .warn("no clip: the disk or the encoder is too slow");

@@ -1,4 +1,4 @@
-//! Clips on disk. The folder is the only index, so a power cut leaves nothing to repair.
+//! Clips on disk. The folder is the only index, so it cannot disagree with the files.
 //!
 //! ```text
 //! clips/<camera>/<UTC time>_<id of the first event>.mp4
@@ -16,12 +16,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::mp4;
 use crate::event::Track;
 
 const FOLDER: &str = "clips";
 pub(super) const VIDEO: &str = "mp4";
 pub(super) const EVENTS: &str = "events.jsonl";
 pub(super) const TRACKS: &str = "tracks.jsonl";
+/// Of one camera. More at once mean that the disk does not keep up.
+pub(super) const MAX_OPEN_CLIPS: usize = 4;
 const MAX_FILE_NAME_BYTES: usize = 255;
 /// An event is in its camera's latest clip that began no later, or, if the clock was set back
 /// between two runs, in one shortly before.
@@ -56,16 +59,10 @@ pub(crate) struct Clip {
 impl Clip {
     /// A new clip, with a path that is relative to `state-dir`.
     pub(super) fn new(camera: &str, time: SystemTime, first_event: Uuid) -> Self {
-        // A camera may be named "..".
-        let camera = match camera.strip_prefix('.') {
-            Some(rest) => format!("+{rest}"),
-            None => camera.to_owned(),
-        };
-        let camera = &camera[..camera.floor_char_boundary(MAX_FILE_NAME_BYTES)];
         let time = jiff::Timestamp::try_from(time).unwrap_or_default();
         let name = format!("{}_{first_event}.{VIDEO}", time.strftime("%Y%m%dT%H%M%SZ"));
         Self {
-            path: [FOLDER, camera, &name].iter().collect(),
+            path: camera_folder(camera).join(name),
         }
     }
 
@@ -105,25 +102,9 @@ impl Clip {
 pub(crate) struct Index(Vec<BTreeMap<Uuid, Clip>>);
 
 impl Index {
-    /// Files with other names are not ours, and are left out.
     pub(crate) fn read(state_dir: &Path) -> io::Result<Self> {
-        let mut cameras = Vec::new();
-        for folder in list(&state_dir.join(FOLDER))?
-            .iter()
-            .filter(|path| path.is_dir())
-        {
-            let clip_of = |file: PathBuf| {
-                let (stem, extension) = file.file_name()?.to_str()?.split_once('.')?;
-                let first_event = stem.split_once('_')?.1.parse().ok()?;
-                let path = folder.join(stem).with_extension(VIDEO);
-                ([VIDEO, EVENTS, TRACKS].contains(&extension))
-                    .then_some((first_event, Clip { path }))
-            };
-            // A folder that is not ours, such as lost+found, may be closed to us.
-            let files = list(folder).unwrap_or_default();
-            cameras.push(files.into_iter().filter_map(clip_of).collect());
-        }
-        Ok(Self(cameras))
+        let cameras = list(&folder(state_dir))?;
+        Ok(Self(cameras.iter().map(|path| clips_in(path)).collect()))
     }
 
     /// `None` if the event has no clip, or it has expired.
@@ -141,6 +122,47 @@ impl Index {
 
 pub(crate) fn find(state_dir: &Path, event: Uuid) -> io::Result<Option<Clip>> {
     Ok(Index::read(state_dir)?.find(event))
+}
+
+/// Mends the clips that a camera had open when the power failed.
+pub(super) fn repair(state_dir: &Path, camera: &str) -> io::Result<()> {
+    let clips = clips_in(&state_dir.join(camera_folder(camera)));
+    for clip in (clips.values().rev().take(MAX_OPEN_CLIPS)).filter(|clip| clip.is_complete()) {
+        if let Some(video) = unless_missing(File::open(&clip.path))?
+            && let Some(length) = mp4::torn_index(&video)?
+        {
+            File::options()
+                .write(true)
+                .open(&clip.path)?
+                .set_len(length)?;
+        }
+    }
+    Ok(())
+}
+
+/// Under `state-dir`.
+fn camera_folder(camera: &str) -> PathBuf {
+    // A camera may be named "..", and no name has a plus.
+    let name = match camera.strip_prefix('.') {
+        Some(rest) => format!("+{rest}"),
+        None => camera.to_owned(),
+    };
+    Path::new(FOLDER).join(&name[..name.floor_char_boundary(MAX_FILE_NAME_BYTES)])
+}
+
+/// Files with other names are not ours, and nor is a folder that we cannot read.
+fn clips_in(folder: &Path) -> BTreeMap<Uuid, Clip> {
+    let clip_of = |file: PathBuf| {
+        let (stem, extension) = file.file_name()?.to_str()?.split_once('.')?;
+        let first_event = stem.split_once('_')?.1.parse().ok()?;
+        let path = folder.join(stem).with_extension(VIDEO);
+        ([VIDEO, EVENTS, TRACKS].contains(&extension)).then_some((first_event, Clip { path }))
+    };
+    list(folder)
+        .into_iter()
+        .flatten()
+        .filter_map(clip_of)
+        .collect()
 }
 
 /// Where clips are written, which may be a disk of its own.

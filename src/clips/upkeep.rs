@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use super::recorder::Shared;
+use super::store;
 use crate::backoff::Backoff;
 use crate::config::{Camera, Location};
 use crate::pipeline::EncodedSource;
@@ -25,6 +26,11 @@ const MIN_TIMEOUT: Duration = Duration::from_secs(20);
 pub(super) fn start(shared: Arc<Shared>, camera: Camera) -> io::Result<Sender<()>> {
     let (sender, stop) = mpsc::channel();
     let run = move || {
+        if let Err(cause) = store::repair(&shared.retention.state_dir, &shared.camera) {
+            shared.warn(&format!(
+                "a clip that was cut off cannot be mended: {cause}"
+            ));
+        }
         let mut connection = Connection::new();
         let mut swept = None;
         loop {

@@ -191,9 +191,9 @@ fn the_daemon_keeps_its_topics_payloads_and_routes() {
             }
             // Home Assistant knows an entity by its unique id, and takes the rest as it comes.
             Ok(device) if topic.starts_with("homeassistant/") => {
-                let entities = device["components"].as_object().unwrap().values();
+                let entities = device["cmps"].as_object().unwrap().values();
                 let entity =
-                    |it: &Value| format!("{topic} has the {} {}", it["platform"], it["unique_id"]);
+                    |it: &Value| format!("{topic} has the {} {}", it["p"], it["unique_id"]);
                 facts.extend(entities.map(entity));
             }
             Ok(value) => describe(topic, &value, &mut facts),

@@ -3,12 +3,14 @@
 mod bench;
 mod cameras;
 mod check;
+mod compatibility;
 mod delivery;
 mod discover;
 mod doctor;
 mod examples;
 mod install;
 mod replay;
+mod rules;
 mod service;
 mod stereo;
 mod support;

@@ -161,16 +161,24 @@ fn a_clip_plays_turned_while_it_is_written_and_wherever_it_is_cut() {
         };
         retention.delete(SystemTime::now(), u64::MAX).unwrap();
         assert!(clip.path.exists() && !clip.is_complete());
-        for lost in [1, 100, 300] {
-            fs::write(&copy, &bytes[..bytes.len() - lost]).unwrap();
-            let stream = stream_of(&copy);
-            assert!(frames_of(&stream) >= Some(20), "{lost}: {stream}");
-            assert_eq!(stream["side_data_list"][0]["rotation"], -90);
-        }
         drop(cutter);
         writing.join().unwrap();
         assert!(clip.is_complete());
         assert_eq!(stream_of(&clip.path)["side_data_list"][0]["rotation"], -90);
+
+        let last_index = bytes.windows(4).rposition(|kind| kind == b"moof").unwrap() - 4;
+        for length in [
+            last_index - 20,
+            last_index + 6,
+            last_index + 120,
+            bytes.len() - 1,
+        ] {
+            fs::write(&clip.path, &bytes[..length]).unwrap();
+            store::repair(folder.path(), "yard").unwrap();
+            let stream = stream_of(&clip.path);
+            assert!(frames_of(&stream) >= Some(20), "{length}: {stream}");
+            assert_eq!(stream["side_data_list"][0]["rotation"], -90);
+        }
     });
 }
 

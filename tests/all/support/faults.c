@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -28,9 +29,16 @@ int clEnqueueNDRangeKernel(void *queue, void *kernel, unsigned dimensions, void 
     return real(queue, kernel, dimensions, offset, global, local, wait_count, waits, event);
 }
 
+static int is_clip(int file)
+{
+    char link[32], path[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
+    return readlink(link, path, sizeof path - 1) > 0 && strstr(path, "/clips/");
+}
+
 static int flush(long call, int file)
 {
-    while (is_on("disk-hangs"))
+    while (is_on("disk-hangs") || (is_on("clips-hang") && is_clip(file)))
         usleep(20000);
     return syscall(call, file);
 }

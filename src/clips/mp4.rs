@@ -1,4 +1,8 @@
-//! Writes a rotation into an MP4 header, which GStreamer's muxer cannot.
+//! What GStreamer's muxer cannot do to an MP4 file: give it a rotation, and mend a torn end.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
 
 /// A box begins with its size and its type.
 const BOX_HEADER_BYTES: usize = 8;
@@ -35,4 +39,19 @@ fn content_of<'a>(mut boxes: &'a mut [u8], kind: &[u8; 4]) -> Option<&'a mut [u8
         }
         boxes = rest;
     }
+}
+
+/// Where the index of a fragment begins that a power cut tore, if there is one. Players put up
+/// with torn frames, and refuse a whole file for a torn index.
+pub(super) fn torn_index(file: &File) -> io::Result<Option<u64>> {
+    let (length, mut start) = (file.metadata()?.len(), 0);
+    let mut header = [[0; 4]; 2];
+    while file.read_exact_at(header.as_flattened_mut(), start).is_ok() {
+        let (size, kind) = (u64::from(u32::from_be_bytes(header[0])), &header[1]);
+        if size < BOX_HEADER_BYTES as u64 || start + size > length {
+            return Ok(matches!(kind, b"moof" | b"moov").then_some(start));
+        }
+        start += size;
+    }
+    Ok(None)
 }
