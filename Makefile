@@ -9,6 +9,7 @@ INTEL_GROUP := $(filter test-x86_64,test-$(shell uname -m))
 TEST_GROUPS := build run test $(INTEL_GROUP)
 LINTERS := $(TARGET_DIR)/linters
 BENCH_VENV := $(TARGET_DIR)/bench-venv
+HOME_ASSISTANT := $(abspath $(TARGET_DIR)/home-assistant)
 TOOLS := $(abspath $(TARGET_DIR)/tools)
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.md' ':!*.rs')
@@ -30,7 +31,7 @@ test%: export POCL_WORK_GROUP_SPECIALIZATION = 0
 
 .NOTPARALLEL:
 .PHONY: build demo bench deb deb-arm64 lint ci-packages test test-all test-build test-doc test-run \
-	test-changed-kernels test-portability test-mali test-api test-debian-13
+	test-changed-kernels test-portability test-mali test-api test-debian-13 test-home-assistant
 
 build:
 	$(INSTALL_PACKAGES) build run
@@ -100,6 +101,15 @@ test-api:
 		$(CARGO) install --locked --debug --root $(TOOLS) cargo-semver-checks@0.51.0
 	$(CARGO) semver-checks --baseline-rev $(LAST_RELEASE) --release-type minor \
 		--package flowsentry-kernels --package gst-plugin-oclvision
+
+test-home-assistant: $(HOME_ASSISTANT)/installed test-build
+	$(HOME_ASSISTANT)/bin/python tests/home_assistant/check.py $(TARGET_DIR)/quick/flowsentry
+
+# Home Assistant needs a newer Python than Debian 12 has, so micromamba fetches one from conda-forge.
+$(HOME_ASSISTANT)/installed: tests/home_assistant/requirements.txt
+	micromamba create --yes --quiet --prefix $(HOME_ASSISTANT) --channel conda-forge python=3.14 uv
+	$(HOME_ASSISTANT)/bin/uv pip install --quiet --python $(HOME_ASSISTANT)/bin/python --requirement $<
+	touch $@
 
 # Tests and packages on Debian 13 (GStreamer 1.26), in an unpacked system. Needs root.
 test-debian-13:

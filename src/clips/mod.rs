@@ -9,12 +9,15 @@
 mod cutter;
 mod mp4;
 mod muxer;
+mod recorder;
 mod retention;
 mod ring;
 mod store;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod upkeep;
 mod writer;
 
+pub(crate) use self::recorder::Recorder;
 pub(crate) use self::store::{Annotations, Clip, Index, find};

@@ -17,7 +17,7 @@ use crate::pipeline::{Frame, Tap};
 use crate::rules::{Decision, Rules};
 
 /// How long a stop waits for open clips. What it cuts off still plays.
-const STOP_GRACE: Duration = Duration::from_secs(1);
+const STOP_GRACE: Duration = Duration::from_millis(700);
 const STOP_POLL: Duration = Duration::from_millis(10);
 
 pub(crate) struct Recorder {

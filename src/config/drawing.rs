@@ -212,6 +212,12 @@ impl Drawing {
         Ok(())
     }
 
+    /// Whether any line or zone needs a detector.
+    pub(crate) fn has_labels(&self) -> bool {
+        self.lines.values().any(|line| !line.labels.is_empty())
+            || self.zones.values().any(|zone| !zone.labels.is_empty())
+    }
+
     /// How long a track that stands still must be kept, for every zone to see its stay through.
     pub(crate) fn max_stationary(&self) -> Duration {
         let stays = (self.zones.values()).filter_map(|zone| zone.loiter.max(zone.min_stay));

@@ -9,7 +9,8 @@ use super::reporter::Reporter;
 use super::scheduler::Scheduler;
 use super::signals::{End, Signals};
 use crate::backoff::Backoff;
-use crate::config::{Camera, Decoder, Name};
+use crate::clips::Recorder;
+use crate::config::{Camera, Decoder, Detections, Name};
 use crate::live::{LiveCamera, Load};
 use crate::pipeline::{CameraAnalysis, Failure, Feed, Frame, Next, TICK};
 
@@ -30,6 +31,7 @@ pub(super) struct CameraLoop {
     reporter: Reporter,
     state: Arc<LiveCamera>,
     signals: Arc<Signals>,
+    recorder: Option<Recorder>,
     sees_movement: bool,
 }
 
@@ -41,6 +43,7 @@ impl CameraLoop {
         reporter: Reporter,
         state: Arc<LiveCamera>,
         signals: Arc<Signals>,
+        recorder: Option<Recorder>,
     ) -> Self {
         let mut analysis = CameraAnalysis::new(camera, device, true);
         analysis.continue_ids_after(reporter.last_track_id());
@@ -51,11 +54,26 @@ impl CameraLoop {
             reporter,
             state,
             signals,
+            recorder,
             sees_movement: false,
         }
     }
 
     pub(super) fn run(mut self) -> End {
+        if self.camera.detections == Detections::Own && self.camera.drawing().has_labels() {
+            self.warn("a line or zone with labels cannot fire: labels need a detector, and detections = \"upstream\" or \"both\"");
+        }
+        let end = self.stay_connected();
+        if let Some(recorder) = self.recorder {
+            recorder.finish(|| {
+                self.signals.beat();
+                !self.signals.should_stop() && !matches!(end, End::Fatal(_))
+            });
+        }
+        end
+    }
+
+    fn stay_connected(&mut self) -> End {
         let mut backoff = Backoff::new(FIRST_RETRY, LONGEST_RETRY);
         while !self.signals.should_stop() {
             let began = Instant::now();
@@ -76,7 +94,8 @@ impl CameraLoop {
 
     /// `None` if it is to be tried again.
     fn connect_once(&mut self) -> Option<End> {
-        let mut feed = Feed::open(&self.camera, self.reporter.position(), None);
+        let tap = self.recorder.as_ref().and_then(Recorder::tap);
+        let mut feed = Feed::open(&self.camera, self.reporter.position(), tap);
         let is_recording = feed
             .as_ref()
             .map_or(self.camera.is_file(), Feed::is_recording);
@@ -91,6 +110,9 @@ impl CameraLoop {
             Err(failure) => self.reporter.offline(&failure.to_string()),
         }
         self.state.update(|state| state.load = Load::default());
+        if let Some(recorder) = &self.recorder {
+            recorder.disconnected();
+        }
         drop(feed);
         self.signals.beat();
         self.analysis.reset();
@@ -170,7 +192,10 @@ impl CameraLoop {
             self.sees_movement = outcome.has_movement;
             self.reporter.online(is_live);
             let tracks = self.analysis.rules().tracks().collect();
-            self.reporter.analysed(frame, outcome, tracks);
+            let events = self.reporter.analysed(frame, outcome, tracks);
+            if let Some(recorder) = &mut self.recorder {
+                recorder.analysed(frame, self.analysis.rules(), &events);
+            }
         }
         Ok(())
     }

@@ -235,7 +235,9 @@ impl Daemon {
         let old = self.live.config();
         // Cameras stop first, so that their last events go out under the old config.
         self.stop_cameras(|name| {
-            old.cameras.get(name).map(without_drawing) != new.cameras.get(name).map(without_drawing)
+            old.clips != new.clips
+                || old.cameras.get(name).map(without_drawing)
+                    != new.cameras.get(name).map(without_drawing)
         });
         self.live.reconfigure(new);
         self.start_cameras()

@@ -9,6 +9,7 @@ use anyhow::Context;
 use super::camera::CameraLoop;
 use super::reporter::Reporter;
 use super::signals::{End, Signals};
+use crate::clips::Recorder;
 use crate::config::Name;
 use crate::live::{Live, LiveCamera};
 
@@ -40,6 +41,7 @@ impl Worker {
             reporter,
             state,
             signals.clone(),
+            Recorder::start(live, name)?,
         );
         let thread = thread::Builder::new()
             .name("camera".to_owned())

@@ -17,34 +17,64 @@ const SHORT_CLIPS: &str = "clips = { before = '1s', after = '1s', on = ['line_cr
 const DARK: u8 = 110;
 
 fn video_of(daemon: &Daemon, ready: &Value) -> PathBuf {
-    daemon.folder.path("state").join(ready["clip"].as_str().unwrap())
+    daemon
+        .folder
+        .path("state")
+        .join(ready["clip"].as_str().unwrap())
 }
 
 fn beside(video: &Path, extension: &str) -> Vec<Value> {
     let lines = fs::read_to_string(video.with_extension(extension)).unwrap();
-    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    lines
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// FFmpeg's programs, which must have nothing to complain of.
 #[track_caller]
 fn output_of(command: &mut Command) -> Vec<u8> {
-    let output = command.args(["-v", "error"]).output().expect("package ffmpeg");
+    let output = command.output().expect("package ffmpeg");
     let complaint = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success() && complaint.is_empty(), "{command:?}: {complaint}");
+    assert!(
+        output.status.success() && complaint.is_empty(),
+        "{command:?}: {complaint}"
+    );
     output.stdout
 }
 
 fn stream_of(video: &Path) -> Value {
     let arguments = ["-count_frames", "-show_streams", "-of", "json"];
-    let printed = output_of(Command::new("ffprobe").args(arguments).arg(video));
+    let printed = output_of(
+        Command::new("ffprobe")
+            .args(["-v", "error"])
+            .args(arguments)
+            .arg(video),
+    );
     serde_json::from_slice::<Value>(&printed).unwrap()["streams"][0].take()
 }
 
 /// The middle of the walker at a time of the clip, as a fraction of the picture's width.
 fn walker_in(video: &Path, seconds: f64) -> f64 {
     let filter = format!("select=gte(t\\,{}),scale={WIDTH}:{HEIGHT}", seconds - 0.005);
-    let arguments = ["-vf", &filter, "-frames:v", "1", "-pix_fmt", "gray", "-f", "rawvideo", "-"];
-    let pixels = output_of(Command::new("ffmpeg").arg("-i").arg(video).args(arguments));
+    let arguments = [
+        "-vf",
+        &filter,
+        "-frames:v",
+        "1",
+        "-pix_fmt",
+        "gray",
+        "-f",
+        "rawvideo",
+        "-",
+    ];
+    let pixels = output_of(
+        Command::new("ffmpeg")
+            .args(["-v", "error"])
+            .arg("-i")
+            .arg(video)
+            .args(arguments),
+    );
     let dark = (0..pixels.len()).filter(|&index| pixels[index] < DARK);
     let columns = Vec::from_iter(dark.map(|index| (index % WIDTH) as f64 + 0.5));
     columns.iter().sum::<f64>() / (columns.len() * WIDTH) as f64
@@ -56,19 +86,31 @@ fn assert_shows_its_events(daemon: &Daemon, ready: &Value, margin: f64) -> Value
     let (video, events) = (video_of(daemon, ready), daemon.events());
     let marks = beside(&video, "events.jsonl");
     assert!(!marks.is_empty());
-    assert_eq!(Value::from_iter(marks.iter().map(|mark| mark["id"].clone())), ready["events"]);
+    assert_eq!(
+        Value::from_iter(marks.iter().map(|mark| mark["id"].clone())),
+        ready["events"]
+    );
     for mark in marks {
-        let track = &events.iter().find(|event| event["id"] == mark["id"]).unwrap()["track"];
+        let track = &events
+            .iter()
+            .find(|event| event["id"] == mark["id"])
+            .unwrap()["track"];
         let [left, width] = [0, 2].map(|index| track["box"][index].as_f64().unwrap());
         let shown = walker_in(&video, mark["at"].as_f64().unwrap());
-        assert!((shown - left - width / 2.0).abs() < margin, "{shown} in {ready} for {track}");
+        assert!(
+            (shown - left - width / 2.0).abs() < margin,
+            "{shown} in {ready} for {track}"
+        );
         let frames = beside(&video, "tracks.jsonl");
         let frame = frames.iter().find(|frame| frame["at"] == mark["at"]);
         assert_eq!(&frame.unwrap()["tracks"][0], track);
     }
     let stream = stream_of(&video);
     let duration: f64 = stream["duration"].as_str().unwrap().parse().unwrap();
-    assert!((duration - ready["duration"].as_f64().unwrap()).abs() < 0.2, "{ready}: {stream}");
+    assert!(
+        (duration - ready["duration"].as_f64().unwrap()).abs() < 0.2,
+        "{ready}: {stream}"
+    );
     stream
 }
 
@@ -86,7 +128,10 @@ fn clips_hold_their_events_frames_with_either_codec_and_any_keyframe_interval() 
         })
     });
     let tables = (cameras.iter().enumerate()).map(|(name, camera)| {
-        format!("[cameras.{name}]\nuri = '{}'\ntimeout = '1m'\n{DRAWING}", camera.uri())
+        format!(
+            "[cameras.{name}]\nuri = '{}'\ntimeout = '1m'\n{DRAWING}",
+            camera.uri()
+        )
     });
     let mut daemon = Daemon::start(&format!("{SHORT_CLIPS}{}", String::from_iter(tables)));
     let clips = [0, 1, 2, 3].map(|name| daemon.wait_for_event(&name.to_string(), "clip_ready", 0));
@@ -114,8 +159,11 @@ fn record_uri_gives_the_main_stream_and_is_connected_again_when_it_fails() {
     let first = daemon.wait_for_event("yard", "clip_ready", 0);
     main.hang_up();
     daemon.wait_for_log("record-uri");
-    wait_for("a new connection", || (main.controls().connections > 1).then_some(()));
-    let crossing = daemon.wait_for_event("yard", "line_cross", seq(daemon.events().last().unwrap()));
+    wait_for("a new connection", || {
+        (main.controls().connections > 1).then_some(())
+    });
+    let crossing =
+        daemon.wait_for_event("yard", "line_cross", seq(daemon.events().last().unwrap()));
     let second = daemon.wait_for_event("yard", "clip_ready", seq(&crossing));
     daemon.stop();
     for ready in [first, second] {
@@ -138,20 +186,34 @@ fn recordings_give_clips_before_the_daemon_ends_and_the_cameras_choose_which() {
     let events = daemon.events();
     let types_in = |ready: &Value| {
         let shown = |event: &&Value| ready["events"].as_array().unwrap().contains(&event["id"]);
-        Value::from_iter(events.iter().filter(shown).map(|event| event["type"].clone()))
+        Value::from_iter(
+            events
+                .iter()
+                .filter(shown)
+                .map(|event| event["type"].clone()),
+        )
     };
     assert!(!kinds(&events, "off").contains(&"clip_ready"));
-    for (camera, types) in [("bare", &["track_start"][..]), ("jpeg", &["zone_enter", "line_cross"])] {
+    for (camera, types) in [
+        ("bare", &["track_start"][..]),
+        ("jpeg", &["zone_enter", "line_cross"]),
+    ] {
         let ready = daemon.wait_for_event(camera, "clip_ready", 0);
         assert_eq!(types_in(&ready), Value::from(types));
-        assert_eq!(assert_shows_its_events(&daemon, &ready, SAME_FRAME)["codec_name"], "h264");
+        assert_eq!(
+            assert_shows_its_events(&daemon, &ready, SAME_FRAME)["codec_name"],
+            "h264"
+        );
     }
 }
 
 #[test]
 fn a_disk_that_hangs_or_refuses_costs_clips_and_no_alert() {
     let camera = Camera::start(&Settings::default());
-    let config = format!("{SHORT_CLIPS}[cameras.yard]\nuri = '{}'\ntimeout = '1m'\n{DRAWING}", camera.uri());
+    let config = format!(
+        "{SHORT_CLIPS}[cameras.yard]\nuri = '{}'\ntimeout = '1m'\n{DRAWING}",
+        camera.uri()
+    );
     let mut daemon = Daemon::start_with(&config, |command, folder| {
         faults::preload(command, folder);
         fs::create_dir(folder.path("state")).unwrap();
@@ -167,7 +229,11 @@ fn a_disk_that_hangs_or_refuses_costs_clips_and_no_alert() {
     assert!(!kinds(&daemon.events(), "yard").contains(&"clip_ready"));
 
     fs::remove_file(hanging).unwrap();
-    assert_shows_its_events(&daemon, &daemon.wait_for_event("yard", "clip_ready", 0), SAME_FRAME);
+    assert_shows_its_events(
+        &daemon,
+        &daemon.wait_for_event("yard", "clip_ready", 0),
+        SAME_FRAME,
+    );
     daemon.wait_for_log("clips are written again");
     daemon.stop();
 }

@@ -3,6 +3,7 @@
 mod bench;
 mod cameras;
 mod check;
+mod clips;
 mod compatibility;
 mod delivery;
 mod discover;

@@ -1,0 +1,84 @@
+//! What clips cost: the CPU time of two daemons, one with `[clips]` and one without, that watch the
+//! same busy H.264 scene on a real RTSP server at the same time.
+//!
+//! ```sh
+//! cargo bench --bench clips -- --seconds 60
+//! ```
+
+#[path = "../tests/all/support/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+mod support;
+
+use std::fs;
+use std::time::Duration;
+
+use clap::Parser;
+use support::camera::{Camera, Settings};
+use support::daemon::{Daemon, kinds};
+use support::footage::DRAWING;
+
+/// `USER_HZ`, the unit of the times in `/proc`.
+const TICKS_PER_SECOND: f64 = 100.0;
+
+#[derive(Parser)]
+struct Options {
+    /// How long to measure, after the first walk
+    #[arg(long, default_value_t = 60)]
+    seconds: u64,
+    /// The camera's width; its shape is 16:9
+    #[arg(long, default_value_t = 640)]
+    width: i32,
+    /// Frames a second of the camera
+    #[arg(long, default_value_t = 20)]
+    rate: u32,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() {
+    let options = Options::parse();
+    let camera = Camera::start(&Settings {
+        size: (options.width, options.width * 9 / 16),
+        rate: options.rate,
+        ..Settings::default()
+    });
+    // The worst case: each walk starts a clip of its own, and there is always one open.
+    let mut daemons = ["", "clips.after = '3s'\n"].map(|clips| {
+        let uri = camera.uri();
+        Daemon::start(&format!("{clips}[cameras.yard]\nuri = '{uri}'\n{DRAWING}"))
+    });
+    for daemon in &daemons {
+        daemon.wait_for_event("yard", "track_end", 0);
+    }
+    let before = daemons.each_ref().map(cpu_seconds);
+    std::thread::sleep(Duration::from_secs(options.seconds));
+    let after = daemons.each_ref().map(cpu_seconds);
+    daemons.iter_mut().for_each(Daemon::stop);
+
+    let [off, on] = [0, 1].map(|index| after[index] - before[index]);
+    let events = daemons[1].events();
+    let clips = (kinds(&events, "yard").into_iter()).filter(|kind| *kind == "clip_ready");
+    println!(
+        "CPU in {} s: {off:.2} s without clips, {on:.2} s with {} clips: {:.3}x",
+        options.seconds,
+        clips.count(),
+        on / off
+    );
+}
+
+/// User and system time of all its threads, those that have ended too.
+fn cpu_seconds(daemon: &Daemon) -> f64 {
+    let stat = fs::read_to_string(format!("/proc/{}/stat", daemon.id())).unwrap();
+    let times = stat
+        .rsplit_once(") ")
+        .unwrap()
+        .1
+        .split(' ')
+        .skip(11)
+        .take(2);
+    times
+        .map(|ticks| ticks.parse::<f64>().unwrap())
+        .sum::<f64>()
+        / TICKS_PER_SECOND
+}
