@@ -11,12 +11,14 @@
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
 
+mod common;
+
 use std::fmt::Write;
-use std::fs;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
+use common::{Usage, many_lines};
 use support::broker::{Broker, Subscriber};
 use support::camera::{Camera, Settings};
 use support::daemon::{Daemon, NODE, assert_every_start_ended, kinds};
@@ -24,8 +26,6 @@ use support::footage::{DRAWING, PERIOD_S};
 use support::wait_for;
 
 const CAMERAS: usize = 8;
-/// Lines for the delay test, so that most frames of a walk have an event to time.
-const TIMING_LINES: u32 = 19;
 const REPORTS: u32 = 10;
 
 #[derive(Parser)]
@@ -69,16 +69,7 @@ fn main() {
 }
 
 fn measure_delay(options: &Options) {
-    let mut lines = String::new();
-    for index in 1..=TIMING_LINES {
-        let x = f64::from(index) / f64::from(TIMING_LINES + 1);
-        writeln!(
-            lines,
-            "lines.l{index} = {{ from = [{x}, 1], to = [{x}, 0] }}"
-        )
-        .unwrap();
-    }
-    let site = Site::start(1, options.rate, &lines);
+    let site = Site::start(1, options.rate, &many_lines());
     let warm_up = site.subscriber.messages().len();
     sleep(Duration::from_secs(options.delay_seconds));
     let messages = site.subscriber.messages();
@@ -222,44 +213,5 @@ impl Site {
         });
         looks.sort_by(|a, b| a.megabytes.total_cmp(&b.megabytes));
         looks[looks.len() / 2]
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Usage {
-    /// Resident.
-    megabytes: f64,
-    threads: usize,
-    descriptors: usize,
-}
-
-impl Usage {
-    fn of(process: u32) -> Self {
-        let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-        let resident = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmRSS:"))
-            .unwrap();
-        let kibibytes: f64 = resident.trim_end_matches("kB").trim().parse().unwrap();
-        let entries = |folder| {
-            fs::read_dir(format!("/proc/{process}/{folder}"))
-                .unwrap()
-                .count()
-        };
-        Self {
-            megabytes: kibibytes * 1024.0 / 1e6,
-            threads: entries("task"),
-            descriptors: entries("fd"),
-        }
-    }
-}
-
-impl std::fmt::Display for Usage {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            out,
-            "{:.1} MB, {} threads, {} descriptors",
-            self.megabytes, self.threads, self.descriptors
-        )
     }
 }

@@ -62,7 +62,7 @@ impl HomeAssistant {
             // It was connected until now, so it has missed nothing.
             (false, false) => {
                 self.is_known = true;
-                self.stop_waiting();
+                self.unheard.clear();
             }
             (false, true) => {}
         }

@@ -1,6 +1,6 @@
 //! `flowsentry events` and `flowsentry counts`.
 
-use std::collections::{BTreeMap, HashSet};
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::os::unix::fs::FileTypeExt;
@@ -13,17 +13,15 @@ use clap::{Args, ValueEnum};
 use jiff::tz::TimeZone;
 use rusqlite::OpenFlags;
 
-use super::counts::{Count, CountQuery, Tally, as_text_cell, write_counts_csv};
+use super::counts::{CountQuery, as_text_cell, write_counts_csv};
 use super::database::{self, FILE_NAME, VERSION};
-use super::journal::count_key;
 use super::query::{Filter, History, MAX_PAGE, Order, parse_kinds};
 use super::store;
-use super::time::{Millis, QUARTER, Step, local_text, millis, parse_time};
+use super::stream::count_stream;
+use super::time::{Step, local_text, millis, parse_time};
 use crate::config::{self, Config};
 use crate::event::{Event, Kind};
 
-/// Far more than any event, so that input with no line ends is refused before it fills the memory.
-const MAX_LINE_BYTES: u64 = 1 << 20;
 /// A running daemon looks for requests every second.
 const RESET_PATIENCE: Duration = Duration::from_secs(10);
 const RESET_POLL: Duration = Duration::from_millis(50);
@@ -132,7 +130,7 @@ pub(crate) fn events(options: &EventsOptions) -> anyhow::Result<ExitCode> {
             let page = history.page(&filter, cursor, MAX_PAGE, Order::OldestFirst)?;
             let events = page.events.iter().map(|logged| &logged.event);
             match options.format {
-                Format::Jsonl => write_jsonl(events, out)?,
+                Format::Jsonl => write_lines(page.events.iter().map(|it| &it.payload), out)?,
                 Format::Csv => out.write_all(&events_csv(events, cursor.is_none())?)?,
             }
             cursor = page.next;
@@ -193,7 +191,7 @@ pub(crate) fn counts(options: &CountsOptions) -> anyhow::Result<ExitCode> {
             .context("standard input")?,
     };
     print(|out| match options.format {
-        Format::Jsonl => Ok(write_jsonl(counts.iter(), out)?),
+        Format::Jsonl => Ok(write_lines(counts.iter().map(crate::to_json), out)?),
         Format::Csv => {
             let mut csv = Vec::new();
             write_counts_csv(&counts, &mut csv)?;
@@ -210,62 +208,6 @@ fn reads_standard_input(selection: &Selection) -> io::Result<bool> {
         && is_redirected
         && (!io::stdin().lock().fill_buf()?.is_empty()
             || !Path::new(config::DEFAULT_PATH).exists()))
-}
-
-/// A camera counts as online except between its `camera_offline` and its next other event.
-pub(super) fn count_stream(
-    mut input: impl BufRead,
-    query: &CountQuery,
-    zone: TimeZone,
-) -> anyhow::Result<Vec<Count>> {
-    let (since, until) = (query.since.map(millis), query.until.map(millis));
-    let (mut seen, mut counts) = (HashSet::new(), BTreeMap::<_, u64>::new());
-    // By camera, when it went offline (false) or gave a sign of life (true).
-    let mut signs = BTreeMap::<String, Vec<(Millis, bool)>>::new();
-    for number in 1.. {
-        let mut line = String::new();
-        let length = io::Read::take(&mut input, MAX_LINE_BYTES).read_line(&mut line);
-        if length.with_context(|| format!("line {number}"))? == 0 {
-            break;
-        }
-        let line = line.trim_start_matches('\u{feff}').trim();
-        if line.is_empty() {
-            continue;
-        }
-        let event: Event = serde_json::from_str(line).with_context(|| {
-            format!("line {number} is not an event as `flowsentry events` or `replay` prints it")
-        })?;
-        // MQTT may deliver an event twice.
-        if query.camera.as_ref().is_some_and(|it| *it != event.camera) || !seen.insert(event.id) {
-            continue;
-        }
-        if let Some(key) = count_key(&event) {
-            *counts.entry(key).or_default() += 1;
-        }
-        if event.kind != Kind::ClipReady {
-            let sign = (millis(event.time), event.kind != Kind::CameraOffline);
-            signs.entry(event.camera).or_default().push(sign);
-        }
-    }
-    let times = || signs.values().flatten().map(|(time, _)| *time);
-    let Some((first, last)) = times().min().zip(times().max()) else {
-        return Ok(Vec::new());
-    };
-    let range = since.unwrap_or(first)..until.unwrap_or(last + 1);
-    let mut tally = Tally::new(range, query.step, zone)?;
-    for (key, count) in counts {
-        tally.add(key.quarter, &key.camera, &key.name, key.column, count);
-    }
-    for (camera, mut signs) in signs {
-        signs.sort_by_key(|(time, _)| *time);
-        signs.insert(0, (-QUARTER, true));
-        signs.push((Millis::MAX, false));
-        signs.dedup_by_key(|(_, is_online)| *is_online);
-        for pair in signs.chunks_exact(2) {
-            tally.add_online(&camera, pair[0].0..pair[1].0);
-        }
-    }
-    tally.finish(Millis::MAX)
 }
 
 /// Leaves a request, which the daemon carries out within a second, or at its next start.
@@ -305,11 +247,11 @@ fn reset(history: &History, camera: Option<&str>, line: &str) -> anyhow::Result<
     Ok(())
 }
 
-fn write_jsonl(
-    mut rows: impl Iterator<Item = impl serde::Serialize>,
+fn write_lines(
+    mut lines: impl Iterator<Item = impl Display>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    rows.try_for_each(|row| writeln!(out, "{}", crate::to_json(&row)))
+    lines.try_for_each(|line| writeln!(out, "{line}"))
 }
 
 /// A reader that has had enough, as `head` does, is no failure.

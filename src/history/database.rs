@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::salvage;
@@ -129,6 +130,8 @@ fn connect_read_only(path: &Path) -> Result<Connection, Error> {
     if let Err(Error::Disk(_)) = version(&shared) {
         // A disk that takes no writes cannot hold the index that readers and a writer share.
         let alone = Connection::open_with_flags_and_vfs(path, flags, "unix-none")?;
+        // Or it would take itself for the last user, and remove the write-ahead log.
+        alone.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         alone.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
         return Ok(alone);
     }

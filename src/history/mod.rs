@@ -13,6 +13,7 @@ mod record;
 mod retention;
 mod salvage;
 mod store;
+mod stream;
 #[cfg(test)]
 pub(crate) mod tests;
 mod time;

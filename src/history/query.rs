@@ -41,6 +41,9 @@ pub(crate) struct Logged {
     pub(crate) event: Event,
     /// Whether its snapshot is still kept.
     pub(crate) snapshot: bool,
+    /// As it was published, without the fields of later releases.
+    #[serde(skip)]
+    pub(super) payload: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -212,7 +215,14 @@ fn read_row(row: &Row) -> rusqlite::Result<(Cursor, Option<Logged>)> {
         time: row.get(0)?,
         id: row.get(1)?,
     };
-    let (payload, snapshot) = (row.get_ref(2)?.as_bytes().unwrap_or_default(), row.get(3)?);
-    let event = serde_json::from_slice(payload).ok();
-    Ok((cursor, event.map(|event| Logged { event, snapshot })))
+    let (payload, snapshot) = (row.get::<_, String>(2).unwrap_or_default(), row.get(3)?);
+    let event = serde_json::from_str(&payload).ok();
+    Ok((
+        cursor,
+        event.map(|event| Logged {
+            event,
+            snapshot,
+            payload,
+        }),
+    ))
 }

@@ -25,16 +25,7 @@ pub(super) fn replace(path: &Path, damage: &Error) -> Result<(), Error> {
     let fresh = path.with_added_extension("new");
     // Left by a repair that was interrupted.
     let _ = fs::remove_file(&fresh);
-    let mut target = Connection::open(&fresh)?;
-    let source = database::connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-    // Or SQLite reads nothing of a file that is shorter than its header says.
-    source.execute_batch("PRAGMA writable_schema = ON")?;
-    let rows = match database::version(&source) {
-        Ok(version) => copy_readable_rows(&source, &mut target, version)?,
-        Err(Error::Damaged(_)) => 0,
-        Err(other) => return Err(other),
-    };
-    drop((source, target));
+    let rows = copy_file(path, &fresh).inspect_err(|_| _ = fs::remove_file(&fresh))?;
 
     let aside = path.with_added_extension(format!("damaged-{}", millis(SystemTime::now()) / 1000));
     fs::rename(path, &aside)?;
@@ -54,6 +45,18 @@ pub(super) fn replace(path: &Path, damage: &Error) -> Result<(), Error> {
         aside.display()
     );
     Ok(())
+}
+
+fn copy_file(from: &Path, to: &Path) -> Result<usize, Error> {
+    let mut target = Connection::open(to)?;
+    let source = database::connect(from, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    // Or SQLite reads nothing of a file that is shorter than its header says.
+    source.execute_batch("PRAGMA writable_schema = ON")?;
+    match database::version(&source) {
+        Ok(version) => copy_readable_rows(&source, &mut target, version),
+        Err(Error::Damaged(_)) => Ok(0),
+        Err(other) => Err(other),
+    }
 }
 
 /// Gives the empty `target` the tables of the format `version`, and returns how many rows it got.

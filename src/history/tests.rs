@@ -11,7 +11,7 @@ use proptest::sample::select;
 use rusqlite::Connection;
 use tempfile::TempDir;
 
-use super::command::count_stream;
+use super::stream::count_stream;
 use super::time::ago;
 use super::*;
 use crate::config;
@@ -327,7 +327,8 @@ fn a_disk_that_fills_up_loses_nothing_once_there_is_room() {
     log.append([crossing("yard", SystemTime::now())], None);
     log.write();
 
-    // The limit ended with the connection that failed.
+    let file = log.writer.connection.as_ref().unwrap();
+    file.pragma_update(None, "max_page_count", 1000).unwrap();
     log.writer.close();
     let stored = StoreWriter::open(folder.path()).unwrap().1;
     assert_eq!(

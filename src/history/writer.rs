@@ -28,6 +28,8 @@ pub(crate) struct StoreWriter {
     retries: Backoff,
     /// The file may hold events that were never read, so it must not be written over.
     unread: bool,
+    /// A disk that damages the new file too must not be filled with old ones.
+    has_repaired: bool,
     expired_at: Option<Instant>,
 }
 
@@ -42,6 +44,7 @@ impl StoreWriter {
             failure: None,
             retries: Backoff::new(FIRST_RETRY, LONGEST_RETRY),
             unread: false,
+            has_repaired: false,
             expired_at: None,
         };
         let stored = match writer.with_repair(|connection| store::read(connection)) {
@@ -95,18 +98,15 @@ impl StoreWriter {
         &mut self,
         work: impl Fn(&mut Connection) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let result = match self.connect().and_then(&work) {
-            Err(damage @ Error::Damaged(_)) => {
+        match self.connect().and_then(&work) {
+            Err(damage @ Error::Damaged(_)) if !self.has_repaired => {
                 self.connection = None;
-                salvage::replace(&self.path(), &damage).and_then(|()| work(self.connect()?))
+                salvage::replace(&self.path(), &damage)?;
+                self.has_repaired = true;
+                work(self.connect()?)
             }
             other => other,
-        };
-        if result.is_err() {
-            // The folder may have been mounted anew or replaced by the next try.
-            self.connection = None;
         }
-        result
     }
 
     /// Why the file is behind, if it is.

@@ -9,6 +9,7 @@ mod delivery;
 mod discover;
 mod doctor;
 mod examples;
+mod history;
 mod install;
 mod replay;
 mod rules;

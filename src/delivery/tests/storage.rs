@@ -54,7 +54,9 @@ fn expect_four_events_and_their_ends(home: &Home) -> Vec<Value> {
         (&events[4]["zone"], &events[4]["reason"]),
         (&"porch".into(), &"restart".into())
     );
-    assert_eq!(events[5]["track"], events[1]["track"]);
+    for key in ["id", "box", "age"] {
+        assert_eq!(events[5]["track"][key], events[1]["track"][key]);
+    }
     subscriber.wait_for_state(
         &yard("lines/gate"),
         r#"{"left_to_right":1,"right_to_left":0}"#,

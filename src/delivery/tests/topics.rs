@@ -100,7 +100,7 @@ fn a_disarmed_camera_sends_only_owed_ends_and_faults_also_after_a_restart() {
     let camera = &node.status().cameras["yard"];
     assert_eq!(
         (camera.armed, camera.lines["gate"].left_to_right),
-        (false, 1)
+        (false, 2)
     );
     node.wait_for(|status| status.broker?.connected.then_some(()));
     subscriber.wait_for_state("flowsentry/box/status", "online");

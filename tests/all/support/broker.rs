@@ -82,7 +82,12 @@ impl Broker {
 
     /// Records everything that matches `filter`, from retained messages on, until the broker ends.
     pub fn subscribe(&self, filter: &str) -> Subscriber {
-        Subscriber::connect(self.open_port, filter)
+        Subscriber::connect(self.open_port, filter, false)
+    }
+
+    /// For a broker that limits the messages in flight.
+    pub fn subscribe_with_acks(&self, filter: &str) -> Subscriber {
+        Subscriber::connect(self.open_port, filter, true)
     }
 
     /// Returns once the broker has the message.
@@ -177,13 +182,13 @@ pub struct Subscriber {
 }
 
 impl Subscriber {
-    fn connect(port: u16, filter: &str) -> Self {
+    fn connect(port: u16, filter: &str, acks: bool) -> Self {
         let mut options =
             MqttOptions::new(format!("test-{}", uuid::Uuid::now_v7()), "127.0.0.1", port);
         // With no acks on their way to it, a killed broker closes the socket without a reset,
         // and all that it had sent still arrives.
         options
-            .set_manual_acks(true)
+            .set_manual_acks(!acks)
             .set_receive_maximum(Some(u16::MAX))
             .set_outgoing_inflight_upper_limit(10)
             .set_max_packet_size(Some(16 << 20))

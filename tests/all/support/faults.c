@@ -1,10 +1,12 @@
 /* Preloaded into the daemon. While a file of a fault's name is in $FAULT_FOLDER, the fault is on. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -52,4 +54,15 @@ int clock_gettime(clockid_t clock, struct timespec *time)
     if (status == 0 && clock == CLOCK_REALTIME && is_on("clock-is-back"))
         time->tv_sec -= HOUR_S;
     return status;
+}
+
+/* SQLite writes through this. On a full disk, files keep their room and get no more. */
+ssize_t pwrite64(int file, const void *bytes, size_t count, off64_t offset)
+{
+    struct stat status;
+    if (is_on("disk-is-full") && fstat(file, &status) == 0 && offset + (off64_t)count > status.st_size) {
+        errno = ENOSPC;
+        return -1;
+    }
+    return syscall(SYS_pwrite64, file, bytes, count, offset);
 }

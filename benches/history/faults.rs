@@ -1,0 +1,237 @@
+//! Seeded faults of the daemon, its disk, its broker and its camera, which overlap.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::process::Command;
+use std::thread::sleep;
+use std::time::Duration;
+
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
+use rusqlite::{Connection, OpenFlags};
+use serde_json::Value;
+
+use crate::common::many_lines;
+use crate::support::broker::{Broker, Gate, Subscriber};
+use crate::support::camera::{Camera, Settings};
+use crate::support::daemon::{Daemon, seq};
+use crate::support::{Scratch, faults, flowsentry, wait_for};
+
+const MAX_BYTES: u64 = 1_000_000;
+const EVENTS: &str = "flowsentry/+/cameras/+/events";
+/// After so many faults all are mended until a crossing is stored, so that the next meet traffic.
+const FAULTS_PER_ROUND: u32 = 25;
+const LONGEST_PAUSE_MS: u32 = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Fault {
+    Kill,
+    FullDisk,
+    HangingDisk,
+    BrokerHangsUp,
+    BrokerStalls,
+    BrokerRestarts,
+    CameraHangsUp,
+    CameraFallsSilent,
+}
+
+const FAULTS: [Fault; 8] = [
+    Fault::Kill,
+    Fault::FullDisk,
+    Fault::HangingDisk,
+    Fault::BrokerHangsUp,
+    Fault::BrokerStalls,
+    Fault::BrokerRestarts,
+    Fault::CameraHangsUp,
+    Fault::CameraFallsSilent,
+];
+
+struct Site {
+    daemon: Option<Daemon>,
+    /// Has the state and the faults' switches, which outlive each daemon.
+    folder: Scratch,
+    preload: Command,
+    camera: Camera,
+    broker: Broker,
+    gate: Gate,
+    /// One for each life of the broker.
+    subscribers: Vec<Subscriber>,
+    /// Every event that has been seen on disk, by `seq`.
+    stored: BTreeMap<u64, Value>,
+    largest_folder: u64,
+}
+
+pub fn soak(count: u32, seed: u8) {
+    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
+    let (mut site, mut caused) = (Site::start(), BTreeMap::<_, u32>::new());
+    for number in 0..count {
+        if number % FAULTS_PER_ROUND == 0 {
+            site.recover();
+            println!("{number} faults, {} events stored", site.stored.len());
+        }
+        let fault = FAULTS[random.next_u32() as usize % FAULTS.len()];
+        *caused.entry(fault).or_default() += 1;
+        site.cause(fault);
+        sleep(Duration::from_millis(
+            (random.next_u32() % LONGEST_PAUSE_MS).into(),
+        ));
+        if random.next_u32() % 2 == 0 {
+            site.mend();
+        }
+        site.read_log();
+    }
+    site.recover();
+    let oldest_kept = site.read_log();
+    let last = site.stored.values().last().unwrap()["id"].clone();
+    site.subscribers
+        .last()
+        .unwrap()
+        .wait_for_event(|event| event["id"] == last);
+
+    let mut received: Vec<_> = site
+        .subscribers
+        .iter()
+        .flat_map(Subscriber::events)
+        .collect();
+    let (messages, mut seen) = (received.len(), HashSet::new());
+    received.retain(|event| seen.insert(event["id"].to_string()));
+    received.retain(|event| site.stored.get(&seq(event)) == Some(event));
+    assert!(
+        received.iter().eq(site.stored.values()),
+        "{:?}",
+        received.iter().map(seq).collect::<Vec<_>>()
+    );
+    println!(
+        "{count} faults: {caused:?}\n\
+         {} stored events, all delivered in order; {} repeats; {} more sent from memory\n\
+         the log goes back to event {oldest_kept}; the folder had at most {} of {MAX_BYTES} bytes",
+        received.len(),
+        messages - seen.len(),
+        seen.len() - received.len(),
+        site.largest_folder,
+    );
+    assert!(site.largest_folder <= MAX_BYTES);
+}
+
+impl Site {
+    fn start() -> Self {
+        let (folder, mut preload) = (Scratch::new(), flowsentry());
+        faults::preload(&mut preload, &folder);
+        fs::create_dir(folder.path("state")).unwrap();
+        let (broker, gate) = (Broker::start(), Gate::shut());
+        gate.lead_to(Some(&broker));
+        let mut site = Self {
+            daemon: None,
+            folder,
+            preload,
+            camera: Camera::start(&Settings::default()),
+            subscribers: vec![broker.subscribe(EVENTS)],
+            broker,
+            gate,
+            stored: BTreeMap::new(),
+            largest_folder: 0,
+        };
+        site.start_daemon();
+        site
+    }
+
+    fn start_daemon(&mut self) {
+        let config = format!(
+            "mqtt.url = '{}'\nhistory.max-size = '{MAX_BYTES}B'\n[cameras.yard]\nuri = '{}'\n{}",
+            self.gate.url(),
+            self.camera.uri(),
+            many_lines()
+        );
+        let daemon = Daemon::start_with(&config, |command, folder| {
+            command.envs(
+                self.preload
+                    .get_envs()
+                    .filter_map(|(key, value)| Some((key, value?))),
+            );
+            symlink(self.folder.path("state"), folder.path("state")).unwrap();
+        });
+        daemon.wait_for_notification("READY=1", 1);
+        self.daemon = Some(daemon);
+    }
+
+    fn cause(&mut self, fault: Fault) {
+        match fault {
+            Fault::Kill => {
+                let log = self.daemon.take().unwrap().log();
+                assert!(
+                    !log.contains("damaged") && !log.contains("unreadable"),
+                    "{log}"
+                );
+                let _ = fs::remove_file(self.folder.path("disk-hangs"));
+                self.start_daemon();
+                let file = self.folder.path("state/outbox.sqlite");
+                let log = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY);
+                let verdict = log
+                    .unwrap()
+                    .query_one("PRAGMA integrity_check", [], |row| row.get(0));
+                assert_eq!(verdict, Ok("ok".to_owned()));
+            }
+            Fault::FullDisk => drop(self.folder.write("disk-is-full", "")),
+            Fault::HangingDisk => drop(self.folder.write("disk-hangs", "")),
+            Fault::BrokerHangsUp => self.gate.hang_up(),
+            Fault::BrokerStalls => self.broker.signal("STOP"),
+            Fault::BrokerRestarts => {
+                self.gate.lead_to(None);
+                self.broker.restart();
+                self.subscribers.push(self.broker.subscribe(EVENTS));
+            }
+            Fault::CameraHangsUp => self.camera.hang_up(),
+            Fault::CameraFallsSilent => self.camera.controls().silent = true,
+        }
+    }
+
+    fn mend(&self) {
+        for switch in ["disk-is-full", "disk-hangs"] {
+            let _ = fs::remove_file(self.folder.path(switch));
+        }
+        self.broker.signal("CONT");
+        self.gate.lead_to(Some(&self.broker));
+        self.camera.controls().silent = false;
+    }
+
+    fn recover(&mut self) {
+        self.mend();
+        let before = self.stored.keys().last().copied().unwrap_or(0);
+        wait_for("a crossing", || {
+            sleep(Duration::from_millis(100));
+            self.read_log();
+            let mut new = self.stored.range(before + 1..);
+            new.any(|(_, event)| event["type"] == "line_cross")
+                .then_some(())
+        });
+        let files = fs::read_dir(self.folder.path("state")).unwrap().flatten();
+        let bytes = files
+            .map(|file| file.metadata().map_or(0, |it| it.len()))
+            .sum();
+        self.largest_folder = self.largest_folder.max(bytes);
+    }
+
+    /// Checks that the log has no gap and has changed no event, and returns its oldest `seq`.
+    fn read_log(&mut self) -> u64 {
+        let file = self.folder.path("state/outbox.sqlite");
+        let log = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
+        let known = self.stored.keys().last().copied().unwrap_or(1);
+        // With one camera, an event's place in the log is its `seq`.
+        let mut select = log
+            .prepare("SELECT payload FROM events WHERE id >= ? ORDER BY id")
+            .unwrap();
+        let rows = select
+            .query_map([known as i64], |row| row.get::<_, String>(0))
+            .unwrap();
+        for (payload, expected) in rows.zip(known..) {
+            let event: Value = serde_json::from_str(&payload.unwrap()).unwrap();
+            assert_eq!(seq(&event), expected);
+            assert_eq!(self.stored.entry(expected).or_insert(event.clone()), &event);
+        }
+        let oldest = log.query_one("SELECT coalesce(min(id), 0) FROM events", [], |row| {
+            row.get::<_, u32>(0)
+        });
+        oldest.unwrap().into()
+    }
+}

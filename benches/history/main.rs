@@ -1,0 +1,53 @@
+//! The event log and its delivery at their limits, through the built daemon:
+//!
+//! ```sh
+//! cargo bench --bench history -- million    # queries and memory with a million events
+//! cargo bench --bench history -- backlog    # events a second to a distant broker
+//! cargo bench --bench history -- faults     # 1,000 seeded faults
+//! ```
+
+#[path = "../../tests/all/support/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+mod support;
+
+#[path = "../common/mod.rs"]
+mod common;
+mod faults;
+mod scale;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    Million,
+    Backlog,
+    Faults,
+}
+
+#[derive(Parser)]
+struct Options {
+    #[arg(value_enum, default_values = ["million", "backlog"])]
+    parts: Vec<Part>,
+    /// How many events or faults, in place of a million, 10,000 and 1,000
+    #[arg(long)]
+    count: Option<u32>,
+    /// Picks the faults
+    #[arg(long, default_value_t = 1)]
+    seed: u8,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() {
+    let Options {
+        parts, count, seed, ..
+    } = Options::parse();
+    for part in parts {
+        match part {
+            Part::Million => scale::queries(count.unwrap_or(1_000_000)),
+            Part::Backlog => scale::backlog(count.unwrap_or(10_000)),
+            Part::Faults => faults::soak(count.unwrap_or(1000), seed),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! A log with many events: how fast it is read, and how fast it is sent.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use rusqlite::Connection;
+
+use crate::common::Usage;
+use crate::support::broker::{Broker, Gate};
+use crate::support::daemon::Daemon;
+use crate::support::wait_for;
+
+const WEB: &str = "web.listen = '127.0.0.1:0'\nhistory.max-size = '4GB'\n";
+const REPEATS: usize = 5;
+const ROUND_TRIP: Duration = Duration::from_millis(50);
+const QUERIES: [&str; 8] = [
+    "events",
+    "events?limit=1000",
+    "events?camera=c3&type=line_cross",
+    "events?type=tamper",
+    "events?camera=c1&since=15d&until=14d",
+    "counts?since=30d&step=day",
+    "counts?since=30d&step=hour&format=csv",
+    "counts?since=30d&step=hour",
+];
+
+/// ?1 events over the last 29 days, by turns of ?2 cameras and of the types of a walk.
+const FILL: [&str; 3] = [
+    "INSERT INTO series
+     WITH types (position, type, name) AS (VALUES
+         (0, 'track_start', ''), (1, 'zone_enter', 'porch'), (2, 'line_cross', 'gate'),
+         (3, 'zone_exit', 'porch'), (4, 'track_end', '')),
+     cameras (camera) AS (SELECT 0 UNION ALL SELECT camera + 1 FROM cameras WHERE camera + 1 < ?2)
+     SELECT position * ?2 + camera, 'c' || camera, type, name FROM types, cameras WHERE ?1",
+    "INSERT INTO events
+     WITH numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < ?1),
+     timed AS (SELECT n, unixepoch() * 1000 - (?1 - n) * (29 * 86400000 / ?1) AS time FROM numbers)
+     SELECT n + 1, unhex(format('%032x', n)), time, series.id, NULL, json_object(
+         'schema', 1, 'id', format('00000000-0000-0000-0000-%012x', n), 'type', type,
+         'time', strftime('%Y-%m-%dT%H:%M:%fZ', time / 1000.0, 'unixepoch'), 'node', 'box',
+         'camera', camera, 'seq', n / ?2 + 1, 'frame', n, 'stream_time', n / 10.0,
+         'track', json('{\"id\":7,\"box\":[0.48,0.31,0.04,0.15],\"velocity\":[0.08,0.0],\"age\":3.2}'))
+     FROM timed CROSS JOIN series ON series.id = n % (5 * ?2)",
+    "INSERT INTO counts
+     SELECT time / 900000, camera, name,
+            iif(type = 'zone_enter', '', iif(events.id / (5 * ?2) % 2, 'left_to_right', 'right_to_left')),
+            count(*)
+     FROM events JOIN series ON series.id = series
+     WHERE type IN ('line_cross', 'zone_enter') AND ?1 GROUP BY 1, 2, 3, 4",
+];
+
+/// A daemon that starts on a log with so many events, after `more` has been done to it.
+fn start_filled(config: &str, events: u32, cameras: u32, more: &str) -> Daemon {
+    let mut first = Daemon::start("");
+    first.wait_for_notification("READY=1", 1);
+    first.stop();
+    let log = Connection::open(first.folder.path("state/outbox.sqlite")).unwrap();
+    for statement in FILL {
+        log.execute(statement, [events, cameras]).unwrap();
+    }
+    log.execute_batch(more).unwrap();
+    drop(log);
+    Daemon::start_with(config, |_, folder| {
+        fs::rename(first.folder.path("state"), folder.path("state")).unwrap();
+    })
+}
+
+pub fn queries(events: u32) {
+    let mut memory = Vec::new();
+    for daemon in [Daemon::start(WEB), start_filled(WEB, events, 8, "")] {
+        let address = wait_for("the page's address", || {
+            let log = daemon.log();
+            Some(
+                log.split_once("the page is at http://")?
+                    .1
+                    .split_once('/')?
+                    .0
+                    .to_owned(),
+            )
+        });
+        daemon.wait_for_notification("READY=1", 1);
+        let idle = Usage::of(daemon.id());
+        let size = fs::metadata(daemon.folder.path("state/outbox.sqlite"))
+            .unwrap()
+            .len();
+        println!(
+            "\n{:.1} MB on disk\n| /api/ | bytes | slowest of {REPEATS} |\n|---|---|---|",
+            size as f64 / 1e6
+        );
+        let agent = ureq::Agent::config_builder()
+            .proxy(None)
+            .build()
+            .new_agent();
+        for query in QUERIES {
+            let runs = [(); REPEATS].map(|()| {
+                let began = Instant::now();
+                let mut reply = agent
+                    .get(format!("http://{address}/api/{query}"))
+                    .call()
+                    .unwrap();
+                let bytes = reply.body_mut().read_to_vec().unwrap().len();
+                (began.elapsed(), bytes)
+            });
+            let (time, bytes) = runs.iter().max().unwrap();
+            println!("| `{query}` | {bytes} | {time:.1?} |");
+        }
+        memory.push((idle.megabytes, Usage::of(daemon.id()).megabytes));
+    }
+    println!(
+        "\nmemory with {events} events over that with none: {:.2} at the start, {:.2} after the queries ({memory:.1?} MB)",
+        memory[1].0 / memory[0].0,
+        memory[1].1 / memory[0].1
+    );
+}
+
+pub fn backlog(events: u32) {
+    for protocol in ["5", "3.1.1"] {
+        // Mosquitto's own default, which it tells an MQTT 5 client.
+        let broker = Broker::with_settings("allow_anonymous true\nmax_inflight_messages 20");
+        let (subscriber, gate) = (
+            broker.subscribe_with_acks("flowsentry/+/cameras/+/events"),
+            Gate::shut(),
+        );
+        gate.set_round_trip(ROUND_TRIP);
+        gate.lead_to(Some(&broker));
+        let config = format!(
+            "[mqtt]\nurl = '{}'\nprotocol = '{protocol}'\noutbox-size = 1000000",
+            gate.url()
+        );
+        let _daemon = start_filled(
+            &config,
+            events,
+            1,
+            "INSERT INTO outbox SELECT id, 'c0' FROM events",
+        );
+        let time = subscriber.wait_until("the last event", |all| {
+            Some(all.get(events as usize - 1)?.received - all[0].received)
+        });
+        let numbers = subscriber
+            .events()
+            .into_iter()
+            .map(|event| event["seq"].as_u64().unwrap());
+        assert!(numbers.eq(1..=events.into()));
+        println!(
+            "MQTT {protocol}, {ROUND_TRIP:?} away: {events} events in order in {time:.1?}, {:.0} a second",
+            f64::from(events) / time.as_secs_f64()
+        );
+    }
+}

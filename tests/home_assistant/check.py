@@ -1,0 +1,262 @@
+"""The daemon, Mosquitto and Home Assistant together, on loopback. Usage: check.py FLOWSENTRY"""
+
+import hashlib
+import io
+import json
+import os
+import random
+import shutil
+import signal
+import socket
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+PATIENCE_S = 120
+WIDTH, HEIGHT = 320, 180
+RATE, PAUSE_FRAMES, WALK_FRAMES = 10, 25, 40
+# A name that would break a template if it did not stay text.
+ODD_NAME = 'a "b" }} {% c'
+DRAWING = f"""
+lines.gate = {{ from = [0.5, 1], to = [0.5, 0] }}
+lines.'{ODD_NAME}' = {{ from = [0.6, 1], to = [0.6, 0] }}
+lines.far = {{ from = [0.7, 1], to = [0.7, 0] }}
+zones.porch = {{ polygon = [[0.3, 0], [0.8, 0], [0.8, 1], [0.3, 1]], loiter = "1s" }}
+"""
+ALERTS = ("line_cross", "zone_enter", "loiter", "tamper")
+
+Json = dict[str, Any]
+
+
+def wait_for(what: str, is_so: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE_S
+    while not is_so():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.1)
+
+
+def write_walk(folder: Path) -> None:
+    """Raw frames of a bright, textured figure that crosses a dark, textured yard."""
+    noise = random.Random(1)
+
+    def texture(width: int, height: int, darkest: int) -> Any:
+        blocks = bytes(darkest + noise.randrange(70) for _ in range(width * height // 16))
+        small = Image.frombytes("L", (width // 4, height // 4), blocks)
+        return small.resize((width, height), Image.Resampling.NEAREST)
+
+    yard, walker = texture(WIDTH, HEIGHT, 30), texture(32, 64, 170)
+    for index in range(PAUSE_FRAMES + WALK_FRAMES):
+        frame = yard.copy()
+        frame.paste(walker, ((index - PAUSE_FRAMES) * (WIDTH + 32) // WALK_FRAMES - 32, 70))
+        (folder / f"{index}.gray").write_bytes(frame.tobytes())
+
+
+class Site:
+    def __init__(self, binary: str, folder: Path) -> None:
+        self.binary, self.folder = binary, folder
+        self.processes: dict[str, subprocess.Popen[str]] = {}
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        settings = f"listener {self.port} 127.0.0.1\nallow_anonymous true\n"
+        (folder / "mosquitto.conf").write_text(settings)
+        write_walk(folder)
+        self.configure(DRAWING)
+
+    def configure(self, drawing: str | None) -> None:
+        """`None` leaves the camera out."""
+        config = f"node = 'box'\nstate-dir = 'state'\nmqtt.url = 'mqtt://127.0.0.1:{self.port}'\n"
+        if drawing is not None:
+            caps = f"video/x-raw,format=GRAY8,width={WIDTH},height={HEIGHT},framerate={RATE}/1"
+            source = f"multifilesrc location={self.folder}/%d.gray loop=true caps={caps}"
+            pipeline = f"{source} ! rawvideoparse use-sink-caps=true ! clocksync"
+            config += f"[cameras.yard]\npipeline = '{pipeline}'\n{drawing}"
+        (self.folder / "config.toml").write_text(config)
+        if "daemon" in self.processes:
+            self.processes["daemon"].send_signal(signal.SIGHUP)
+
+    def start(self, name: str) -> None:
+        host = Path(__file__).with_name("assistant.py")
+        mosquitto = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
+        command = {
+            "broker": [mosquitto, "-c", self.folder / "mosquitto.conf"],
+            "daemon": [self.binary, "run", "--config", self.folder / "config.toml"],
+            "assistant": [sys.executable, host, self.folder / "assistant", self.port],
+        }[name]
+        with (self.folder / f"{name}.log").open("a") as log:
+            self.processes[name] = subprocess.Popen(
+                [str(word) for word in command],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            )
+
+    def stop(self, name: str) -> None:
+        process = self.processes.pop(name)
+        if name != "assistant":
+            process.terminate()
+        process.communicate(timeout=PATIENCE_S)
+
+    def ask(self, *call: object) -> Json:
+        assistant = self.processes["assistant"]
+        assert assistant.stdin and assistant.stdout
+        print(json.dumps(call or None), file=assistant.stdin, flush=True)
+        answer: Json = json.loads(assistant.stdout.readline())
+        return answer
+
+    def wait_for_state(self, entity: str, state: str | None) -> None:
+        wait_for(
+            f"{entity} to be {state}",
+            lambda: self.ask()["states"].get(entity, {}).get("state") == state,
+        )
+
+    def alerts(self) -> list[Json]:
+        command = [self.binary, "events", "--config", str(self.folder / "config.toml")]
+        lines = subprocess.check_output([*command, "--type", ",".join(ALERTS)], text=True)
+        return [json.loads(line) for line in lines.splitlines()]
+
+    def snapshot(self, event: Json) -> bytes | None:
+        query = "SELECT jpeg FROM events JOIN snapshots ON snapshots.id = snapshot WHERE uuid = ?"
+        path = self.folder / "state/outbox.sqlite"
+        with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as log:
+            row = log.execute(query, [uuid.UUID(event["id"]).bytes]).fetchone()
+        return row[0] if row else None
+
+    def next_alerts(self, count: int) -> list[Json]:
+        before = len(self.alerts())
+        while len(alerts := self.alerts()[before:]) < count:
+            time.sleep(1)
+            assert self.processes["daemon"].poll() is None
+        return alerts
+
+    def expect_notifications(self, alerts: list[Json]) -> None:
+        """Each alert reaches the phone, in order, with its own picture."""
+
+        def pictures() -> dict[str, str | None]:
+            return {note["data"]["tag"]: note["picture"] for note in self.ask()["notifications"]}
+
+        ids = [alert["id"] for alert in alerts]
+        wait_for("the last alert", lambda: ids[-1] in pictures())
+        got = pictures()
+        assert [tag for tag in got if tag in ids] == ids, (ids, got)
+        for alert in alerts:
+            jpeg = self.snapshot(alert)
+            assert got[alert["id"]] == (jpeg and hashlib.sha256(jpeg).hexdigest()), alert
+
+
+def entities_appear_and_follow_the_events(site: Site) -> None:
+    site.wait_for_state("binary_sensor.yard_status", "on")
+    site.wait_for_state("binary_sensor.yard_tamper", "off")
+    for entity in ("motion", "porch_occupancy", "loitering"):
+        site.wait_for_state(f"binary_sensor.yard_{entity}", "on")
+    site.wait_for_state("binary_sensor.yard_loitering", "off")
+    states = site.ask()["states"]
+    assert states["event.yard_gate_event"]["line"] == "gate"
+    assert states["event.yard_a_b_c_event"]["line"] == ODD_NAME
+    assert states["event.yard_porch_event"]["zone"] == "porch"
+    assert int(states["sensor.yard_gate_left_to_right"]["state"]) > 0
+
+
+def the_switch_and_the_reset_work(site: Site) -> None:
+    for service, state in (("turn_off", "off"), ("turn_on", "on")):
+        site.ask("switch", service, {"entity_id": "switch.yard_armed"})
+        site.wait_for_state("switch.yard_armed", state)
+    site.ask("button", "press", {"entity_id": "button.yard_gate_reset"})
+    site.wait_for_state("sensor.yard_gate_left_to_right", "0")
+
+
+def each_alert_reaches_the_phone_with_its_line_drawn(site: Site) -> None:
+    alerts = site.next_alerts(8)
+    site.expect_notifications(alerts)
+    messages = [note["message"] for note in site.ask()["notifications"]]
+    assert any(text.startswith("Crossed gate, left to right, at ") for text in messages), messages
+    jpeg = site.snapshot(next(alert for alert in alerts if alert.get("line") == "gate"))
+    assert jpeg
+    red, _, blue = Image.open(io.BytesIO(jpeg)).convert("RGB").getpixel((WIDTH // 2, 20))
+    assert red > blue + 60, "the line is yellow"
+
+
+def an_outages_alerts_arrive(site: Site) -> None:
+    site.stop("broker")
+    alerts = site.next_alerts(10)
+    site.start("broker")
+    site.expect_notifications(alerts)
+    print(f"  {len(alerts)} of {len(alerts)}")
+
+
+def the_daemon_restarts(site: Site) -> None:
+    site.stop("daemon")
+    site.wait_for_state("binary_sensor.yard_motion", "unavailable")
+    site.start("daemon")
+    site.wait_for_state("binary_sensor.yard_status", "on")
+    site.expect_notifications(site.next_alerts(2))
+
+
+def home_assistant_restarts(site: Site) -> None:
+    before = set(site.ask()["states"])
+    site.stop("assistant")
+    site.start("assistant")
+    site.wait_for_state("binary_sensor.yard_status", "on")
+    site.expect_notifications(site.next_alerts(2))
+    assert set(site.ask()["states"]) == before
+
+
+def entities_leave_with_their_line_and_camera(site: Site) -> None:
+    site.configure(DRAWING.replace("lines.far", "# "))
+    for entity in ("event.yard_far_event", "sensor.yard_far_left_to_right"):
+        site.wait_for_state(entity, None)
+    site.configure(None)
+    wait_for("the camera to go", lambda: not any(".yard_" in it for it in site.ask()["states"]))
+
+
+def home_assistant_has_no_complaint(site: Site) -> None:
+    lines = (site.folder / "assistant.log").read_text().splitlines()
+    complaints = [line for line in lines if line.startswith(("WARNING", "ERROR"))]
+    assert [line for line in complaints if ".mqtt.client:" not in line] == [], complaints
+
+
+STEPS = [
+    entities_appear_and_follow_the_events,
+    the_switch_and_the_reset_work,
+    each_alert_reaches_the_phone_with_its_line_drawn,
+    an_outages_alerts_arrive,
+    the_daemon_restarts,
+    # This daemon has never heard Home Assistant say `online`.
+    an_outages_alerts_arrive,
+    home_assistant_restarts,
+    entities_leave_with_their_line_and_camera,
+    home_assistant_has_no_complaint,
+]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        site = Site(sys.argv[1], Path(folder))
+        try:
+            for name in ("broker", "daemon", "assistant"):
+                site.start(name)
+            for step in STEPS:
+                print(step.__name__.replace("_", " "), flush=True)
+                step(site)
+        except BaseException:
+            for log in site.folder.glob("*.log"):
+                print(f"--- {log.name}\n{log.read_text()[-5000:]}", file=sys.stderr)
+            raise
+        finally:
+            for process in site.processes.values():
+                process.kill()
+                process.wait()
+    print("ok")
+
+
+if __name__ == "__main__":
+    main()
