@@ -1,4 +1,4 @@
-//! A calibration file as named lists of values, whether it is YAML or lines of text.
+//! A calibration file as named lists of values, whether it is YAML, XML or lines of text.
 
 use std::fs::File;
 use std::io::Read;
@@ -12,7 +12,8 @@ const MIN_BARE_NUMBERS: usize = 9;
 pub(super) struct Entries(Vec<(String, Vec<String>)>);
 
 impl Entries {
-    pub fn read(path: &str) -> Result<Self, String> {
+    /// One set of entries, or one for each camera of a file that repeats its names.
+    pub fn read(path: &str) -> Result<Vec<Self>, String> {
         let mut bytes = Vec::new();
         File::open(path)
             .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
@@ -23,22 +24,88 @@ impl Entries {
         Self::parse(&String::from_utf8_lossy(&bytes))
     }
 
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Vec<Self>, String> {
         if text.contains('\0') {
             return Err("is not UTF-8 text: save it as that".into());
         }
         let text = text.trim_start_matches('\u{feff}');
         if text.trim_start().starts_with('<') {
-            return Err("is XML: have OpenCV write it with the extension .yml".into());
+            return Ok(vec![Self::from_xml(text.trim_start())?]);
+        }
+        let cameras = Self::from_ost(text);
+        if !cameras.is_empty() {
+            return Ok(cameras);
         }
         let lines = Self::from_lines(text);
-        let of_kitti = |name: &str| matches!(name, "p0" | "p3") || name.starts_with("p_rect_");
-        let of_middlebury = |name: &str| matches!(name, "cam0" | "cam1" | "doffs");
-        let mut names = lines.0.iter().map(|(name, _)| name);
-        if names.any(|name| of_kitti(name) || of_middlebury(name)) {
-            return Ok(lines);
+        let is_text_format = |(name, values): &(String, Vec<String>)| match name.as_str() {
+            // Kalibr's YAML has these names too, with more names under them.
+            "cam0" | "cam1" => values.first().is_some_and(|it| it.parse::<f64>().is_ok()),
+            name => matches!(name, "doffs" | "p0" | "p3") || name.starts_with("p_rect_"),
+        };
+        match lines.0.iter().any(is_text_format) {
+            true => Ok(vec![lines]),
+            false => Ok(vec![Self::from_yaml(text)?]),
         }
-        Self::from_yaml(text)
+    }
+
+    /// OpenCV's: each element under the root, with its words; of a matrix, only its `data`.
+    fn from_xml(text: &str) -> Result<Self, String> {
+        let document = roxmltree::Document::parse(text);
+        let document = document.map_err(|error| format!("is not valid XML: {error}"))?;
+        let entry = |element: roxmltree::Node| {
+            let data = element.children().find(|it| it.has_tag_name("data"));
+            let texts = data.unwrap_or(element).descendants();
+            let texts = texts.filter(roxmltree::Node::is_text);
+            let words = texts.flat_map(|it| it.text().unwrap_or_default().split_whitespace());
+            let words = words.map(|word| word.trim_matches('"').to_owned());
+            (element.tag_name().name().to_lowercase(), words.collect())
+        };
+        let elements = document.root_element().children();
+        Ok(Self(
+            elements.filter(|it| it.is_element()).map(entry).collect(),
+        ))
+    }
+
+    /// The `ost.txt` of ROS's calibrator, with the names of its YAML files. Each camera begins at
+    /// `[image]`, and each name has its numbers in the lines below it.
+    fn from_ost(text: &str) -> Vec<Self> {
+        let mut cameras = Vec::<(bool, Self)>::new();
+        for line in text.to_lowercase().split(['\r', '\n']) {
+            let words = Vec::from_iter(line.split('#').take(1).flat_map(str::split_whitespace));
+            if words == ["[image]"] {
+                cameras.push((false, Self(Vec::new())));
+            }
+            let Some((is_right, Self(entries))) = cameras.last_mut() else {
+                continue;
+            };
+            let name = match words[..] {
+                ["width"] => "image_width",
+                ["height"] => "image_height",
+                ["camera", "matrix"] => "camera_matrix",
+                ["distortion"] => "distortion_coefficients",
+                ["rectification"] => "rectification_matrix",
+                ["projection"] => "projection_matrix",
+                [section, ..] if section.starts_with('[') => {
+                    *is_right |= section.ends_with("right]");
+                    "section"
+                }
+                _ => {
+                    let values = entries.last_mut().into_iter().map(|entry| &mut entry.1);
+                    values.for_each(|values| values.extend(words.iter().map(|&it| it.into())));
+                    continue;
+                }
+            };
+            entries.push((name.into(), Vec::new()));
+        }
+        cameras.sort_by_key(|(is_right, _)| *is_right);
+        let with_model = |(_, mut camera): (bool, Self)| {
+            // The calibrator writes four only for a fisheye lens.
+            if let Ok(Some([_, _, _, _])) = camera.words("distortion_coefficients") {
+                (camera.0).push(("distortion_model".into(), vec!["equidistant".into()]));
+            }
+            camera
+        };
+        cameras.into_iter().map(with_model).collect()
     }
 
     /// `name: values`, `name=[values]`, or values alone, which are named P0, P1 and so on.
@@ -62,14 +129,16 @@ impl Entries {
         Self(text.split(['\r', '\n']).filter_map(entry).collect())
     }
 
-    /// Each top-level name, with the scalars under it; of a matrix, only its `data`. Events are
-    /// read one by one, so neither deep nesting nor aliases can exhaust the stack or the memory.
+    /// Each top-level name, with the scalars under it; of a matrix, only its `data`. The names
+    /// under Kalibr's two cameras become `cam0/name`. Events are read one by one, so neither deep
+    /// nesting nor aliases can exhaust the stack or the memory.
     fn from_yaml(text: &str) -> Result<Self, String> {
         enum Within {
             List,
             /// With the key whose value is being read.
             Map(Option<String>),
         }
+        let is_kalibr_camera = |name: &str| matches!(name, "cam0" | "cam1");
         // OpenCV's own spelling of the directive is not YAML.
         let text = text.replace("%YAML", "#YAML");
         let mut parser = Parser::new_from_str(&text);
@@ -83,8 +152,12 @@ impl Entries {
                 (Event::SequenceStart(..), _) => path.push(Within::List),
                 (Event::Scalar(key, ..), [outer @ .., Within::Map(slot @ None)]) => {
                     let key = slot.insert(key.to_lowercase());
-                    if outer.is_empty() {
-                        entries.push((key.clone(), Vec::new()));
+                    match outer {
+                        [] => entries.push((key.clone(), Vec::new())),
+                        [Within::Map(Some(camera))] if is_kalibr_camera(camera) => {
+                            entries.push((format!("{camera}/{key}"), Vec::new()));
+                        }
+                        _ => {}
                     }
                 }
                 (
@@ -95,6 +168,7 @@ impl Entries {
                     _,
                 ) => {
                     let wanted = match &path[..] {
+                        [Within::Map(Some(name)), ..] if is_kalibr_camera(name) => true,
                         [_, Within::Map(Some(key)), ..] => key == "data",
                         [Within::Map(_), ..] => true,
                         _ => false,

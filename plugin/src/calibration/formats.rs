@@ -1,9 +1,11 @@
-//! What OpenCV, ROS, KITTI and Middlebury call the parts of a rig.
+//! What OpenCV, ROS, Kalibr, KITTI and Middlebury call the parts of a rig.
 
 use std::array::from_fn;
 
+use glam::{DMat3, DVec3};
+
 use super::entries::Entries;
-use super::geometry::{self, Distortion, Lens, Matrix, Pinhole, Rig, View};
+use super::geometry::{self, Distortion, Lens, Pinhole, Rig, View};
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -24,7 +26,9 @@ pub(super) struct Described {
 pub(super) fn describe(files: &[Entries], colour: bool) -> Result<Vec<Described>> {
     let files = Files(files);
     let any = |names: &[&str]| names.iter().any(|name| files.has(name));
-    if any(&["cam0", "cam1", "doffs"]) {
+    if any(&["cam0/intrinsics", "cam0/camera_model", "cam1/intrinsics"]) {
+        Ok(vec![kalibr(files)?])
+    } else if any(&["cam0", "cam1", "doffs"]) {
         Ok(vec![middlebury(files)?])
     } else if any(&["P_rect_00", "P_rect_01", "P_rect_02", "P_rect_03"]) {
         kitti_raw(files, kitti_pair(files, "P_rect_0", colour))
@@ -56,6 +60,39 @@ fn middlebury(files: Files) -> Result<Described> {
         size_px: files.size()?,
         unit_m: Some(1e-3),
     })
+}
+
+/// A camchain, whose second camera says how to get there from the first.
+fn kalibr(files: Files) -> Result<Described> {
+    let name = |side: usize, part: &str| format!("cam{side}/{part}");
+    let lenses = both(|side| {
+        let (camera, lens) = (name(side, "camera_model"), name(side, "distortion_model"));
+        if let Some(model) = files.word(&camera)?.filter(|model| model != "pinhole") {
+            return Err(format!(
+                "{camera} is \"{model:.40}\": calibrate with pinhole-radtan or pinhole-equi"
+            ));
+        }
+        let intrinsics = files.need(&name(side, "intrinsics"))?;
+        let [fx, fy, cx, cy] = intrinsics.exactly()?;
+        let coefficients = || files.need(&name(side, "distortion_coeffs"));
+        Ok(Lens {
+            pinhole: intrinsics.pinhole_of([fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0])?,
+            distortion: match files.word(&lens)?.as_deref() {
+                None => return Err(format!("{lens} is missing")),
+                Some("none") => Distortion::NONE,
+                Some("radtan") => coefficients()?.distortion(Some("plumb_bob"))?,
+                model => coefficients()?.distortion(model)?,
+            },
+        })
+    })?;
+    let pose = files.need("cam1/T_cn_cnm1")?;
+    let rows = pose.exactly::<16>()?;
+    let turn = pose.rotation_of(geometry::from_rows(from_fn(|at| rows[at / 3 * 4 + at % 3])))?;
+    let rig = Rig::from_pose(lenses, turn, DVec3::new(rows[3], rows[7], rows[11]));
+    match both(|side| files.need(&name(side, "resolution"))?.size())? {
+        [left, right] if left == right => Ok(in_metres(rig, Some(left))),
+        _ => Err("the cameras have two picture sizes".into()),
+    }
 }
 
 fn kitti_pair(files: Files, prefix: &str, colour: bool) -> [usize; 2] {
@@ -122,7 +159,7 @@ fn opencv_or_ros(files: Files) -> Result<Described> {
             _ => format!(
                 "the {camera} camera's matrix (K{number}, M{number} or camera_matrix) is missing: \
                  give the intrinsics as calibration and the extrinsics as calibration-right, \
-                 or use ROS, KITTI or Middlebury files"
+                 or use ROS, Kalibr, KITTI or Middlebury files"
             ),
         })?;
         let coefficients = part(
@@ -133,7 +170,8 @@ fn opencv_or_ros(files: Files) -> Result<Described> {
         let coefficients = coefficients.ok_or_else(|| {
             format!("the {camera} camera's D{number} or distortion_coefficients is missing")
         })?;
-        let model = own(side).model()?.or(files.model()?);
+        let model = own(side).word("distortion_model")?;
+        let model = model.or(files.word("distortion_model")?);
         Ok(Lens {
             pinhole: matrix.pinhole()?,
             distortion: coefficients.distortion(model.as_deref())?,
@@ -159,7 +197,9 @@ fn opencv_or_ros(files: Files) -> Result<Described> {
             }
         }
         _ => match (files.find(["R"])?, files.find(["T"])?) {
-            (Some(turn), Some(shift)) => Rig::from_pose(lenses, turn.rotation()?, shift.exactly()?),
+            (Some(turn), Some(shift)) => {
+                Rig::from_pose(lenses, turn.rotation()?, shift.exactly()?.into())
+            }
             (Some(_), None) => return Err("T, the shift between the cameras, is missing".into()),
             (None, Some(_)) => return Err("R, the turn between the cameras, is missing".into()),
             (None, None) => {
@@ -209,10 +249,10 @@ impl Files<'_> {
         self.find([name])?.ok_or(format!("{name} is missing"))
     }
 
-    fn model(self) -> Result<Option<String>> {
+    fn word(self, name: &str) -> Result<Option<String>> {
         for file in self.0 {
-            if let Some([model]) = file.words("distortion_model")? {
-                return Ok(Some(model.to_lowercase()));
+            if let Some([word]) = file.words(name)? {
+                return Ok(Some(word.to_lowercase()));
             }
         }
         Ok(None)
@@ -299,11 +339,15 @@ impl Numbers {
         Ok((pinhole, place))
     }
 
-    fn rotation(&self) -> Result<Matrix> {
-        let matrix = match self.exactly() {
-            Ok(axis) => geometry::rotation(axis),
-            Err(_) => bytemuck::cast(self.exactly::<9>()?),
-        };
+    /// A matrix, or an axis whose length is the angle.
+    fn rotation(&self) -> Result<DMat3> {
+        self.rotation_of(match self.exactly() {
+            Ok(axis) => geometry::rotation(axis.into()),
+            Err(_) => geometry::from_rows(self.exactly()?),
+        })
+    }
+
+    fn rotation_of(&self, matrix: DMat3) -> Result<DMat3> {
         match geometry::is_rotation(matrix) {
             true => Ok(matrix),
             false => Err(format!("{} is not a rotation", self.name)),

@@ -3,55 +3,22 @@
 use std::array::from_fn;
 use std::f64::consts::FRAC_PI_2;
 
-pub(super) type Vector = [f64; 3];
-pub(super) type Matrix = [Vector; 3];
+use glam::{DMat3, DQuat, DVec3};
 
-pub(super) const IDENTITY: Matrix = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
-
-fn dot(a: Vector, b: Vector) -> f64 {
-    (0..3).map(|axis| a[axis] * b[axis]).sum()
+pub(super) fn from_rows(values: [f64; 9]) -> DMat3 {
+    DMat3::from_cols_array(&values).transpose()
 }
 
-fn cross(a: Vector, b: Vector) -> Vector {
-    from_fn(|i| a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3])
-}
-
-fn unit(vector: Vector) -> Vector {
-    vector.map(|value| value / dot(vector, vector).sqrt())
-}
-
-pub(super) fn transpose(matrix: Matrix) -> Matrix {
-    from_fn(|row| from_fn(|column| matrix[column][row]))
-}
-
-pub(super) fn apply(matrix: Matrix, vector: Vector) -> Vector {
-    matrix.map(|row| dot(row, vector))
-}
-
-fn product(a: Matrix, b: Matrix) -> Matrix {
-    a.map(|row| apply(transpose(b), row))
-}
-
-pub(super) fn is_rotation(matrix: Matrix) -> bool {
+pub(super) fn is_rotation(matrix: DMat3) -> bool {
     // Room for values that were written with three decimals.
     const TOLERANCE: f64 = 0.01;
-    let square = product(matrix, transpose(matrix));
-    let mut pairs = square.as_flattened().iter().zip(IDENTITY.as_flattened());
-    pairs.all(|(a, b)| (a - b).abs() < TOLERANCE)
-        && dot(matrix[0], cross(matrix[1], matrix[2])) > 0.0
+    (matrix * matrix.transpose()).abs_diff_eq(DMat3::IDENTITY, TOLERANCE)
+        && matrix.determinant() > 0.0
 }
 
-/// The rotation about `axis` by its length, in radians (Rodrigues).
-pub(super) fn rotation(axis: Vector) -> Matrix {
-    let angle = dot(axis, axis).sqrt();
-    if angle == 0.0 {
-        return IDENTITY;
-    }
-    let ((sin, cos), axis) = (angle.sin_cos(), unit(axis));
-    transpose(IDENTITY.map(|v| {
-        let (across, along) = (cross(axis, v), dot(axis, v) * (1.0 - cos));
-        from_fn(|i| v[i] * cos + across[i] * sin + axis[i] * along)
-    }))
+/// The rotation about `axis` by its length, in radians.
+pub(super) fn rotation(axis: DVec3) -> DMat3 {
+    DMat3::from_quat(DQuat::from_scaled_axis(axis))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,10 +36,10 @@ impl Pinhole {
         ]
     }
 
-    fn ray(self, [x, y]: [f64; 2]) -> Vector {
+    fn ray(self, [x, y]: [f64; 2]) -> DVec3 {
         let y = (y - self.centre_px[1]) / self.focal_px[1];
         let x = (x - self.centre_px[0] - self.skew_px * y) / self.focal_px[0];
-        [x, y, 1.0]
+        DVec3::new(x, y, 1.0)
     }
 
     /// For the same picture, resized by `scale`.
@@ -146,7 +113,7 @@ pub(super) struct Lens {
 pub(super) struct View {
     pub lens: Lens,
     /// From the camera's axes to the rectified view's.
-    pub rotation: Matrix,
+    pub rotation: DMat3,
     pub rectified: Pinhole,
 }
 
@@ -158,7 +125,7 @@ impl View {
                 pinhole,
                 distortion,
             },
-            rotation: IDENTITY,
+            rotation: DMat3::IDENTITY,
             rectified: pinhole,
         }
     }
@@ -169,9 +136,9 @@ impl View {
 
     /// From a rectified pixel to the camera's own.
     pub fn map(self) -> impl Fn([f64; 2]) -> [f64; 2] {
-        let (back, reach) = (transpose(self.rotation), self.lens.distortion.reach());
+        let (back, reach) = (self.rotation.transpose(), self.lens.distortion.reach());
         move |pixel| {
-            let [x, y, z] = apply(back, self.rectified.ray(pixel));
+            let DVec3 { x, y, z } = back * self.rectified.ray(pixel);
             // What is behind the camera lands far outside its picture.
             let z = z.max(1e-6);
             let bent = self.lens.distortion.bend([x / z, y / z], reach);
@@ -192,19 +159,19 @@ impl Rig {
     /// Rectifies a pair in which `turn * point + shift` leads from the left camera's axes to the
     /// right one's. Both views look along the cameras' mean direction and keep their mean focal
     /// length; infinity has no disparity.
-    pub fn from_pose(lenses: [Lens; 2], turn: Matrix, shift: Vector) -> Self {
-        let right_camera = apply(transpose(turn), shift).map(|value| -value);
-        let x = unit(right_camera);
-        let y = unit(cross(from_fn(|i| IDENTITY[2][i] + turn[2][i]), x));
-        let left = [x, y, cross(x, y)];
-        let rotations = [left, product(left, transpose(turn))];
+    pub fn from_pose(lenses: [Lens; 2], turn: DMat3, shift: DVec3) -> Self {
+        let right_camera = -(turn.transpose() * shift);
+        let x = right_camera.normalize();
+        let y = (DVec3::Z + turn.row(2)).cross(x).normalize();
+        let left = DMat3::from_cols(x, y, x.cross(y)).transpose();
+        let rotations = [left, left * turn.transpose()];
 
         let mean = |value: &dyn Fn(usize) -> f64| (value(0) + value(1)) / 2.0;
         let focal_px = mean(&|side| lenses[side].pinhole.focal_px[1]);
         // On average, each camera's axis stays where it was in the picture.
         let centre_px = from_fn(|axis| {
             mean(&|side| {
-                let axis_ray = transpose(rotations[side])[2];
+                let axis_ray = rotations[side].z_axis;
                 lenses[side].pinhole.centre_px[axis] - focal_px * axis_ray[axis] / axis_ray[2]
             })
         });
@@ -213,7 +180,7 @@ impl Rig {
             centre_px,
             skew_px: 0.0,
         };
-        let length = dot(shift, shift).sqrt();
+        let length = shift.length();
         let is_sideways = right_camera[0].abs() >= right_camera[1].hypot(right_camera[2]);
         Self {
             views: from_fn(|side| View {

@@ -25,8 +25,10 @@ use crate::meta::disparity::DepthScale;
 
 /// How much a stream's shape may differ from the calibrated one: scalers round the sides.
 const ASPECT_TOLERANCE: f64 = 0.02;
-/// Where a lens's axis meets the picture, as a share of each side.
-const USUAL_CENTRE: std::ops::Range<f64> = 0.38..0.62;
+/// How far a lens's axis usually meets the picture from its middle, and how far it can, as a share
+/// of a side. They tell whether a file that has no picture size suits a stream.
+const USUAL_OFF_CENTRE: f64 = 0.05;
+const MAX_OFF_CENTRE: f64 = 0.12;
 /// A longer one is more likely in another unit.
 const USUAL_BASELINE_M: f64 = 3.0;
 
@@ -77,6 +79,7 @@ impl Calibration {
             Entries::read(path).map_err(refused)
         };
         let files = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let files = Vec::from_iter(files.into_iter().flatten());
         Self::new(paths.join(" and "), &files, unit).map(Some)
     }
 
@@ -105,6 +108,18 @@ impl Calibration {
                  If they are not, set calibration-unit to mm or cm."
             )
         })
+    }
+
+    /// What is worth a warning about views like `view`.
+    pub fn doubt_about(&self, view: &VideoInfo) -> Option<String> {
+        let described = self.rigs[usize::from(!view.is_gray())].first()?;
+        let (name, fault) = (
+            &self.name,
+            misfit(described, input::size(view), USUAL_OFF_CENTRE)?,
+        );
+        Some(format!(
+            "Distances by the calibration {name} may be wrong: {fault}."
+        ))
     }
 
     /// What gives depth for views like `view`, and what rectifies them unless they already are.
@@ -142,24 +157,33 @@ impl Calibration {
             return Err(refusal(&self.name, &fault));
         };
         let rig = described.rig.scaled(scale_of(described));
-        let [x, y] = rig.views[0].lens.pinhole.centre_px;
-        let is_usual = |px: f64, axis: usize| USUAL_CENTRE.contains(&(px / stream[axis]));
-        if described.size_px.is_none() && !(is_usual(x, 0) && is_usual(y, 1)) {
-            let fault = format!(
-                "it does not give its picture size, and its centre ({x:.0}, {y:.0}) does not suit \
-                 views of {size}: add the lines \"image_width: W\" and \"image_height: H\" with \
-                 the size that was calibrated"
-            );
+        if let Some(fault) = misfit(described, size, MAX_OFF_CENTRE) {
             return Err(refusal(&self.name, &fault));
         }
         let [left, right] = rig.views.map(|view| view.rectified);
         let scale = DepthScale {
             focal_length_px: left.focal_px[0],
+            focal_length_y_px: left.focal_px[1],
+            principal_px: left.centre_px,
             baseline_m: self.baseline_m(described),
             offset_px: right.centre_px[0] - left.centre_px[0],
         };
         Ok((rig, scale))
     }
+}
+
+/// Says so if a calibration has no picture size, and its principal point lies more than
+/// `off_centre` from the middle of views of `size`.
+fn misfit(described: &Described, size: Size, off_centre: f64) -> Option<String> {
+    let [x, y] = described.rig.views[0].lens.pinhole.centre_px;
+    let is_off = |px: f64, side: usize| (px / side as f64 - 0.5).abs() > off_centre;
+    (described.size_px.is_none() && (is_off(x, size.width) || is_off(y, size.height))).then(|| {
+        format!(
+            "it does not give its picture size, and its principal point ({x:.0}, {y:.0}) does not \
+             suit views of {size}: add \"image_width: W\" and \"image_height: H\" with the size \
+             that was calibrated"
+        )
+    })
 }
 
 fn refusal(name: &str, fault: &str) -> Failure {

@@ -1,9 +1,10 @@
 //! The formats, each with a small made-up rig, and the geometry.
 
+use glam::DVec3;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::geometry::{self, Distortion, Lens, Pinhole, Vector};
+use super::geometry::{self, Distortion, Lens, Pinhole};
 use super::*;
 
 const VGA: Size = Size::new(640, 480);
@@ -38,6 +39,59 @@ width=640
 height=480
 ";
 const UNLABELLED: &str = "7e2 0 320 0 0 7e2 240 0 0 0 1 0\n7e2 0 320 -350 0 7e2 240 0 0 0 1 0";
+const KALIBR: &str = "cam0:
+  cam_overlaps: [1]
+  camera_model: pinhole
+  distortion_coeffs: [-0.2, 0.05, 0.001, 0.0]
+  distortion_model: radtan
+  intrinsics: [500.0, 501.0, 320.0, 240.0]
+  resolution: [640, 480]
+  rostopic: /cam0/image_raw
+cam1:
+  T_cn_cnm1:
+  - [0.9998, -0.02, 0.0, -0.0625]
+  - [0.02, 0.9998, 0.0, 0.001953125]
+  - [0.0, 0.0, 1.0, 0.0]
+  - [0.0, 0.0, 0.0, 1.0]
+  camera_model: pinhole
+  distortion_coeffs: [-0.21, 0.05, 0.0, 0.0]
+  distortion_model: radtan
+  intrinsics: [510.0, 511.0, 322.0, 238.0]
+  resolution: [640, 480]
+";
+/// The same rig, in OpenCV's names.
+const KALIBRS_TWIN: [(&str, &str); 8] = [
+    ("K1", "500. 0. 320. 0. 501. 240. 0. 0. 1."),
+    ("D1", "-0.2 0.05 0.001 0. 0."),
+    ("K2", "510. 0. 322. 0. 511. 238. 0. 0. 1."),
+    ("D2", "-0.21 0.05 0. 0. 0."),
+    ("R", "0.9998 -0.02 0. 0.02 0.9998 0. 0. 0. 1."),
+    ("T", "-0.0625 0.001953125 0."),
+    ("image_width", "640"),
+    ("image_height", "480"),
+];
+
+fn twin_as_xml() -> String {
+    let element = |(name, values): (&str, &str)| match values.contains(' ') {
+        true => format!(
+            "<{name} type_id=\"opencv-matrix\">\n  <rows>1</rows>\n  <dt>d</dt>
+  <data>\n    {values}</data></{name}>\n"
+        ),
+        false => format!("<!-- px -->\n<{name}>{values}</{name}>\n"),
+    };
+    let elements = KALIBRS_TWIN.map(element).concat();
+    format!("<?xml version=\"1.0\"?>\n<opencv_storage>\n{elements}</opencv_storage>\n")
+}
+
+/// The camera of [`ros`].
+fn ost(side: &str, shift: f64) -> String {
+    format!(
+        "# oST version 5.0 parameters\n\n[image]\n\nwidth\n640\n\nheight\n480\n
+[narrow_stereo/{side}]\n\ncamera matrix\n415 0 316\n0 414 231\n0 0 1\n
+distortion\n-0.01 -0.07 0 0 0\n\nrectification\n1 0 0\n0 1 0\n0 0 1\n
+projection\n430 0 337 {shift}\n0 430 236 0\n0 0 1 0\n"
+    )
+}
 
 fn ros(shift: f64) -> String {
     format!(
@@ -84,6 +138,7 @@ P_rect_0{number}: 700 0 600 {shift} 0 700 180 0 0 0 1 0\n"
 fn fit(texts: &[&str], size: Size, colour: bool) -> Result<(Rig, DepthScale), String> {
     let files = texts.iter().map(|text| Entries::parse(text));
     let files = files.collect::<Result<Vec<_>, _>>()?;
+    let files = Vec::from_iter(files.into_iter().flatten());
     Calibration::new("x".into(), &files, Unit::Millimetres)
         .and_then(|calibration| calibration.rig_for(size, colour))
         .map_err(|failure| failure.to_string())
@@ -139,6 +194,52 @@ fn every_format_gives_its_focal_length_baseline_and_offset_however_it_was_saved(
 }
 
 #[test]
+fn kalibr_xml_and_ost_give_the_rig_of_their_yaml_twins() {
+    let line = |(name, values): (&str, &str)| format!("{name}: [{}]\n", values.replace(' ', ", "));
+    let opencv = [KALIBRS_TWIN.map(line).concat()];
+    let (left, right) = (ost("left", 0.0), ost("right", -43.0));
+    let ros = [ros(0.0), ros(-43.0)];
+    let twins: [(&[String], &[String]); 5] = [
+        (&[KALIBR.into()], &opencv),
+        (&[twin_as_xml()], &opencv),
+        (&[left.clone() + &right], &ros),
+        (&[right.clone() + &left], &ros),
+        (&[left, right], &ros),
+    ];
+    let savings: [fn(&str) -> String; 3] = [
+        str::to_owned,
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")),
+        |text| format!("\n{}", text.replace('\n', "  \n")),
+    ];
+    let rig = |texts: &[String], save: fn(&str) -> String| {
+        let texts = Vec::from_iter(texts.iter().map(|text| save(text)));
+        let texts = Vec::from_iter(texts.iter().map(String::as_str));
+        fit(&texts, VGA, false).unwrap().0
+    };
+    for (texts, twin) in twins {
+        for save in savings {
+            assert_eq!(rig(texts, save), rig(twin, str::to_owned));
+        }
+    }
+    let (_, in_metres) = fit(&[KALIBR], VGA, false).unwrap();
+    assert!((in_metres.baseline_m - 0.0625).abs() < 1e-4);
+}
+
+#[test]
+fn a_file_without_a_size_is_doubted_where_its_principal_point_is_off_centre() {
+    gst::init().unwrap();
+    let doubt = |text: &str, width, height| {
+        let files = Entries::parse(text).unwrap();
+        let view = VideoInfo::builder(gst_video::VideoFormat::Gray8, width, height).build();
+        let calibration = Calibration::new("x".into(), &files, Unit::Millimetres).unwrap();
+        calibration.doubt_about(&view.unwrap())
+    };
+    assert_eq!(doubt(UNLABELLED, 640, 480), None);
+    assert!(doubt(UNLABELLED, 800, 600).unwrap().contains("(320, 240)"));
+    assert_eq!(doubt(MIDDLEBURY, 800, 600), None);
+}
+
+#[test]
 fn a_kitti_streams_size_and_colour_pick_its_cameras() {
     let fit = |width, height, colour| fit(&[&kitti()], Size::new(width, height), colour);
     assert_scale(fit(1200, 360, false), [700.0, 0.5, 0.0], false);
@@ -159,7 +260,7 @@ fn a_smaller_stream_shows_the_same_places() {
 fn a_file_that_is_not_enough_says_what_is_missing() {
     let pose = |from, to| POSE.replace(from, to);
     let intrinsics = |from, to| INTRINSICS.replace(from, to);
-    let cases: [(&[&str], &str); 20] = [
+    let cases: [(&[&str], &str); 25] = [
         (&[""], "K1, M1 or camera_matrix) is missing"),
         (&[POSE], "K1, M1 or camera_matrix) is missing"),
         (&[INTRINSICS], "R and T"),
@@ -181,7 +282,12 @@ fn a_file_that_is_not_enough_says_what_is_missing() {
         (&[&MIDDLEBURY.replace("=190", "=190,5")], "\"190,5\""),
         (&[&MIDDLEBURY.replace("=480", "=360")], "another shape"),
         (&[&UNLABELLED[..60]], "P1 has 9 numbers"),
-        (&["<?xml version=\"1.0\"?>"], "XML"),
+        (&["<?xml version=\"1.0\"?>"], "not valid XML"),
+        (&[&ost("left", 0.0)], "one camera"),
+        (&[&KALIBR.replace("pinhole", "omni")], "pinhole-radtan"),
+        (&[&KALIBR.replace("radtan", "fov")], "\"fov\""),
+        (&[&KALIBR.replace("T_cn", "T")], "cam1/T_cn_cnm1 is missing"),
+        (&[&KALIBR.replace("cam1:", "cam2:")], "cam1/intrinsics"),
         (&["K1: [1, 2\nD1: 3"], "not valid YAML"),
     ];
     for (texts, cause) in cases {
@@ -194,7 +300,7 @@ fn a_file_that_is_not_enough_says_what_is_missing() {
 
 #[test]
 fn millimetres_taken_for_metres_are_doubted() {
-    let files = [INTRINSICS, POSE].map(|text| Entries::parse(text).unwrap());
+    let files = [INTRINSICS, POSE].map(|text| Entries::parse(text).unwrap().remove(0));
     let doubt = |unit| Calibration::new("x".into(), &files, unit).unwrap().doubt();
     assert!(doubt(Unit::Metres).unwrap().contains("60.0 m apart"));
     assert_eq!(doubt(Unit::Millimetres), None);
@@ -213,7 +319,7 @@ fn lens(distortion: Distortion) -> Lens {
 }
 
 /// Where `lens` shows a point.
-fn project(lens: Lens, [x, y, z]: Vector) -> [f64; 2] {
+fn project(lens: Lens, DVec3 { x, y, z }: DVec3) -> [f64; 2] {
     let mut view = geometry::View::already_rectified(lens.pinhole);
     view.lens = lens;
     view.map()([320.0 + 500.0 * x / z, 240.0 + 505.0 * y / z])
@@ -232,7 +338,7 @@ fn lenses_bend_as_opencvs_models_do() {
             [551.8740, 99.4844],
         ),
     ] {
-        let [x, y] = project(lens(distortion), [0.5, -0.3, 1.0]);
+        let [x, y] = project(lens(distortion), DVec3::new(0.5, -0.3, 1.0));
         assert!((x - expected[0]).hypot(y - expected[1]) < 1e-3, "{x} {y}");
     }
 }
@@ -241,7 +347,10 @@ fn lenses_bend_as_opencvs_models_do() {
 fn a_polynomial_that_turns_back_shows_no_ghost() {
     let mut terms = [0.0; 12];
     terms[0] = -0.4;
-    let [x, _] = project(lens(Distortion::Polynomial(terms)), [1.5, 0.0, 1.0]);
+    let [x, _] = project(
+        lens(Distortion::Polynomial(terms)),
+        DVec3::new(1.5, 0.0, 1.0),
+    );
     assert!(x > 640.0, "{x}");
 }
 
@@ -260,12 +369,12 @@ proptest! {
         depth in 1.0..30.0,
     ) {
         let lens = lens(Distortion::Fisheye([0.1, -0.05, 0.0, 0.0]));
-        let turn = geometry::rotation(axis);
+        let (turn, shift) = (geometry::rotation(axis.into()), DVec3::from(shift));
         let rig = Rig::from_pose([lens; 2], turn, shift);
         let Pinhole { focal_px: [focal, _], centre_px: [cx, cy], .. } = rig.views[0].rectified;
         let point = [(pixel[0] - cx) / focal * depth, (pixel[1] - cy) / focal * depth, depth];
-        let in_left = geometry::apply(geometry::transpose(rig.views[0].rotation), point);
-        let in_right = [0, 1, 2].map(|axis| geometry::apply(turn, in_left)[axis] + shift[axis]);
+        let in_left = rig.views[0].rotation.transpose() * DVec3::from(point);
+        let in_right = turn * in_left + shift;
 
         let matching = [pixel[0] - focal * rig.baseline[0] / depth, pixel[1]];
         for (view, pixel, point) in [(0, pixel, in_left), (1, matching, in_right)] {
@@ -276,10 +385,11 @@ proptest! {
 
     #[test]
     fn a_damaged_file_is_refused_or_gives_finite_numbers(
-        file in 0..4_usize,
+        file in 0..7_usize,
         edits in prop::collection::vec((any::<prop::sample::Index>(), "[-0-9e.:,= \n\\[\\]{}&*]{0,3}"), 1..4),
     ) {
-        let texts = [[INTRINSICS, POSE].concat(), kitti(), MIDDLEBURY.into(), UNLABELLED.into()];
+        let texts = [[INTRINSICS, POSE].concat(), kitti(), MIDDLEBURY.into(), UNLABELLED.into(),
+            KALIBR.into(), twin_as_xml(), ost("left", 0.0) + &ost("right", -43.0)];
         let mut text = texts[file].clone();
         for (at, replacement) in edits {
             let at = at.index(text.len());

@@ -14,6 +14,8 @@ use crate::memory;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct DepthScale {
     pub focal_length_px: f64,
+    pub focal_length_y_px: f64,
+    pub principal_px: [f64; 2],
     pub baseline_m: f64,
     pub offset_px: f64,
 }
@@ -24,6 +26,18 @@ impl DepthScale {
         let shift_px = f64::from(disparity_px) + self.offset_px;
         (shift_px.is_finite() && shift_px > 0.0)
             .then(|| (self.focal_length_px * self.baseline_m / shift_px) as f32)
+    }
+
+    pub fn disparity_px(self, depth_m: f64) -> f32 {
+        (self.focal_length_px * self.baseline_m / depth_m - self.offset_px) as f32
+    }
+
+    /// Metres to the right of the left camera, below it and in front of it.
+    pub fn point_m(self, [x, y]: [usize; 2], disparity_px: f32) -> Option<[f32; 3]> {
+        let depth_m = self.depth_m(disparity_px)?;
+        let right = (x as f64 - self.principal_px[0]) / self.focal_length_px;
+        let down = (y as f64 - self.principal_px[1]) / self.focal_length_y_px;
+        Some([right as f32 * depth_m, down as f32 * depth_m, depth_m])
     }
 }
 
@@ -57,6 +71,9 @@ impl<'a> DisparityMeta<'a> {
         let calibrated = scale.into_iter().flat_map(|scale| {
             [
                 ("focal-length", scale.focal_length_px.to_send_value()),
+                ("focal-length-y", scale.focal_length_y_px.to_send_value()),
+                ("principal-x", scale.principal_px[0].to_send_value()),
+                ("principal-y", scale.principal_px[1].to_send_value()),
                 ("baseline", scale.baseline_m.to_send_value()),
                 ("offset", scale.offset_px.to_send_value()),
             ]
@@ -77,6 +94,10 @@ impl<'a> DisparityMeta<'a> {
         let scale = match fields.get("focal-length") {
             Ok(focal_length_px) => Some(DepthScale {
                 focal_length_px,
+                // An application's own meta need not have these.
+                focal_length_y_px: fields.get("focal-length-y").unwrap_or(focal_length_px),
+                principal_px: [("principal-x", size.width), ("principal-y", size.height)]
+                    .map(|(field, side)| fields.get(field).unwrap_or((side - 1) as f64 / 2.0)),
                 baseline_m: fields.get("baseline")?,
                 offset_px: fields.get("offset")?,
             }),

@@ -7,14 +7,16 @@ use image::ImageEncoder;
 use image::codecs::png::PngEncoder;
 use serde::Serialize;
 
-use super::Format;
-use crate::failure::Result;
+use super::{Format, ply};
+use crate::element::not_ready;
+use crate::failure::{Failure, Result};
 use crate::meta::disparity::DisparityMeta;
 use crate::meta::flow::FlowMeta;
 use crate::meta::points::PointsMeta;
 use crate::meta::tracks::{Track, TracksMeta};
 
 const PNG_STEPS_PER_PIXEL: f32 = 256.0;
+const MILLIMETRES_PER_METRE: f32 = 1e3;
 
 type Mapped = gst::MappedBuffer<gst::buffer::Readable>;
 
@@ -22,24 +24,28 @@ type Mapped = gst::MappedBuffer<gst::buffer::Readable>;
 pub(super) enum Entry {
     Flo(Size, Mapped),
     Pfm(Size, Mapped),
-    Png(Size, Mapped),
+    Png(Size, Vec<u16>),
+    Ply(Vec<u8>),
     Jsonl(Line),
 }
 
 impl Entry {
     /// Nothing, if the buffer carries nothing for `format`.
-    pub fn of(buffer: &gst::BufferRef, index: u64, format: Format) -> Result<Option<Self>> {
-        let disparity = || match DisparityMeta::get(buffer)? {
-            Some(disparity) => map(disparity.data).map(|data| Some((disparity.size, data))),
-            None => Ok(None),
-        };
+    pub fn of(
+        buffer: &gst::BufferRef,
+        caps: Option<&gst::Caps>,
+        index: u64,
+        format: Format,
+    ) -> Result<Option<Self>> {
         Ok(match format {
             Format::Flo => match FlowMeta::get(buffer)? {
                 Some(flow) => Some(Self::Flo(flow.cells, map(flow.data)?)),
                 None => None,
             },
-            Format::Pfm => disparity()?.map(|(size, data)| Self::Pfm(size, data)),
-            Format::Png => disparity()?.map(|(size, data)| Self::Png(size, data)),
+            Format::Pfm | Format::Png | Format::Depth | Format::Ply => {
+                let entry = |disparity| Self::of_disparity(disparity, buffer, caps, format);
+                DisparityMeta::get(buffer)?.map(entry).transpose()?
+            }
             Format::Jsonl => Some(Self::Jsonl(Line {
                 frame: index,
                 pts: buffer.pts().map(gst::ClockTime::nseconds),
@@ -50,6 +56,35 @@ impl Entry {
             })),
             Format::Auto => None,
         })
+    }
+
+    fn of_disparity(
+        disparity: DisparityMeta,
+        buffer: &gst::BufferRef,
+        caps: Option<&gst::Caps>,
+        format: Format,
+    ) -> Result<Self> {
+        let scale = || {
+            let cure = "depth needs a calibrated pair: set calibration on oclstereo, or write \
+                the disparity as pfm or png";
+            (disparity.scale).ok_or_else(|| Failure::Settings(cure.into()))
+        };
+        let png = |steps: &dyn Fn(f32) -> u16| -> Result<Self> {
+            let values = disparity.values()?.into_iter();
+            Ok(Self::Png(disparity.size, values.map(steps).collect()))
+        };
+        match format {
+            Format::Png => png(&png_steps),
+            Format::Depth => {
+                let scale = scale()?;
+                png(&|value| scale.depth_m(value).map_or(0, millimetres))
+            }
+            Format::Ply => {
+                let caps = caps.ok_or_else(not_ready)?;
+                ply::encode(&disparity, scale()?, buffer, caps).map(Self::Ply)
+            }
+            _ => Ok(Self::Pfm(disparity.size, map(disparity.data)?)),
+        }
     }
 
     pub fn write(&self, file: &mut impl Write) -> io::Result<()> {
@@ -63,14 +98,13 @@ impl Entry {
                 let bottom_up = values.chunks(size.width * size_of::<f32>()).rev();
                 write_parts(file, [header.as_bytes()].into_iter().chain(bottom_up))
             }
-            Self::Png(size, values) => {
-                let values = values.as_chunks().0.iter();
-                let steps: Vec<u16> = values.map(|&v| png_steps(f32::from_le_bytes(v))).collect();
+            Self::Ply(bytes) => file.write_all(bytes),
+            Self::Png(size, steps) => {
                 let (width, height) = (size.width as u32, size.height as u32);
                 let grey = image::ExtendedColorType::L16;
                 let mut png = Vec::new();
                 PngEncoder::new(&mut png)
-                    .write_image(bytemuck::cast_slice(&steps), width, height, grey)
+                    .write_image(bytemuck::cast_slice(steps), width, height, grey)
                     .map_err(io::Error::other)?;
                 file.write_all(&png)
             }
@@ -91,6 +125,12 @@ fn png_steps(disparity: f32) -> u16 {
         true => ((disparity * PNG_STEPS_PER_PIXEL + 0.5) as u16).max(1),
         false => 0,
     }
+}
+
+/// What is too far for 16 bits is unknown.
+fn millimetres(depth_m: f32) -> u16 {
+    let rounded = (depth_m * MILLIMETRES_PER_METRE + 0.5) as u32;
+    u16::try_from(rounded.max(1)).unwrap_or(0)
 }
 
 fn write_parts<'a>(

@@ -1,6 +1,5 @@
-use std::fs::File;
-use std::path::Path;
 use std::sync::Mutex;
+use std::sync::mpsc::{SyncSender, sync_channel};
 
 use gst::glib;
 use gst::prelude::*;
@@ -8,100 +7,47 @@ use gst::subclass::prelude::*;
 use gst_base::prelude::*;
 use gst_base::subclass::prelude::*;
 
-use super::encode::Entry;
-use super::{Format, location};
+use super::Format;
+use super::files::Files;
 use crate::element;
 use crate::failure::{Failure, Result, lock};
 
-/// Flow begins on the second frame. This many without a result mean that none will come.
-const BUFFERS_TO_WAIT: u64 = 2;
-
-struct State {
-    location: String,
-    formats: &'static [Format],
-    /// The file of all buffers, unless each has its own.
-    file: Option<File>,
-    buffers: u64,
-    wrote: bool,
+/// A thread that fetches and writes one buffer's results while upstream works on the next buffer.
+struct Writer {
+    /// It holds nothing, so a job is taken only once the one before is done.
+    jobs: SyncSender<Job>,
+    thread: std::thread::JoinHandle<()>,
 }
 
-impl State {
-    fn new(location: Option<String>, format: Format) -> Result<Self> {
-        let Some(location) = location else {
-            let cure = "oclmetasink has no location: set one, such as location=%05d.flo";
-            return Err(Failure::Settings(cure.into()));
+enum Job {
+    Write(gst::Buffer, Option<gst::Caps>),
+    /// Fails if the stream has carried nothing to write.
+    CheckEnd,
+    /// Being taken, it shows that all before it went well.
+    Nothing,
+}
+
+impl Writer {
+    fn start(element: &super::MetaSink) -> Result<Self> {
+        let mut files = Files::new(element.location(), element.format())?;
+        let ((jobs, received), element) = (sync_channel(0), element.downgrade());
+        let run = move || {
+            let done = received.iter().try_for_each(|job| match job {
+                Job::Write(buffer, caps) => files.write(&buffer, caps.as_ref()),
+                Job::CheckEnd => files.check_something_came(),
+                Job::Nothing => Ok(()),
+            });
+            // Posted before `received` is dropped, so that it is the first error on the bus.
+            if let Some((failure, element)) = done.err().zip(element.upgrade()) {
+                failure.post(&element);
+            }
         };
-        let formats = formats(format, &location)?;
-        let first = location::path(&location, 0);
-        let one_file = first == location::path(&location, 1);
-        Ok(Self {
-            file: one_file.then(|| create(&first)).transpose()?,
-            location,
-            formats,
-            buffers: 0,
-            wrote: false,
-        })
+        let thread = std::thread::Builder::new().name("oclmetasink".into());
+        let thread = thread.spawn(run);
+        let thread =
+            thread.map_err(|error| Failure::Stream(format!("no thread to write: {error}")))?;
+        Ok(Self { jobs, thread })
     }
-
-    fn write(&mut self, buffer: &gst::BufferRef) -> Result<()> {
-        let index = self.buffers;
-        self.buffers += 1;
-        for &format in self.formats {
-            let Some(entry) = Entry::of(buffer, index, format)? else {
-                continue;
-            };
-            let path = location::path(&self.location, index);
-            let written = match &mut self.file {
-                Some(file) => entry.write(file),
-                None => entry.write(&mut create(&path)?),
-            };
-            written.map_err(|error| cannot_write(&path, &error))?;
-            self.wrote = true;
-        }
-        Ok(())
-    }
-
-    fn check_something_came(&self) -> Result<()> {
-        if self.wrote || self.buffers < BUFFERS_TO_WAIT {
-            return Ok(());
-        }
-        let cause = match self.formats {
-            [Format::Flo] => "flow: put oclflow with a dense algorithm",
-            _ => "disparity: put oclstereo",
-        };
-        Err(Failure::Stream(format!(
-            "nothing was written to {}, because no buffer carried {cause} before oclmetasink, \
-             with no crop or flip between them",
-            self.location
-        )))
-    }
-}
-
-fn formats(format: Format, location: &str) -> Result<&'static [Format]> {
-    use Format::*;
-    let extension = Path::new(location).extension().unwrap_or_default();
-    let extension = extension.to_string_lossy().to_lowercase();
-    match (format, extension.as_str()) {
-        (Flo, _) | (Auto, "flo") => Ok(&[Flo]),
-        (Pfm, _) | (Auto, "pfm") => Ok(&[Pfm]),
-        (Png, _) | (Auto, "png") => Ok(&[Png]),
-        (Jsonl, _) | (Auto, "jsonl") => Ok(&[Jsonl]),
-        (Auto, _) if location == "/dev/null" => Ok(&[Flo, Pfm, Jsonl]),
-        (Auto, _) => Err(Failure::Settings(format!(
-            "{location} does not end in .flo, .pfm, .png or .jsonl: rename it, or set format"
-        ))),
-    }
-}
-
-fn create(path: &str) -> Result<File> {
-    File::create(path).map_err(|error| cannot_write(path, &error))
-}
-
-fn cannot_write(path: &str, error: &std::io::Error) -> Failure {
-    Failure::File(format!(
-        "cannot write {path}: {error}. Choose a location in a folder that exists, \
-         is writable and has room"
-    ))
 }
 
 #[derive(Default, glib::Properties)]
@@ -116,7 +62,16 @@ pub(crate) struct MetaSink {
     location: Mutex<Option<String>>,
     #[property(get, set, mutable_ready, default, blurb = "The format of the files")]
     format: Mutex<Format>,
-    state: Mutex<Option<State>>,
+    writer: Mutex<Option<Writer>>,
+}
+
+impl MetaSink {
+    /// Fails once the writer has, which has then told the bus.
+    fn hand_over(&self, job: Job) -> Result<gst::FlowSuccess, gst::FlowError> {
+        let jobs = lock(&self.writer).as_ref().map(|it| it.jobs.clone());
+        let sent = jobs.ok_or(gst::FlowError::Flushing)?.send(job);
+        sent.map_or(Err(gst::FlowError::Error), |()| Ok(gst::FlowSuccess::Ok))
+    }
 }
 
 #[glib::object_subclass]
@@ -150,36 +105,33 @@ element::describe!(
 
 impl BaseSinkImpl for MetaSink {
     fn start(&self) -> Result<(), gst::ErrorMessage> {
-        *lock(&self.state) = Some(State::new(self.obj().location(), self.obj().format())?);
+        *lock(&self.writer) = Some(Writer::start(&self.obj())?);
         Ok(())
     }
 
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
-        *lock(&self.state) = None;
+        let writer = lock(&self.writer).take();
+        if let Some(Writer { jobs, thread }) = writer {
+            drop(jobs);
+            let _ = thread.join();
+        }
         Ok(())
     }
 
     fn render(&self, buffer: &gst::Buffer) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let written = match lock(&self.state).as_mut() {
-            Some(state) => state.write(buffer),
-            None => return Err(gst::FlowError::Flushing),
-        };
-        written.map_err(|failure| failure.post(&*self.obj()))?;
-        Ok(gst::FlowSuccess::Ok)
+        let caps = self.obj().sink_pad().current_caps();
+        self.hand_over(Job::Write(buffer.clone(), caps))
     }
 
     fn event(&self, event: gst::Event) -> bool {
-        if event.type_() == gst::EventType::Eos {
-            let checked = lock(&self.state).as_ref().map(State::check_something_came);
-            if let Some(Err(failure)) = checked {
-                self.post_error_message(failure.into());
-                return false;
-            }
-        }
-        self.parent_event(event)
+        let has_failed = event.type_() == gst::EventType::Eos
+            && (self.hand_over(Job::CheckEnd))
+                .and_then(|_| self.hand_over(Job::Nothing))
+                .is_err();
+        !has_failed && self.parent_event(event)
     }
 
-    /// The pixels are never read, so a decoder may leave its rows padded instead of copying them.
+    /// A decoder may leave its rows padded instead of copying them.
     fn propose_allocation(
         &self,
         query: &mut gst::query::Allocation,

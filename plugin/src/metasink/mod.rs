@@ -1,8 +1,10 @@
 //! `oclmetasink`: writes what is attached to a buffer to files.
 
 mod encode;
+mod files;
 mod imp;
 mod location;
+mod ply;
 
 use gst::glib;
 use gst::prelude::*;
@@ -26,6 +28,13 @@ pub(crate) enum Format {
     Png,
     #[enum_value(name = "Points and tracks, a line for each buffer", nick = "jsonl")]
     Jsonl,
+    #[enum_value(
+        name = "Depth in millimetres as a 16-bit PNG, 0 where unknown",
+        nick = "depth"
+    )]
+    Depth,
+    #[enum_value(name = "A coloured point cloud in metres", nick = "ply")]
+    Ply,
 }
 
 pub(crate) fn register(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {

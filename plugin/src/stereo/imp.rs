@@ -182,6 +182,7 @@ impl OclStereo {
     }
 
     fn configure_left(&self, caps: &gst::CapsRef) -> Result<()> {
+        let mut doubt = None;
         let (view_caps, latency) = self.with_state(|state| {
             let Settings { layout, .. } = state.settings;
             let view_caps = layout.view_caps(caps)?;
@@ -193,11 +194,13 @@ impl OclStereo {
                 state.engine = None;
                 let (matching, calibration) = (state.settings.matching, state.calibration.as_ref());
                 state.engine = Some(Engine::new(&state.device, &view, &matching, calibration)?);
+                doubt = calibration.and_then(|calibration| calibration.doubt_about(&view));
             }
             let latency = (layout == Layout::Separate)
                 .then(|| pairing::latency(&view, state.settings.max_skew));
             Ok((view_caps, latency.unwrap_or_default()))
         })?;
+        self.warn_of_calibration(doubt);
         self.obj().set_latency(latency, latency);
         self.obj().set_src_caps(&view_caps);
         Ok(())
@@ -256,6 +259,12 @@ impl OclStereo {
             state.unpaired + 1
         };
         engine.analyse(left, right).map(Outcome::Done)
+    }
+
+    fn warn_of_calibration(&self, doubt: Option<String>) {
+        if let Some(doubt) = doubt {
+            gst::element_imp_warning!(self, gst::ResourceError::Settings, ("{doubt}"));
+        }
     }
 
     fn warn_of_unpaired_frames(&self, count: usize) {
@@ -394,9 +403,7 @@ impl AggregatorImpl for OclStereo {
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let (element, calibration) = (self.obj(), self.load_calibration()?);
-        if let Some(doubt) = calibration.as_ref().and_then(Calibration::doubt) {
-            gst::element_imp_warning!(self, gst::ResourceError::Settings, ("{doubt}"));
-        }
+        self.warn_of_calibration(calibration.as_ref().and_then(Calibration::doubt));
         let state = State {
             calibration,
             device: properties::open_device(&*element, element.device().as_deref())?,

@@ -9,6 +9,7 @@ use embedded_graphics::pixelcolor::BinaryColor;
 use embedded_graphics::prelude::{DrawTarget, Drawable, OriginDimensions, Pixel, Point};
 use embedded_graphics::text::{Baseline, Text};
 use flowsentry_kernels::Size;
+use glam::Vec2;
 
 use super::colours::{BLACK, Colour};
 
@@ -65,10 +66,17 @@ impl Canvas {
     }
 
     /// A line with round ends and smooth edges; a dot, if it has no length.
-    pub fn line(&mut self, from: [f32; 2], to: [f32; 2], width_px: f32, colour: Colour) {
-        let step = [to[0] - from[0], to[1] - from[1]];
-        let squared_length = (step[0] * step[0] + step[1] * step[1]).max(1e-6);
-        if !(squared_length + step[0] + step[1]).is_finite() {
+    pub fn line(
+        &mut self,
+        from: impl Into<Vec2>,
+        to: impl Into<Vec2>,
+        width_px: f32,
+        colour: Colour,
+    ) {
+        let (from, to) = (from.into(), to.into());
+        let step = to - from;
+        let squared_length = step.length_squared().max(1e-6);
+        if !(squared_length + step.element_sum()).is_finite() {
             return;
         }
         let reach = width_px / 2.0 + 0.5;
@@ -91,10 +99,9 @@ impl Canvas {
                 } else {
                     [minor, major]
                 };
-                let [x, y] = [0, 1].map(|axis| at[axis] as f32 + 0.5 - from[axis]);
-                let share = ((x * step[0] + y * step[1]) / squared_length).clamp(0.0, 1.0);
-                let (x, y) = (x - share * step[0], y - share * step[1]);
-                let opacity = (reach - (x * x + y * y).sqrt()).clamp(0.0, 1.0);
+                let offset = Vec2::new(at[0] as f32, at[1] as f32) + 0.5 - from;
+                let share = (offset.dot(step) / squared_length).clamp(0.0, 1.0);
+                let opacity = (reach - offset.distance(share * step)).clamp(0.0, 1.0);
                 let pixel = &mut self.pixels[at[1] * self.size.width + at[0]];
                 cover(pixel, ink(colour, opacity));
             }
@@ -104,7 +111,7 @@ impl Canvas {
     /// Black text on a plate that stands on `corner`, moved into the canvas if need be.
     pub fn label(&mut self, text: &str, corner: [f32; 2], zoom: f32, plate: Colour) {
         let letter = FONT_7X13_BOLD.character_size;
-        let width = (text.len() as f32 * letter.width as f32 + 3.0) * zoom;
+        let width = (text.chars().count() as f32 * letter.width as f32 + 3.0) * zoom;
         let height = letter.height as f32 * zoom;
         let left = corner[0].min(self.size.width as f32 - width).max(0.0);
         let top = (corner[1] - height).max(0.0);

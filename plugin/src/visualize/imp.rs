@@ -1,4 +1,4 @@
-use std::sync::{LazyLock, Mutex};
+use std::sync::Mutex;
 
 use gst::glib;
 use gst::subclass::prelude::*;
@@ -9,18 +9,26 @@ use gst_video::{VideoConverter, VideoFormat, VideoFormatInfo, VideoFrameRef, Vid
 
 use super::Mode;
 use super::blend::blend;
-use super::painter::Painter;
+use super::painter::{Painter, Style};
 use crate::failure::{Failure, Result, lock};
-use crate::input;
+use crate::{element, input};
 
-static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
-    let about = Some("Drawing of flow, disparity and tracks");
-    gst::DebugCategory::new("oclvisualize", gst::DebugColorFlags::empty(), about)
-});
+const MAX_DEPTH_M: f64 = 1e6;
 
-#[derive(Default)]
-pub struct Visualize {
+element::debug_category!("oclvisualize", "Drawing of flow, disparity and tracks");
+
+#[derive(Default, glib::Properties)]
+#[properties(wrapper_type = super::Visualize)]
+pub(crate) struct Visualize {
+    #[property(get, set, mutable_playing, default = Mode::default(),
+        blurb = "What to draw, such as arrows+tracks")]
     mode: Mutex<Mode>,
+    #[property(get, set, mutable_playing, minimum = 0.0, maximum = MAX_DEPTH_M,
+        blurb = "The depth in metres that is drawn red, with a calibration (0: follow the video)")]
+    near: Mutex<f64>,
+    #[property(get, set, mutable_playing, minimum = 0.0, maximum = MAX_DEPTH_M,
+        blurb = "The depth in metres that is drawn blue, with a calibration (0: follow the video)")]
+    far: Mutex<f64>,
     state: Mutex<Option<State>>,
 }
 
@@ -37,13 +45,17 @@ impl Visualize {
         source: Option<&VideoFrameRef<&gst::BufferRef>>,
         frame: &mut VideoFrameRef<&mut gst::BufferRef>,
     ) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let mode = *lock(&self.mode);
+        let element = self.obj();
+        let style = Style {
+            mode: element.mode(),
+            far_and_near_m: [element.far(), element.near()].map(|it| (it > 0.0).then_some(it)),
+        };
         let mut state = lock(&self.state);
         let State { painter, converter } = state.as_mut().ok_or(gst::FlowError::NotNegotiated)?;
         if let Some((source, converter)) = source.zip(converter.as_ref()) {
             converter.frame_ref(source, frame);
         }
-        let canvas = painter.paint(source.map_or(frame.buffer(), |from| from.buffer()), mode);
+        let canvas = painter.paint(source.map_or(frame.buffer(), |from| from.buffer()), style);
         let drawn = canvas.and_then(|canvas| blend(canvas, frame));
         drop(state);
         drawn.map_err(|failure: Failure| failure.post(&*self.obj()))?;
@@ -68,48 +80,16 @@ impl ObjectSubclass for Visualize {
     type ParentType = gst_video::VideoFilter;
 }
 
-impl ObjectImpl for Visualize {
-    fn properties() -> &'static [glib::ParamSpec] {
-        static PROPERTIES: LazyLock<[glib::ParamSpec; 1]> = LazyLock::new(|| {
-            [glib::ParamSpecFlags::builder::<Mode>("mode")
-                .nick("Mode")
-                .blurb("What to draw, such as arrows+tracks")
-                .default_value(Mode::default())
-                .mutable_playing()
-                .build()]
-        });
-        &*PROPERTIES
-    }
+#[glib::derived_properties]
+impl ObjectImpl for Visualize {}
 
-    fn set_property(&self, _: usize, value: &glib::Value, _: &glib::ParamSpec) {
-        *lock(&self.mode) = value.get().unwrap_or_default();
-    }
-
-    fn property(&self, _: usize, _: &glib::ParamSpec) -> glib::Value {
-        lock(&self.mode).to_value()
-    }
-}
-
-impl GstObjectImpl for Visualize {}
-
-impl ElementImpl for Visualize {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            gst::subclass::ElementMetadata::new(
-                "Flow, disparity and track overlay",
-                "Filter/Effect/Video",
-                "Draws the flow, points, disparity and tracks attached to video buffers",
-                "flowsentry",
-            )
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<Vec<gst::PadTemplate>> = LazyLock::new(input::pad_templates);
-        &TEMPLATES
-    }
-}
+element::describe!(
+    Visualize,
+    "Flow, disparity and track overlay",
+    "Filter/Effect/Video",
+    "Draws the flow, points, disparity and tracks attached to video buffers",
+    input::pad_templates,
+);
 
 impl BaseTransformImpl for Visualize {
     const MODE: BaseTransformMode = BaseTransformMode::Both;

@@ -10,12 +10,12 @@ use gst::glib;
 use gst::prelude::*;
 
 glib::wrapper! {
-    pub struct Visualize(ObjectSubclass<imp::Visualize>)
+    pub(crate) struct Visualize(ObjectSubclass<imp::Visualize>)
         @extends gst_video::VideoFilter, gst_base::BaseTransform, gst::Element, gst::Object;
 }
 
 #[glib::flags(name = "GstOclVisualizeMode")]
-enum Mode {
+pub(crate) enum Mode {
     #[flags_value(name = "Whatever is attached", nick = "auto")]
     AUTO = 1,
     #[flags_value(name = "Flow as colours", nick = "flow")]

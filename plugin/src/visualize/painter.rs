@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use flowsentry_kernels::Size;
 use flowsentry_kernels::flow::Anchor;
+use glam::Vec2;
 
 use super::Mode;
 use super::canvas::{Canvas, ink};
@@ -25,6 +26,13 @@ const PEN_PICTURE_WIDTH_PX: f32 = 640.0;
 const ARROW_SPACING: f32 = 12.0;
 const POINT_TRAIL_FRAMES: usize = 12;
 const TRACK_TRAIL_FRAMES: usize = 50;
+
+#[derive(Clone, Copy)]
+pub(super) struct Style {
+    pub mode: Mode,
+    /// The ends of the depth scale that do not follow the video.
+    pub far_and_near_m: [Option<f64>; 2],
+}
 
 pub(super) struct Painter {
     canvas: Canvas,
@@ -54,12 +62,13 @@ impl Painter {
         self.history = History::default();
     }
 
-    pub fn paint(&mut self, buffer: &gst::BufferRef, mode: Mode) -> Result<&Canvas> {
+    pub fn paint(&mut self, buffer: &gst::BufferRef, style: Style) -> Result<&Canvas> {
+        let mode = style.mode;
         self.canvas.clear();
         let wants = |part: Mode| mode.intersects(part | Mode::AUTO);
         let disparity = DisparityMeta::get(buffer)?.filter(|_| wants(Mode::DISPARITY));
         if let Some(disparity) = &disparity {
-            self.disparity(disparity)?;
+            self.disparity(disparity, style.far_and_near_m)?;
         }
         if let Some(flow) = FlowMeta::get(buffer)?.filter(|_| wants(Mode::FLOW | Mode::ARROWS)) {
             let vectors = flow.vectors()?;
@@ -91,13 +100,15 @@ impl Painter {
             .map(|(shown, analysed)| shown as f32 / analysed.max(1) as f32)
     }
 
-    fn disparity(&mut self, disparity: &DisparityMeta) -> Result<()> {
+    fn disparity(&mut self, disparity: &DisparityMeta, ends_m: [Option<f64>; 2]) -> Result<()> {
         let values = disparity.values()?;
         let Some([far, near]) = quantiles(&values, |value| value, [0.02, 0.98]) else {
             return Ok(());
         };
-        let far = ease(&mut self.history.far_px, far);
-        let span = (ease(&mut self.history.near_px, near) - far).max(1.0);
+        let fixed_px = ends_m.map(|end_m| Some(disparity.scale?.disparity_px(end_m?)));
+        let far = fixed_px[0].unwrap_or(ease(&mut self.history.far_px, far));
+        let near = fixed_px[1].unwrap_or(ease(&mut self.history.near_px, near));
+        let span = (near - far).max(1.0);
         let inks: [_; 256] = std::array::from_fn(|step| {
             ink(colours::of_nearness(step as f32 / 255.0), FIELD_OPACITY)
         });
@@ -142,21 +153,16 @@ impl Painter {
             if share < 0.25 {
                 continue;
             }
-            let shown = [0, 1].map(|axis| vector[axis] * zoom[axis]);
-            let [x, y] = shown.map(|part| part / length(shown) * share.min(1.0) * 0.9 * spacing);
+            let direction = (Vec2::from(vector) * Vec2::from(zoom)).normalize();
+            let (at, shaft) = (Vec2::from(at), direction * share.min(1.0) * 0.9 * spacing);
             let tip = match flow.anchor {
-                Anchor::Previous => [at[0] + x, at[1] + y],
+                Anchor::Previous => at + shaft,
                 Anchor::Current => at,
             };
-            let strokes = [
-                [x, y],
-                [0.35 * x + 0.22 * y, 0.35 * y - 0.22 * x],
-                [0.35 * x - 0.22 * y, 0.35 * y + 0.22 * x],
-            ];
+            let barb = |side: f32| 0.35 * shaft + side * 0.22 * shaft.perp();
             for (width, colour) in [(2.0, BLACK), (1.1, WHITE)] {
-                for [x, y] in strokes {
-                    let end = [tip[0] - x, tip[1] - y];
-                    self.canvas.line(tip, end, width * self.pen_px, colour);
+                for stroke in [shaft, barb(-1.0), barb(1.0)] {
+                    (self.canvas).line(tip, tip - stroke, width * self.pen_px, colour);
                 }
             }
         }
@@ -196,10 +202,11 @@ impl Painter {
                 let to = corners[(side + 1) % corners.len()];
                 self.canvas.line(from, to, width_px, colour);
             }
-            let text = match track.distance.is_finite() {
-                true => format!("{}: {:.1} m", track.id, track.distance),
-                false => track.id.to_string(),
-            };
+            let label = track.label().map(|label| format!(" {label}"));
+            let mut text = format!("{}{}", track.id, label.unwrap_or_default());
+            if track.distance.is_finite() {
+                text += &format!(": {:.1} m", track.distance);
+            }
             let corner = [left - width_px / 2.0, top];
             (self.canvas).label(&text, corner, self.pen_px.round(), colour);
         }
@@ -235,8 +242,8 @@ impl Trails {
     }
 }
 
-fn length([x, y]: [f32; 2]) -> f32 {
-    (x * x + y * y).sqrt()
+fn length(vector: [f32; 2]) -> f32 {
+    Vec2::from(vector).length()
 }
 
 fn ease(kept: &mut Option<f32>, now: f32) -> f32 {

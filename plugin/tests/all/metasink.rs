@@ -17,24 +17,89 @@ fn frame(index: u64) -> gst::Buffer {
 }
 
 fn write(location: &Path, buffers: impl IntoIterator<Item = gst::Buffer>) {
-    let line = format!("oclmetasink location=\"{}\"", location.display());
+    assert!(write_as("auto", location, buffers));
+}
+
+/// Whether the stream ended well.
+fn write_as(format: &str, location: &Path, buffers: impl IntoIterator<Item = gst::Buffer>) -> bool {
+    let line = format!(
+        "oclmetasink format={format} location=\"{}\"",
+        location.display()
+    );
     let mut harness = support::harness(&line, WIDTH, HEIGHT);
     for buffer in buffers {
         harness.push(buffer).unwrap();
     }
+    harness.push_event(gst::event::Eos::new())
 }
 
 fn meta(name: &str) -> gst::structure::Builder {
     support::meta_of_frame(name, WIDTH, HEIGHT)
 }
 
-fn with_disparity(values: &[f32]) -> gst::Buffer {
-    let fields = meta("GstOclDisparityMeta")
+fn disparity(values: &[f32]) -> gst::structure::Builder {
+    meta("GstOclDisparityMeta")
         .field("width", WIDTH as i32)
         .field("height", HEIGHT as i32)
         .field("data", data(values))
-        .field("confidence", data(&[0_u8; WIDTH * HEIGHT]));
-    attach(frame(0), fields)
+        .field("confidence", data(&[0_u8; WIDTH * HEIGHT]))
+}
+
+fn with_disparity(values: &[f32]) -> gst::Buffer {
+    attach(frame(0), disparity(values))
+}
+
+/// Pixels at 2 m, 100 m and beyond infinity in the first row, and the rest unknown.
+fn with_depth() -> gst::Buffer {
+    let mut values = vec![f32::INFINITY; WIDTH * HEIGHT];
+    values[1..4].copy_from_slice(&[23.0, -1.5, -3.0]);
+    let fields = disparity(&values)
+        .field("focal-length", 500.0)
+        .field("focal-length-y", 400.0)
+        .field("principal-x", 6.0)
+        .field("principal-y", 100.0)
+        .field("baseline", 0.1)
+        .field("offset", 2.0);
+    support::init();
+    attach(
+        support::grey_frame(&[200; WIDTH * HEIGHT], WIDTH, 0),
+        fields,
+    )
+}
+
+#[test]
+fn depth_is_in_millimetres_and_needs_a_calibration() {
+    let folder = tempfile::tempdir().unwrap();
+    let location = folder.path().join("depth.png");
+    assert!(write_as("depth", &location, [with_depth()]));
+    let png = image::open(&location).unwrap().into_luma16();
+    assert_eq!(png.as_raw()[..4], [0, 2000, 0, 0]);
+
+    let uncalibrated = with_disparity(&[1.0; WIDTH * HEIGHT]);
+    assert!(!write_as("depth", &location, [uncalibrated]));
+}
+
+#[test]
+fn a_point_cloud_has_each_known_pixel_in_metres_with_its_colour() {
+    let folder = tempfile::tempdir().unwrap();
+    write(&folder.path().join("%d.ply"), [with_depth()]);
+
+    let file = fs::read(folder.path().join("0.ply")).unwrap();
+    let (header, vertices) = file.split_at(file.len() - 2 * 15);
+    let header = std::str::from_utf8(header).unwrap();
+    assert!(header.starts_with("ply\nformat binary_little_endian 1.0\n"));
+    assert!(header.contains("element vertex 2\n") && header.ends_with("end_header\n"));
+    for (vertex, expected) in vertices
+        .chunks(15)
+        .zip([[-0.02, -0.5, 2.0], [-0.8, -25.0, 100.0]])
+    {
+        let point: [f32; 3] = bytemuck::pod_read_unaligned(&vertex[..12]);
+        assert!(
+            (0..3).all(|axis| (point[axis] - expected[axis]).abs() < 1e-4),
+            "{point:?}"
+        );
+        assert!(vertex[12..].iter().all(|part| (195..220).contains(part)));
+    }
 }
 
 #[test]
@@ -105,12 +170,27 @@ fn jsonl_has_a_line_for_every_buffer_and_skips_what_a_record_has_grown_by() {
     let lines: Vec<serde_json::Value> = text.lines().map(parse).collect();
     let point = json!({"id": 7, "x": 1.5, "y": 2.5, "dx": -1.0, "dy": 0.25, "error": 3.0});
     let object = json!({"id": 3, "x": 1.0, "y": 2.0, "width": 3.0, "height": 4.0,
-        "vx": 5.0, "vy": 6.0, "age": 0.5, "distance": null});
+        "vx": 5.0, "vy": 6.0, "age": 0.5, "distance": null, "state": "moving"});
     let expected = [
         json!({"frame": 0, "pts": 0, "points": [], "objects": []}),
         json!({"frame": 1, "pts": 40_000_000, "points": [point], "objects": [object]}),
     ];
     assert_eq!(lines, expected);
+}
+
+#[test]
+fn a_record_that_lacks_fields_of_its_first_version_is_refused() {
+    for (name, bytes) in [("GstOclPointsMeta", 20), ("GstOclTracksMeta", 32)] {
+        let fields = meta(name)
+            .field("count", 1)
+            .field("record-size", bytes)
+            .field("data", data(&[0_u8; 128]));
+        let buffer = attach(frame(0), fields);
+        assert!(
+            !write_as("jsonl", Path::new("/dev/null"), [buffer]),
+            "{name}"
+        );
+    }
 }
 
 #[test]
