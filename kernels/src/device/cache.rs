@@ -1,5 +1,6 @@
 //! Compiled programs on disk. A damaged binary can abort the driver, so each carries a checksum.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -25,6 +26,14 @@ impl Entry {
         };
         let name = format!("{program}-{}.bin", fingerprint(inputs));
         Some(Self { folder, name })
+    }
+
+    /// Waits while another process compiles this program, and makes others wait until the result
+    /// is dropped. Without a lock, both compile it.
+    pub fn lock(&self) -> Option<File> {
+        std::fs::create_dir_all(&self.folder).ok()?;
+        let file = File::create(self.path().with_extension("lock")).ok()?;
+        file.lock().ok().map(|()| file)
     }
 
     pub fn load(&self) -> Option<Vec<u8>> {

@@ -58,6 +58,12 @@ enum Functions {
     },
 }
 
+/// A DMA-BUF that the device knows.
+pub(crate) struct Imported {
+    buffer: Buffer<u8>,
+    functions: Functions,
+}
+
 struct Import {
     buffer: Buffer<u8>,
     /// Dropped after the buffer.
@@ -81,42 +87,22 @@ impl DmaBufs {
         }
     }
 
-    /// Enqueues `read` on the first `bytes` of `fd`, and waits for it, so that the owner may write
-    /// again. `None` if the driver cannot import it.
-    pub fn read<T>(
-        &mut self,
-        fd: BorrowedFd,
-        bytes: usize,
-        read: impl FnOnce(&Buffer<u8>) -> Result<T>,
-    ) -> Result<Option<T>> {
-        let Some(functions) = self.functions else {
-            return Ok(None);
-        };
-        let buffer = match self.find_or_import(functions, fd) {
-            Ok(buffer) if buffer.len() >= bytes => buffer,
-            Ok(_) => return Ok(None),
+    /// `None` if the driver cannot import `fd`, or it is shorter than `bytes`.
+    pub fn import(&mut self, fd: BorrowedFd, bytes: usize) -> Option<Imported> {
+        let functions = self.functions?;
+        match self.find_or_create(functions, fd) {
+            Ok(buffer) => (buffer.len() >= bytes).then_some(Imported { buffer, functions }),
             Err(error) => {
                 log::warn!(
                     "the decoder's frames cannot be imported, so the CPU copies them: {error}"
                 );
                 (self.functions, self.imports) = (None, Vec::new());
-                return Ok(None);
+                None
             }
-        };
-        let [acquire, release] = match functions {
-            Functions::Arm(_) => [None; 2],
-            Functions::Khronos {
-                acquire, release, ..
-            } => [acquire, release],
-        };
-        self.transfer(acquire, &buffer)?;
-        let result = read(&buffer);
-        self.transfer(release, &buffer)?;
-        self.device.wait_until_idle(&buffer.allocation.users)?;
-        result.map(Some)
+        }
     }
 
-    fn find_or_import(
+    fn find_or_create(
         &mut self,
         functions: Functions,
         fd: BorrowedFd,
@@ -130,7 +116,7 @@ impl DmaBufs {
         let is_same = |import: &Import| import.descriptors.identity == identity(&metadata);
         let import = match self.imports.iter().position(is_same) {
             Some(index) => self.imports.remove(index),
-            None => self.import(functions, own, &metadata)?,
+            None => self.create(functions, own, &metadata)?,
         };
         let buffer = import.buffer.clone();
         self.imports.push(import);
@@ -140,7 +126,7 @@ impl DmaBufs {
         Ok(buffer)
     }
 
-    fn import(
+    fn create(
         &self,
         functions: Functions,
         own: File,
@@ -195,13 +181,31 @@ impl DmaBufs {
             descriptors,
         })
     }
+}
 
-    fn transfer(&self, function: Option<Transfer>, buffer: &Buffer<u8>) -> Result<()> {
-        let (Some(function), allocation) = (function, &buffer.allocation) else {
+impl Imported {
+    /// Enqueues `read` and waits for it, so that the owner of the DMA-BUF may write it again.
+    pub fn read<T>(self, read: impl FnOnce(&Buffer<u8>) -> Result<T>) -> Result<T> {
+        let [acquire, release] = match self.functions {
+            Functions::Arm(_) => [None; 2],
+            Functions::Khronos {
+                acquire, release, ..
+            } => [acquire, release],
+        };
+        self.transfer(acquire)?;
+        let result = read(&self.buffer);
+        self.transfer(release)?;
+        (self.buffer.device()).wait_until_idle(&self.buffer.allocation.users)?;
+        result
+    }
+
+    fn transfer(&self, function: Option<Transfer>) -> Result<()> {
+        let (Some(function), allocation) = (function, &self.buffer.allocation) else {
             return Ok(());
         };
         let mut status = 0;
-        self.device
+        allocation
+            .device
             .enqueue(&mut [(&allocation.users, Use::Read)], |queue| {
                 // SAFETY: the list is one live object, and there are no events.
                 status = unsafe {

@@ -27,7 +27,7 @@ use ocl::core;
 pub use allocation::Access;
 pub use buffer::Buffer;
 pub use choice::{DeviceInfo, Shape};
-pub(crate) use dma_buf::DmaBufs;
+pub(crate) use dma_buf::{DmaBufs, Imported};
 pub(crate) use kernel::{Arg, Grid, Kernel, launch};
 pub use mapping::Mapping;
 pub use pool::Pool;

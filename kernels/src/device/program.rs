@@ -73,6 +73,7 @@ impl Device {
         let options = OPTIONS.to_string_lossy();
         let inputs = [source, &options, &info.name, &info.platform, &info.driver];
         let entry = cache::Entry::locate(name, &inputs);
+        let _lock = entry.as_ref().and_then(cache::Entry::lock);
         if let Some(binary) = entry.as_ref().and_then(cache::Entry::load)
             && let Ok(program) =
                 core::create_program_with_binary(context, &devices, &[&binary]).and_then(build)

@@ -3,7 +3,7 @@
 use std::os::fd::BorrowedFd;
 
 use super::{Image, ImagePool, PITCH_MULTIPLE, Size};
-use crate::device::{DmaBufs, Grid, Kernel, launch};
+use crate::device::{DmaBufs, Grid, Imported, Kernel, launch};
 use crate::{Buffer, Device, Error, Result};
 
 /// Where a pixel's brightness lies in the first plane of a frame. All values are in bytes.
@@ -94,19 +94,44 @@ impl Uploader {
         offset: usize,
         stride: usize,
     ) -> Result<Option<Image<u8>>> {
-        let (size, (step, _)) = (self.luma.size, self.layout.channels());
-        let last_row = offset.saturating_add(stride.saturating_mul(size.height - 1));
-        let bytes = last_row.saturating_add(size.width * step);
-        // Kernels index with `int`.
-        if stride < size.width * step || i32::try_from(bytes).is_err() {
-            return Ok(None);
+        let end = self.end_of_plane(offset, stride);
+        let frame = end.and_then(|end| self.dma_bufs.import(dma_buf, end));
+        let read = |frame: Imported| frame.read(|frame| self.extract(frame, offset, stride));
+        frame.map(read).transpose()
+    }
+
+    /// Enqueues a copy of the luma of a frame on the device, whose first plane begins `offset`
+    /// bytes into `frame` and has rows `stride` bytes apart.
+    pub fn extract(
+        &mut self,
+        frame: &Buffer<u8>,
+        offset: usize,
+        stride: usize,
+    ) -> Result<Image<u8>> {
+        if self
+            .end_of_plane(offset, stride)
+            .is_none_or(|end| end > frame.len())
+        {
+            let (bytes, size) = (frame.len(), self.luma.size);
+            return Err(Error::Invalid(format!(
+                "{bytes} bytes with a stride of {stride} do not hold a plane of {size} at {offset}"
+            )));
         }
-        self.dma_bufs.read(dma_buf, bytes, |frame| {
-            let luma = self.luma.take()?;
-            let kernels = LumaKernels::built(&mut self.kernels, &self.device)?;
-            kernels.extract(self.layout, frame, [offset, stride], &luma)?;
-            Ok(luma)
-        })
+        let luma = self.luma.take()?;
+        let kernels = match &mut self.kernels {
+            Some(kernels) => kernels,
+            none => none.insert(LumaKernels::new(&self.device)?),
+        };
+        kernels.extract(self.layout, frame, [offset, stride], &luma)?;
+        Ok(luma)
+    }
+
+    /// None if rows would overlap, or lie past what kernels can index with `int`.
+    fn end_of_plane(&self, offset: usize, stride: usize) -> Option<usize> {
+        let (size, (step, _)) = (self.luma.size, self.layout.channels());
+        let last_row = offset.checked_add(stride.checked_mul(size.height - 1)?)?;
+        let end = last_row.checked_add(size.width * step)?;
+        (stride >= size.width * step && i32::try_from(end).is_ok()).then_some(end)
     }
 
     fn planes(&mut self) -> &mut ImagePool<u8> {
@@ -114,28 +139,20 @@ impl Uploader {
     }
 
     fn luma_of(&mut self, plane: Image<u8>) -> Result<Image<u8>> {
-        if self.packed.is_none() {
-            return Ok(plane);
+        match self.packed {
+            Some(_) => self.extract(plane.buffer(), 0, plane.pitch()),
+            None => Ok(plane),
         }
-        let luma = self.luma.take()?;
-        let kernels = LumaKernels::built(&mut self.kernels, &self.device)?;
-        kernels.extract(self.layout, plane.buffer(), [0, plane.pitch()], &luma)?;
-        Ok(luma)
     }
 }
 
 impl LumaKernels {
-    fn built<'a>(kept: &'a mut Option<Self>, device: &Device) -> Result<&'a Self> {
-        match kept {
-            Some(kernels) => Ok(kernels),
-            none => {
-                let program = device.program("luma", &[include_str!("luma.cl")], &[])?;
-                Ok(none.insert(Self {
-                    unpack: program.kernel("unpack_luma")?,
-                    copy: program.kernel("copy_luma")?,
-                }))
-            }
-        }
+    fn new(device: &Device) -> Result<Self> {
+        let program = device.program("luma", &[include_str!("luma.cl")], &[])?;
+        Ok(Self {
+            unpack: program.kernel("unpack_luma")?,
+            copy: program.kernel("copy_luma")?,
+        })
     }
 
     fn extract(

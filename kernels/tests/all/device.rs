@@ -1,3 +1,5 @@
+use std::os::fd::AsFd;
+
 use flowsentry_kernels::{Access, Device, Error, ImagePool, PixelLayout, Pool, Size, Uploader};
 
 use crate::support::device;
@@ -59,6 +61,28 @@ fn the_device_leaves_alone_what_the_host_has_mapped() {
     assert_eq!(unpacker.adopt(&source).unwrap().read().unwrap(), [1; 256]);
 }
 
+/// Each copy is long enough to be still under way when the next thread, on another queue of a GPU,
+/// enqueues the one that depends on it.
+#[test]
+fn work_on_a_buffer_keeps_its_order_across_threads() {
+    const LEN: usize = 1 << 22;
+    let chain = [7u32, 0, 0, 0, 0].map(|value| device().upload(&vec![value; LEN]).unwrap());
+    for pair in chain.windows(2).rev().chain(chain.windows(2)) {
+        std::thread::scope(|scope| drop(scope.spawn(|| pair[1].copy_from(&pair[0]).unwrap())));
+    }
+    assert!(chain[4].read().unwrap().iter().all(|&value| value == 7));
+}
+
+/// It is a file here, so the driver must refuse it or not be asked.
+#[test]
+fn what_cannot_be_imported_is_left_to_be_mapped() {
+    let file = tempfile::tempfile().unwrap();
+    file.set_len(4096).unwrap();
+    let mut uploader = Uploader::new(&device(), Size::new(16, 16), PixelLayout::GREY).unwrap();
+    assert!(uploader.import(file.as_fd(), 0, 16).unwrap().is_none());
+    assert!(uploader.upload(&[0; 256], 16).is_ok());
+}
+
 #[test]
 fn what_cannot_fit_is_refused() {
     let huge = Pool::<f32>::new(&device(), usize::MAX / 2).take();
@@ -95,4 +119,19 @@ fn tiny_packed_frames_give_their_luma() {
             .unwrap();
         assert_eq!(luma.read().unwrap(), grey, "{layout:?}");
     }
+}
+
+#[test]
+fn tiny_planes_are_taken_from_anywhere_in_a_buffer() {
+    let size = Size::new(17, 16);
+    let frame = render(48, 18, |x, y| texture(1, x, y));
+    let on_device = device().upload(&frame).unwrap();
+    let mut uploader = Uploader::new(&device(), size, PixelLayout::GREY).unwrap();
+    for (offset, stride) in [(64, 48), (3, 21)] {
+        let rows = frame[offset..].chunks(stride).take(size.height);
+        let expected = Vec::from_iter(rows.flat_map(|row| &row[..size.width]).copied());
+        let luma = uploader.extract(&on_device, offset, stride).unwrap();
+        assert_eq!(luma.read().unwrap(), expected);
+    }
+    assert!(uploader.extract(&on_device, 128, 48).is_err());
 }

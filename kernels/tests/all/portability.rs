@@ -136,6 +136,33 @@ fn results_hold_with_work_groups_of_64() {
 }
 
 #[test]
+fn work_keeps_its_order_with_a_queue_for_each_thread() {
+    let mut pocl = on_runtime("pocl.icd");
+    pocl.env("FLOWSENTRY_KERNEL_QUEUES", "4");
+    let printed = output_of(pocl.arg("keeps_its_order_across_threads"));
+    assert!(printed.contains(" 1 passed"), "{printed}");
+}
+
+#[test]
+#[ignore = "make test-mali"]
+fn direct_programs_fit_the_registers_of_a_mali() {
+    let folder = tempdir().unwrap();
+    let mut pocl = on_runtime("pocl.icd");
+    rerun(
+        pocl.env("FLOWSENTRY_KERNEL_DUMP", folder.path()),
+        Shape::Direct,
+    );
+    let compiler = concat!(env!("CARGO_MANIFEST_DIR"), "/../packaging/mali-compile");
+    let printed = output_of(Command::new(compiler).args(opencl_files(folder.path())));
+    let rows = Vec::from_iter(printed.lines().filter(|line| line.contains(".cl\t")));
+    println!("{printed}");
+    assert!(!rows.is_empty());
+    // The last two columns are spills and fills.
+    let spilling = Vec::from_iter(rows.into_iter().filter(|row| !row.ends_with("\t0\t0")));
+    assert!(spilling.is_empty(), "{}", spilling.join("\n"));
+}
+
+#[test]
 fn results_hold_on_rusticl() {
     for shape in Shape::ALL {
         let mut rusticl = on_runtime("rusticl.icd");

@@ -1,6 +1,8 @@
 //! The elements, registered statically and driven through real pipelines and harnesses.
 
 mod built_plugin;
+mod drivers;
+mod extremes;
 mod flow;
 mod interpolate;
 mod metasink;

@@ -124,6 +124,22 @@ fn near_is_red_far_is_blue_and_unknown_is_left_alone() {
 }
 
 #[test]
+fn a_fixed_depth_scale_gives_a_depth_one_colour_whatever_else_is_in_view() {
+    let wall = |disparity_px: f32| {
+        meta("GstOclDisparityMeta")
+            .field("width", WIDTH as i32)
+            .field("height", HEIGHT as i32)
+            .field("data", data(&[disparity_px; WIDTH * HEIGHT]))
+            .field("focal-length", 500.0)
+            .field("baseline", 0.1)
+            .field("offset", 0.0)
+    };
+    let colour = |disparity_px| draw("oclvisualize near=1 far=10", [wall(disparity_px)]).at(10, 10);
+    assert!(is_near(colour(50.0), [197, 25, 25]));
+    assert!(is_near(colour(5.0), [44, 35, 140]));
+}
+
+#[test]
 fn a_point_leaves_a_trail_until_it_is_lost() {
     let point = |id, x| {
         records(
