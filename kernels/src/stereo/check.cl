@@ -15,7 +15,7 @@ kernel void check_left_right(global short *restrict matches, global uchar *restr
         const int seen_px = clamp(other_px, 0, width_px - 1);
         const int claimed = claims[at - x + (seen_px >> (cell_px - 1))] & 0xffff;
         matches[at] = seen_px == other_px && DISTANCE(claimed, match) <= AGREEMENT_STEPS ? match : UNKNOWN;
-        const uint bits = census[descriptor_at(x * cell_px, y, width_px)];
+        const uint bits = census[CENSUS_WORDS * descriptor_at(x * cell_px, y, width_px)];
         if ((cell_px == 1 ? bits & 0xffff : bits) == 0) confidence[at] = 0;
     }
 }

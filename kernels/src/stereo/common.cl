@@ -43,8 +43,27 @@
 #define DISTANCE(a, b) (max(a, b) - min(a, b))
 #define UNROLLED _Pragma("unroll")
 
+// Mali's compiler splits a vector of bytes into several loads, so volumes are moved as words.
+#if SHAPE_ROWS
+#define packedN ucharN
+#define pack(bytes) (bytes)
+#define unpack(packed) (packed)
+#elif LANES == 8
+#define packedN uint2
+#define pack as_uint2
+#define unpack as_uchar8
+#else
+#define packedN uint4
+#define pack as_uint4
+#define unpack as_uchar16
+#endif
+
 // Descriptors: a row for each row of cells, and a value for each px. A vector may start before them.
+// Each has census bits and three bytes of features, of which the first is the brightness. A CPU
+// keeps a plane for each feature. A GPU keeps them in the word after the census, and has only the
+// first as a plane too.
 #define DESCRIPTOR_LEAD 16
+#define CENSUS_WORDS (SHAPE_ROWS ? 1 : 2)
 INLINE int descriptor_at(int x_px, int row, int width_px) {
     return DESCRIPTOR_LEAD + row * PITCH(width_px) + x_px;
 }

@@ -38,16 +38,15 @@ INLINE float block_cost(VIEWS, int2 size, int2 first, int2 end, int shift_px, fl
         for (int x = first.x * CELL; x < end.x * CELL; x += CELL) {
             const int at = descriptor_at(x, y, size.x), other = at + clamp(shift_px, -x, size.x - 1 - x);
             const bool seen = other == at + shift_px;
-            const Descriptor own = descriptor(own_census, own_features, at, plane);
+            const uint2 own = descriptor(own_census, own_features, at, plane);
+            const uint2 there = descriptor(other_census, other_features, other, plane);
 #if ABSOLUTE
             // Green, red and blue, by their shares of the brightness.
-            const float cost = 0.587f * feature_distance(own.first, other_features + other) +
-                               0.299f * feature_distance(own.second, other_features + other + plane) +
-                               0.114f * feature_distance(own.third, other_features + other + 2 * plane);
+            const float cost = 0.587f * FEATURE_DISTANCE(own, there, 0) + 0.299f * FEATURE_DISTANCE(own, there, 1) +
+                               0.114f * FEATURE_DISTANCE(own, there, 2);
             sum += min(seen ? cost : 0.5f * cap, cap);
 #else
-            const uchar cost = census_cost(own, other_census, other_features, other, plane);
-            sum += min((float)(seen ? cost : UNSEEN_COST), cap);
+            sum += min((float)(seen ? census_cost(own, there) : UNSEEN_COST), cap);
 #endif
         }
     }
@@ -178,8 +177,8 @@ kernel void pick_plane_winners(global const uint *restrict own_census, global co
 
         // Beliefs compare only within a node, and its true rival is mostly not among the planes.
         // So the cost around decides the claim, and a dear match has little confidence.
-        const float cost = around[1] / ((end.x - from.x) * (end.y - from.y)) / (ABSOLUTE ? cap : UNSEEN_COST);
-        const float doubt = max(least / max(rival, 1.0f), DOUBT_OF_UNSEEN * cost);
+        const float cost = around[1] / ((end.x - from.x) * (end.y - from.y)) / (ABSOLUTE ? max(cap, FLT_EPSILON) : UNSEEN_COST);
+        const float doubt = max((least + 1.0f) / (rival + 1.0f), DOUBT_OF_UNSEEN * cost);
         const float bid = 1024.0f * cost + 1.0f;
         hand_in(x, y, shift, steps, (int)bid, (int)(bid / clamp(doubt, 0.5f, 1.0f)), search, cells.x, matches, confidence, claims);
     }

@@ -1,5 +1,4 @@
-// What is compared between the views: census bits, and three planes of bytes. The first plane is
-// the brightness, which also guides smoothing.
+// What is compared between the views. The brightness also guides smoothing.
 
 INLINE shortN pixels_at(global const uchar *restrict frame, int2 frame_size, int x_px, int y_px) {
     const int2 last = frame_size - 1;
@@ -67,8 +66,7 @@ kernel void describe_view(global const uchar *restrict channel0, global const uc
 #endif
         }
     }
-    const int at = descriptor_at(x, row, size.x), plane = size.y * PITCH(size.x);
-    store_lanes(to_uintN(low) | to_uintN(high) << 16, census + at);
+    const uintN bits = to_uintN(low) | to_uintN(high) << 16;
 
 #if ABSOLUTE
     const ucharN first = to_ucharN(AT(0, 0));
@@ -82,7 +80,14 @@ kernel void describe_view(global const uchar *restrict channel0, global const uc
     const ucharN second = slope_byte((AT(1, 0) + AT(1, 1) - AT(-1, 0) - AT(-1, 1)) >> 1);
     const ucharN third = slope_byte((AT(2, 0) + AT(2, 1) - AT(0, 0) - AT(0, 1)) >> 1);
 #endif
+    const int at = descriptor_at(x, row, size.x);
     store_lanes(first, features + at);
+#if SHAPE_ROWS
+    const int plane = size.y * PITCH(size.x);
+    store_lanes(bits, census + at);
     store_lanes(second, features + at + plane);
     store_lanes(third, features + at + 2 * plane);
+#else
+    ((global uint2 *)census)[at] = (uint2)(bits, as_uint((uchar4)(first, second, third, 0)));
+#endif
 }

@@ -3,23 +3,28 @@
 use super::plan::{self, Plan};
 use crate::device::{Grid, Kernel, launch};
 use crate::frame::PITCH_MULTIPLE;
-use crate::{Buffer, Device, Image, Result};
+use crate::{Buffer, Device, Image, Result, Shape};
 
 /// Values before the first descriptor, as in `common.cl`.
 pub(super) const DESCRIPTOR_LEAD: usize = 16;
 
 pub(super) struct Descriptors {
     pub census: Buffer<u32>,
-    /// Three planes, of which the first is the brightness.
+    /// It begins with the plane of brightness.
     pub features: Buffer<u8>,
 }
 
 impl Descriptors {
     pub fn new(device: &Device, plan: &Plan) -> Result<Self> {
         let plane = Self::pitch(plan) * plan.descriptors().height;
+        // The layouts of `common.cl`.
+        let (words, planes) = match device.shape() {
+            Shape::Rows => (1, 3),
+            _ => (2, 1),
+        };
         Ok(Self {
-            census: device.buffer(DESCRIPTOR_LEAD + plane)?,
-            features: device.buffer(DESCRIPTOR_LEAD + 3 * plane)?,
+            census: device.buffer(words * (DESCRIPTOR_LEAD + plane))?,
+            features: device.buffer(DESCRIPTOR_LEAD + planes * plane)?,
         })
     }
 

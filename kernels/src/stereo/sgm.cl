@@ -6,17 +6,9 @@
 // Beside the first and the last shift: above every path cost, with room for a penalty.
 #define WALL 200
 
-typedef struct {
-    int cell, cell_step;   // in a volume, counted in cells
-    int guide, guide_step; // in the brightness plane
-} Walk;
-
-// `cell_steps` and `guide_steps` are along a line, then from one line to the next.
-INLINE Walk start_walk(int line, bool backward, int length, int2 cell_steps, int first_guide, int2 guide_steps) {
-    const int along = backward ? length - 1 : 0, sign = backward ? -1 : 1;
-    const Walk walk = {along * cell_steps.x + line * cell_steps.y, sign * cell_steps.x,
-                       first_guide + along * guide_steps.x + line * guide_steps.y, sign * guide_steps.x};
-    return walk;
+// Where a line begins, or with `backward` ends. `steps` are along a line, then to the next line.
+INLINE int start_of(int line, bool backward, int length, int2 steps) {
+    return (backward ? length - 1 : 0) * steps.x + line * steps.y;
 }
 
 INLINE int jump_penalty(int2 penalties, int brightness, int previous) {
@@ -27,11 +19,13 @@ INLINE int jump_penalty(int2 penalties, int brightness, int previous) {
 #define PATH_COST(cost, lower, same, higher, least, step, jump) \
     (cost + min((pathN)(min(same, (pathN)(min(lower, higher) + (path)(step))) - (path)(least)), (pathN)(jump)))
 
-#if SHAPE_TILES
-// These GPUs have no arithmetic on bytes.
+// GPUs have no arithmetic on bytes, and Mali's compiler spends more on pairs of shorts than it saves.
+#if SHAPE_ROWS
+#define path uchar
+#elif SHAPE_TILES
 #define path ushort
 #else
-#define path uchar
+#define path uint
 #endif
 #define pathN VECTOR(path)
 #define to_pathN VECTOR(JOIN(convert_, path))
@@ -39,10 +33,10 @@ INLINE int jump_penalty(int2 penalties, int brightness, int previous) {
 #if SHAPE_ROWS
 
 // An item walks LINES lines in step, which keeps memory accesses together and hides latencies.
-kernel void sweep_paths(global const ucharN *restrict costs, int depth, int length, int lines, int2 cell_steps,
+kernel void sweep_paths(global const packedN *restrict costs, int depth, int length, int lines, int2 cell_steps,
                         global const uchar *restrict guide, int first_guide, int2 guide_steps,
                         int2 penalties, // a step of one px, a jump
-                        int add, global ucharN *forward_sums, global ucharN *backward_sums) {
+                        int add, global packedN *forward_sums, global packedN *backward_sums) {
     const int first_line = get_global_id(0) * LINES, own_lines = min(LINES, lines - first_line);
     const int vectors = depth / LANES;
     const bool backward = get_global_id(1);
@@ -54,12 +48,14 @@ kernel void sweep_paths(global const ucharN *restrict costs, int depth, int leng
         for (int turn = 0; turn < 2; turn++) state[turn][line][0] = state[turn][line][vectors + 1] = WALL;
         least[line] = 0;
     }
-    Walk walk = start_walk(first_line, backward, length, cell_steps, first_guide, guide_steps);
+    const int cell_step = backward ? -cell_steps.x : cell_steps.x, guide_step = backward ? -guide_steps.x : guide_steps.x;
+    int cell = start_of(first_line, backward, length, cell_steps);
+    guide += first_guide + start_of(first_line, backward, length, guide_steps);
     for (int along = 0; along < length; along++) {
         for (int line = 0; line < own_lines; line++) {
-            const int at = (walk.cell + line * cell_steps.y) * vectors;
-            global const uchar *brightness = guide + walk.guide + line * guide_steps.y;
-            const uchar jump = jump_penalty(penalties, *brightness, brightness[along ? -walk.guide_step : 0]);
+            const int at = (cell + line * cell_steps.y) * vectors;
+            global const uchar *brightness = guide + along * guide_step + line * guide_steps.y;
+            const uchar jump = jump_penalty(penalties, *brightness, brightness[along ? -guide_step : 0]);
             const ucharN *before = state[along & 1][line] + 1;
             ucharN *after = state[~along & 1][line] + 1, lowest = WALL;
             const uchar least_before = least[line];
@@ -73,73 +69,79 @@ kernel void sweep_paths(global const ucharN *restrict costs, int depth, int leng
             }
             least[line] = LEAST(lowest);
         }
-        walk.cell += walk.cell_step;
-        walk.guide += walk.guide_step;
+        cell += cell_step;
     }
 }
 
 #else
 
 #define MAX_GROUP 64
-#define MAX_VECTORS 32
+#define PACK_4(v) ((v).x | (v).y << 8 | (v).z << 16 | (uint)(v).w << 24)
 #if LANES == 8
 #define SHIFT_IN_LOWER(first, v) (pathN)(first, v.s012, v.s3456)
 #define SHIFT_IN_HIGHER(v, last) (pathN)(v.s1234, v.s567, last)
 #define LAST(v) v.s7
+#define PACK_PATHS(v) (uint2)(PACK_4(v.lo), PACK_4(v.hi))
 #else
 #define SHIFT_IN_LOWER(first, v) (pathN)(first, v.s012, v.s3456, v.s789abcde)
 #define SHIFT_IN_HIGHER(v, last) (pathN)(v.s12345678, v.s9abc, v.sdef, last)
 #define LAST(v) v.sf
+#define PACK_PATHS(v) (uint4)(PACK_4(v.s0123), PACK_4(v.s4567), PACK_4(v.s89ab), PACK_4(v.scdef))
 #endif
 
 // An item keeps LANES shifts of one line in registers. The items of a line swap their ends and
 // their least values through local memory, in two sets, so that a step needs one barrier.
-kernel void sweep_paths(global const ucharN *restrict costs, int depth, int length, int lines, int2 cell_steps,
+kernel void sweep_paths(global const packedN *restrict costs, int depth, int length, int lines, int2 cell_steps,
                         global const uchar *restrict guide, int first_guide, int2 guide_steps,
                         int2 penalties, // a step of one px, a jump
-                        int add, global ucharN *forward_sums, global ucharN *backward_sums) {
-    local uchar2 ends[2][MAX_GROUP];
-    local uchar8 leasts[2][MAX_GROUP];
-    const int item = get_local_id(0), vectors = depth / LANES, group_lines = get_local_size(0) / vectors;
-    const int slot = item / vectors, vector = item - slot * vectors, line = get_group_id(0) * group_lines + slot;
-    const int octets = (vectors + 7) / 8;
-    const bool backward = get_global_id(1), active = slot < group_lines && line < lines;
-    global ucharN *restrict sums = backward ? backward_sums : forward_sums;
-    leasts[0][item] = leasts[1][item] = WALL;
+                        int add, global packedN *forward_sums, global packedN *backward_sums) {
+    local uint ends[2][MAX_GROUP];
+    local uint2 leasts[2][MAX_GROUP];
+    const uint item = get_local_id(0), vectors = depth / LANES, group_lines = (uint)get_local_size(0) / vectors;
+    const uint slot = item / vectors, vector = item - slot * vectors, line = get_group_id(0) * group_lines + slot;
+    const uint octets = (vectors + 7) / 8;
+    const bool backward = get_global_id(1), active = slot < group_lines && line < (uint)lines;
+    global packedN *restrict sums = backward ? backward_sums : forward_sums;
+    leasts[0][item] = leasts[1][item] = (uint2)(WALL * 0x01010101u);
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    Walk walk = start_walk(active ? line : 0, backward, length, cell_steps, first_guide, guide_steps);
-    int at = walk.cell * vectors + vector, brightness = guide[walk.guide], previous = brightness;
-    ucharN cost = costs[at], sum = 0;
+    const int step = (backward ? -cell_steps.x : cell_steps.x) * (int)vectors;
+    const int guide_step = backward ? -guide_steps.x : guide_steps.x;
+    int at = start_of(active ? line : 0, backward, length, cell_steps) * vectors + vector;
+    int guide_at = first_guide + start_of(active ? line : 0, backward, length, guide_steps);
+    int brightness = guide[guide_at], previous = brightness;
+    packedN cost = costs[at], sum = 0;
     if (active && add) sum = sums[at];
     pathN state = 0;
     path lower = 0, higher = 0, least = 0;
     for (int along = 0; along < length; along++) {
         // The next cell's loads are under way while this one is worked on.
         const bool more = along + 1 < length;
-        const int next = more ? at + walk.cell_step * vectors : at, turn = along & 1;
-        walk.guide += more ? walk.guide_step : 0;
-        const ucharN next_cost = costs[next];
-        const int next_brightness = guide[walk.guide];
-        ucharN next_sum = 0;
+        const int next = more ? at + step : at, turn = along & 1;
+        guide_at += more ? guide_step : 0;
+        const packedN next_cost = costs[next];
+        const int next_brightness = guide[guide_at];
+        packedN next_sum = 0;
         if (active && add) next_sum = sums[next];
 
         const path jump = jump_penalty(penalties, brightness, previous);
-        state = PATH_COST(to_pathN(cost), SHIFT_IN_LOWER(lower, state), state, SHIFT_IN_HIGHER(state, higher),
+        state = PATH_COST(to_pathN(unpack(cost)), SHIFT_IN_LOWER(lower, state), state, SHIFT_IN_HIGHER(state, higher),
                           least, penalties.x, jump);
         if (active) {
-            ends[turn][item] = (uchar2)((uchar)state.s0, (uchar)LAST(state));
+            ends[turn][item] = state.s0 | LAST(state) << 16;
             ((local uchar *)(leasts[turn] + slot * octets))[vector] = LEAST(state);
-            sums[at] = to_ucharN(to_pathN(sum) + state);
+            // No byte carries into the next.
+            sums[at] = sum + PACK_PATHS(state);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         if (active) {
-            lower = vector > 0 ? ends[turn][item - 1].y : WALL;
-            higher = vector + 1 < vectors ? ends[turn][item + 1].x : WALL;
-            uchar8 lowest = leasts[turn][slot * octets];
-            UNROLLED for (int octet = 1; octet < MAX_VECTORS / 8; octet++)
-                if (octet < octets) lowest = min(lowest, leasts[turn][slot * octets + octet]);
-            least = LEAST_OF_8(lowest);
+            lower = vector > 0 ? ends[turn][item - 1] >> 16 : WALL;
+            higher = vector + 1 < vectors ? ends[turn][item + 1] & 0xffff : WALL;
+            least = WALL;
+            for (uint octet = 0; octet < octets; octet++) {
+                const uint8 eight = convert_uint8(as_uchar8(leasts[turn][slot * octets + octet]));
+                least = min(least, (path)LEAST_OF_8(eight));
+            }
         }
         at = next;
         cost = next_cost;
@@ -166,8 +168,8 @@ kernel void pick_path_winners(global const uchar *restrict forward_sums, global 
         // The two least of each lane hold the winner and its rival, so one pass is enough.
         shortN least = NO_ENERGY, second = NO_ENERGY;
         for (int vector = 0; vector * LANES < shifts; vector++) {
-            const shortN sum = to_shortN(((global const ucharN *)forward)[vector]) +
-                               to_shortN(((global const ucharN *)backward)[vector]);
+            const shortN sum = to_shortN(unpack(((global const packedN *)forward)[vector])) +
+                               to_shortN(unpack(((global const packedN *)backward)[vector]));
             const shortN key = LANE < (short)(shifts - vector * LANES) ? sum << VECTOR_BITS | (short)vector : (shortN)NO_ENERGY;
             second = min(second, max(least, key));
             least = min(least, key);

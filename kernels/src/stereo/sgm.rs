@@ -38,7 +38,7 @@ pub(super) struct Sgm {
 
 impl Sgm {
     pub fn new(device: &Device, plan: &Plan) -> Result<Self> {
-        let narrow = device.shape() != Shape::Rows && plan.shifts() <= 8 * MAX_VECTORS;
+        let narrow = device.shape() == Shape::Tiles && plan.shifts() <= 8 * MAX_VECTORS;
         let lanes = if narrow { 8 } else { 16 };
         let (cells, depth) = (plan.cells(), plan.shifts().next_multiple_of(lanes));
         let rows_that_fit = VOLUME_BYTES / (cells.width * depth);
@@ -75,7 +75,7 @@ impl Sgm {
                 first_row.saturating_sub(RUN_UP_ROWS)..cells.height.min(end_row + RUN_UP_ROWS);
             let band = Size::new(cells.width, rows.len());
             let vectors = Size::new(band.width * self.depth / self.lanes, band.height);
-            let descriptor_bytes = 2 * 7 * self.plan.width_px() * band.height;
+            let descriptor_bytes = 2 * 8 * self.plan.width_px() * band.height;
             let bytes = band.area() * self.depth + descriptor_bytes;
             launch!(self.fill, plan::rows_or_items(&self.device, vectors).moving(bytes),
                 own_census: &own.census,
@@ -93,7 +93,8 @@ impl Sgm {
             self.sweep(own, &rows)?;
             let decided = Size::new(cells.width, end_row - first_row);
             let bytes = decided.area() * (2 * self.depth + 7);
-            launch!(self.pick, plan::rows_or_items(&self.device, decided).moving(bytes),
+            let grid = plan::rows_or_items(&self.device, decided).moving(bytes);
+            launch!(self.pick, grid.looping(self.depth / self.lanes),
                 forward_sums: &self.forward_sums,
                 backward_sums: &self.backward_sums,
                 depth: self.depth,
@@ -117,7 +118,7 @@ impl Sgm {
             let [length, lines] = along_first(width, rows.len());
             let volumes_moved = if vertical { 6 } else { 4 };
             let bytes = volumes_moved * length * lines * self.depth;
-            launch!(self.sweep, self.sweep_grid(lines).moving(bytes),
+            launch!(self.sweep, self.sweep_grid(lines).moving(bytes).looping(length),
                 costs: &self.costs,
                 depth: self.depth,
                 length: length,
