@@ -9,15 +9,16 @@ from pathlib import Path
 
 import cv2
 
-from . import estimates, jobs, plot, scenes
+from . import estimates, jobs, plot, scenes, streams
 from .markdown import table
 
 ESTIMATES = "estimates"
+STREAMS = "streams"
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="compare", description=__doc__)
-    parts = [*(job.name for job in jobs.JOBS), ESTIMATES]
+    parts = [*(job.name for job in jobs.JOBS), STREAMS, ESTIMATES]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument(
         "--data",
@@ -68,6 +69,8 @@ def main() -> None:
         outcomes.append((job, results))
     if outcomes:
         plot.draw(outcomes, title, arguments.plot)
+    if STREAMS in arguments.only:
+        print(f"\n{streams.section()}", flush=True)
     if ESTIMATES in arguments.only:
         for gpu in estimates.GPUS:
             print(f"\n{estimates.section(gpu)}", flush=True)

@@ -15,6 +15,7 @@ mod pool;
 mod program;
 mod queues;
 mod signature;
+mod turn;
 mod usage;
 
 use std::ops::Deref;

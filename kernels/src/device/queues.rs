@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use ocl::core;
 
-use super::{Device, DeviceInfo, Handle, lock};
+use super::{Device, DeviceInfo, Handle, lock, turn};
 use crate::{Error, Result};
 
 /// More threads share them. NVIDIA's GPUs have as many hardware queues, and others fewer.
@@ -94,7 +94,9 @@ impl Queues {
 impl Device {
     /// Starts the work that this thread has enqueued, without waiting for it.
     pub fn flush(&self) -> Result<()> {
-        self.end_of(self.own_queue()?, None).map(drop)
+        self.end_of(self.own_queue()?, None)?;
+        turn::give_up();
+        Ok(())
     }
 
     /// Waits for all enqueued work.
@@ -155,7 +157,10 @@ impl Device {
 
     /// Waits for a command that has been flushed.
     pub(super) fn wait(&self, event: &core::Event) -> Result<()> {
-        if !self.info().driver_traits.spins_while_waiting {
+        turn::give_up();
+        static POLL: std::sync::LazyLock<bool> =
+            std::sync::LazyLock::new(|| std::env::var_os("FS_POLL").is_some());
+        if !self.info().driver_traits.spins_while_waiting && !*POLL {
             return self.check(core::wait_for_event(event));
         }
         let [mut pause, longest] = POLL_PAUSES;

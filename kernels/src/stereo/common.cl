@@ -46,15 +46,12 @@
 // Mali's compiler splits a vector of bytes into several loads, so volumes are moved as words.
 #if SHAPE_ROWS
 #define packedN ucharN
-#define pack(bytes) (bytes)
 #define unpack(packed) (packed)
 #elif LANES == 8
 #define packedN uint2
-#define pack as_uint2
 #define unpack as_uchar8
 #else
 #define packedN uint4
-#define pack as_uint4
 #define unpack as_uchar16
 #endif
 
@@ -81,6 +78,7 @@ INLINE int map_at(int x, int y, int width) {
 #define UNKNOWN 1
 #define LOWEST_MATCH 256
 #define STEPS_PER_PX 32
+#define WHOLE_PX(match) (((match) - LOWEST_MATCH + STEPS_PER_PX / 2) / STEPS_PER_PX)
 
-// Jumps in depth mostly come with an edge in the picture, so they cost less there.
-#define EDGE_THAT_HALVES_JUMP 5 // grey levels
+// Steps and jumps in depth mostly come with an edge in the picture, so they cost less there.
+#define EDGE_THAT_HALVES_JUMP 4 // grey levels

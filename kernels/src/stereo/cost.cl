@@ -20,9 +20,8 @@ INLINE uint2 descriptor(global const uint *restrict census, global const uchar *
 
 #define FEATURE(descriptor, index) as_uchar4((descriptor).y).s##index
 #define FEATURE_DISTANCE(a, b, index) (int)abs((int)FEATURE(a, index) - (int)FEATURE(b, index))
-#define TRUSTED_BITS(own) (CELL == 1 ? (own).x >> 16 : ~0u)
 
 INLINE int census_cost(uint2 own, uint2 other) {
-    return popcount((own.x ^ other.x) & TRUSTED_BITS(own)) + min(FEATURE_DISTANCE(own, other, 0) >> 1, FEATURE_CAP) +
+    return popcount(own.x ^ other.x) + min(FEATURE_DISTANCE(own, other, 0) >> 1, FEATURE_CAP) +
            min(FEATURE_DISTANCE(own, other, 1), FEATURE_CAP) + min(FEATURE_DISTANCE(own, other, 2), FEATURE_CAP);
 }

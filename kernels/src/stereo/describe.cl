@@ -30,11 +30,8 @@ INLINE ucharN slope_byte(shortN slope) {
     return to_ucharN(clamp((shortN)(slope + (short)128), (shortN)0, (shortN)255));
 }
 
-// A neighbour that differs by more probably lies on another surface, and its bit is not compared.
-#define SAME_SURFACE 25 // grey levels
-
-#define SIDE (CELL == 1 ? 5 : 4)
-#define REACH (CELL == 1 ? 2 : 1)
+#define SIDE (4 + CELL)
+#define REACH 2
 
 // Colour views come as three channels, of which only the absolute cost uses the last two.
 kernel void describe_view(global const uchar *restrict channel0, global const uchar *restrict channel1,
@@ -49,20 +46,18 @@ kernel void describe_view(global const uchar *restrict channel0, global const uc
             window[j][i] = pixels_at(channel0, frame_size, x + i - REACH, row * CELL + j - REACH);
 #define AT(i, j) window[(j) + REACH][(i) + REACH]
 
-    // A cell of one px compares along eight rays of two px, and marks the bits to trust in the
-    // upper half. A cell of four compares each of them with its eight neighbours.
+    // A cell of one px compares along eight rays of two px. A cell of four compares each of them
+    // with eight neighbours: the next ones for the pixels of one diagonal, else those two px away.
     ushortN low = 0, high = 0;
     UNROLLED for (int ray = 0; ray < 8; ray++) {
         const int dx = (ray + (ray > 3)) % 3 - 1, dy = (ray + (ray > 3)) / 3 - 1;
         UNROLLED for (int k = 0; k < 2; k++) {
             const ushortN bit = (ushort)(1 << (8 * k + ray)), none = 0;
 #if CELL == 1
-            const shortN other = AT(dx * (k + 1), dy * (k + 1));
-            low |= AT(0, 0) > other ? bit : none;
-            high |= DISTANCE(AT(0, 0), other) < (short)SAME_SURFACE ? bit : none;
+            low |= AT(0, 0) > AT(dx * (k + 1), dy * (k + 1)) ? bit : none;
 #else
-            low |= AT(k, 0) > AT(k + dx, dy) ? bit : none;
-            high |= AT(k, 1) > AT(k + dx, 1 + dy) ? bit : none;
+            low |= AT(k, 0) > AT(k + dx * (k + 1), dy * (k + 1)) ? bit : none;
+            high |= AT(k, 1) > AT(k + dx * (2 - k), 1 + dy * (2 - k)) ? bit : none;
 #endif
         }
     }

@@ -7,9 +7,8 @@
 
 // A speckle is a match for which the matches around it that agree have too little confidence.
 // Unlike a count of connected cells this needs one pass, and it keeps thin but distinct objects.
-// The claims are cleared for the next frame on the way.
 kernel void remove_speckles(global const short *restrict matches, global const uchar *restrict confidence,
-                            int2 cells, global short *restrict kept, global uint *restrict claims) {
+                            int2 cells, global short *restrict kept) {
     const int x = get_global_id(0) * LANES, y = get_global_id(1);
     if (x >= cells.x || y >= cells.y) return;
     const int at = map_at(x, y, cells.x);
@@ -23,7 +22,6 @@ kernel void remove_speckles(global const short *restrict matches, global const u
         }
     }
     store_lanes(support >= (short)LEAST_SUPPORT ? match : min(match, (shortN)UNKNOWN), kept + at);
-    store_lanes((uintN)0, claims + at);
 }
 
 #define SCALE (CELL << LEVEL) // pixels of the frame along a cell
@@ -43,7 +41,11 @@ kernel void remove_speckles(global const short *restrict matches, global const u
 #define VOTE_REACH (CELL == 1 ? 2 : 1)
 #define VOTE_SIDE (2 * VOTE_REACH + 1)
 #define VOTERS (VOTE_SIDE * VOTE_SIDE)
-#define UNLIKE 32 // grey levels at which a cell's vote has fallen to the least
+#define UNLIKE 40 // grey levels at which a cell's vote has fallen to the least
+// The quantile that wins: under a half, since matching widens the foreground.
+#define VOTE_EIGHTHS 3
+// So many steps, times all weights that can lie above the quantile, fit a short.
+#define SMOOTHED_STEPS 112
 
 // The cells around a pixel vote, each the more the closer its brightness is to the pixel's. The
 // median puts depth edges on the picture's edges, and the mean of those near it smooths surfaces.
@@ -51,6 +53,7 @@ kernel void vote_on_pixels(global const short *restrict kept, global const uchar
                            global const uchar *restrict guide, int width_px, int2 cells,
                            global const uchar *restrict frame, int2 frame_size,
                            int min_disparity_px, float2 limits, // in pixels of the frame
+                           int only_unknown, // pixels, which keep their lack of confidence
                            global float *restrict disparity, global uchar *restrict confidence) {
     const int x = get_global_id(0) * LANES, y = get_global_id(1);
     if (x >= frame_size.x || y >= frame_size.y) return;
@@ -64,7 +67,7 @@ kernel void vote_on_pixels(global const short *restrict kept, global const uchar
         const int at = descriptor_at((x / SCALE + i % VOTE_SIDE - VOTE_REACH) * CELL, row, width_px);
         const shortN other = to_shortN(FROM_DESCRIPTORS(load_lanes(guide + at)));
         const shortN likeness = max((shortN)((short)UNLIKE - DISTANCE(brightness, other)), none);
-        const shortN weight = (likeness * likeness >> 6) + (short)1;
+        const shortN weight = ((likeness * likeness >> 4) * (short)41 >> 8) + (short)1; // 1 to 17
         votes[i] = FROM_CELLS(load_lanes(kept + NEAR(i)));
         weights[i] = votes[i] > (short)UNKNOWN ? weight : none;
         known += weights[i];
@@ -77,13 +80,13 @@ kernel void vote_on_pixels(global const short *restrict kept, global const uchar
             const shortN vote = FROM_CELLS(load_lanes(kept + centre + dy * pitch + dx));
             shortN up_to = 0;
             UNROLLED for (int i = 0; i < VOTERS; i++) up_to += votes[i] > vote ? none : weights[i];
-            median = up_to + up_to >= known ? min(median, vote) : median;
+            median = up_to * (short)8 >= known * (short)VOTE_EIGHTHS ? min(median, vote) : median;
         }
     }
 
     shortN agreeing = 0, offsets = 0;
     UNROLLED for (int i = 0; i < VOTERS; i++) {
-        const shortN weight = DISTANCE(votes[i], median) <= (short)SAME_SURFACE_STEPS ? weights[i] : none;
+        const shortN weight = DISTANCE(votes[i], median) <= (short)SMOOTHED_STEPS ? weights[i] : none;
         agreeing += weight;
         offsets += weight * (votes[i] - median);
     }
@@ -99,19 +102,21 @@ kernel void vote_on_pixels(global const short *restrict kept, global const uchar
     const ucharN sure = to_ucharN(known > unknown ? max(upheld, (shortN)1) : none);
 
     const int at = y * frame_size.x + x;
-    if (x + LANES <= frame_size.x) {
+    if (x + LANES <= frame_size.x && !only_unknown) {
         store_lanes(value, disparity + at);
         store_lanes(sure, confidence + at);
         return;
     }
-#if LANES > 1
-    float last_values[LANES];
-    uchar last_sure[LANES];
-    store_lanes(value, last_values);
-    store_lanes(sure, last_sure);
-    for (int lane = 0; x + lane < frame_size.x; lane++) {
-        disparity[at + lane] = last_values[lane];
-        confidence[at + lane] = last_sure[lane];
+#if LANES == 1
+    if (disparity[at] == INFINITY) disparity[at] = value;
+#else
+    float values[LANES];
+    uchar sureness[LANES];
+    store_lanes(value, values);
+    store_lanes(sure, sureness);
+    for (int lane = 0; lane < min(LANES, frame_size.x - x); lane++) {
+        if (!only_unknown || disparity[at + lane] == INFINITY) disparity[at + lane] = values[lane];
+        if (!only_unknown) confidence[at + lane] = sureness[lane];
     }
 #endif
 }

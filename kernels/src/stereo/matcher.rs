@@ -13,7 +13,8 @@ enum Optimiser {
     Csbp(Csbp),
 }
 
-/// Finds the disparity of rectified pairs of one size. Nothing carries over between pairs.
+/// Finds the disparity of rectified pairs of one size. Nothing carries over between pairs,
+/// unless [`Settings::temporal`] is set.
 pub struct Matcher {
     plan: Plan,
     describer: Describer,
@@ -35,7 +36,7 @@ impl Matcher {
             left: Descriptors::new(device, &plan)?,
             right: Descriptors::new(device, &plan)?,
             describer: Describer::new(device, &plan)?,
-            clean_up: CleanUp::new(device, &plan, settings.fill_holes)?,
+            clean_up: CleanUp::new(device, &plan, settings)?,
             plan,
         })
     }
@@ -43,6 +44,12 @@ impl Matcher {
     /// The disparities that are searched.
     pub fn range(&self) -> Range<i32> {
         self.plan.range.clone()
+    }
+
+    /// Forgets the pairs so far, as after a cut in the video.
+    pub fn reset(&mut self) -> Result<()> {
+        let temporal = self.clean_up.temporal.as_ref();
+        temporal.map_or(Ok(()), |filter| filter.reset())
     }
 
     /// Enqueues the matching of two views' luma.

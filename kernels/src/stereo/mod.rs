@@ -11,6 +11,7 @@ mod matcher;
 mod plan;
 mod settings;
 mod sgm;
+mod temporal;
 
 pub use disparity::Disparity;
 pub use matcher::Matcher;

@@ -43,8 +43,10 @@ pub struct Settings {
     pub min_disparity: i32,
     /// By default a fifth of the width, rounded up to 16, at most 256.
     pub disparities: Option<usize>,
-    /// Gives unknown pixels the disparity of the background beside them, with no confidence.
+    /// Gives unknown pixels the disparity of a similar surface near them, with no confidence.
     pub fill_holes: bool,
+    /// Averages over pairs where the left view does not change.
+    pub temporal: bool,
     pub csbp: CsbpSettings,
 }
 

@@ -11,9 +11,13 @@ INLINE int start_of(int line, bool backward, int length, int2 steps) {
     return (backward ? length - 1 : 0) * steps.x + line * steps.y;
 }
 
-INLINE int jump_penalty(int2 penalties, int brightness, int previous) {
-    const uint edge = DISTANCE(brightness, previous);
-    return max((int)(penalties.y * EDGE_THAT_HALVES_JUMP / (EDGE_THAT_HALVES_JUMP + edge)), penalties.x);
+// For a step of one px and for a jump, from those of `penalties`: a step across the strongest edge,
+// a step within a surface, and a jump within a surface.
+INLINE int2 penalties_between(int4 penalties, int brightness, int previous) {
+    const int edge = DISTANCE(brightness, previous);
+    const int share = (EDGE_THAT_HALVES_JUMP << 10) / (uint)(EDGE_THAT_HALVES_JUMP + edge);
+    const int step = penalties.x + ((penalties.y - penalties.x) * share >> 10);
+    return (int2)(step, max(penalties.z * share >> 10, step));
 }
 
 #define PATH_COST(cost, lower, same, higher, least, step, jump) \
@@ -35,7 +39,7 @@ INLINE int jump_penalty(int2 penalties, int brightness, int previous) {
 // An item walks LINES lines in step, which keeps memory accesses together and hides latencies.
 kernel void sweep_paths(global const packedN *restrict costs, int depth, int length, int lines, int2 cell_steps,
                         global const uchar *restrict guide, int first_guide, int2 guide_steps,
-                        int2 penalties, // a step of one px, a jump
+                        int4 penalties,
                         int add, global packedN *forward_sums, global packedN *backward_sums) {
     const int first_line = get_global_id(0) * LINES, own_lines = min(LINES, lines - first_line);
     const int vectors = depth / LANES;
@@ -55,14 +59,14 @@ kernel void sweep_paths(global const packedN *restrict costs, int depth, int len
         for (int line = 0; line < own_lines; line++) {
             const int at = (cell + line * cell_steps.y) * vectors;
             global const uchar *brightness = guide + along * guide_step + line * guide_steps.y;
-            const uchar jump = jump_penalty(penalties, *brightness, brightness[along ? -guide_step : 0]);
+            const int2 here = penalties_between(penalties, *brightness, brightness[along ? -guide_step : 0]);
             const ucharN *before = state[along & 1][line] + 1;
             ucharN *after = state[~along & 1][line] + 1, lowest = WALL;
             const uchar least_before = least[line];
             for (int vector = 0; vector < vectors; vector++) {
                 const uchar *same = (const uchar *)(before + vector);
                 const ucharN cost = PATH_COST(costs[at + vector], load_lanes(same - 1), before[vector],
-                                              load_lanes(same + 1), least_before, penalties.x, jump);
+                                              load_lanes(same + 1), least_before, here.x, (uchar)here.y);
                 after[vector] = cost;
                 lowest = min(lowest, cost);
                 sums[at + vector] = add ? sums[at + vector] + cost : cost;
@@ -93,7 +97,7 @@ kernel void sweep_paths(global const packedN *restrict costs, int depth, int len
 // their least values through local memory, in two sets, so that a step needs one barrier.
 kernel void sweep_paths(global const packedN *restrict costs, int depth, int length, int lines, int2 cell_steps,
                         global const uchar *restrict guide, int first_guide, int2 guide_steps,
-                        int2 penalties, // a step of one px, a jump
+                        int4 penalties,
                         int add, global packedN *forward_sums, global packedN *backward_sums) {
     local uint ends[2][MAX_GROUP];
     local uint2 leasts[2][MAX_GROUP];
@@ -124,9 +128,9 @@ kernel void sweep_paths(global const packedN *restrict costs, int depth, int len
         packedN next_sum = 0;
         if (active && add) next_sum = sums[next];
 
-        const path jump = jump_penalty(penalties, brightness, previous);
+        const int2 here = penalties_between(penalties, brightness, previous);
         state = PATH_COST(to_pathN(unpack(cost)), SHIFT_IN_LOWER(lower, state), state, SHIFT_IN_HIGHER(state, higher),
-                          least, penalties.x, jump);
+                          least, here.x, (path)here.y);
         if (active) {
             ends[turn][item] = state.s0 | LAST(state) << 16;
             ((local uchar *)(leasts[turn] + slot * octets))[vector] = LEAST(state);
@@ -152,39 +156,3 @@ kernel void sweep_paths(global const packedN *restrict costs, int depth, int len
 }
 
 #endif
-
-// An energy has 9 bits, and the number of its vector 6.
-#define VECTOR_BITS 6
-#define NO_ENERGY 0x7fff
-
-kernel void pick_path_winners(global const uchar *restrict forward_sums, global const uchar *restrict backward_sums,
-                              int depth, int first_band_row, int first_row, int2 cells, int4 search,
-                              global short *restrict matches, global uchar *restrict confidence, global uint *claims) {
-    const int y = get_global_id(1), shifts = search.y;
-    if (y >= cells.y) return;
-    FOR_OWN_COLUMNS(x, cells.x) {
-        const int at = ((first_band_row + y) * cells.x + x) * depth;
-        global const uchar *forward = forward_sums + at, *backward = backward_sums + at;
-        // The two least of each lane hold the winner and its rival, so one pass is enough.
-        shortN least = NO_ENERGY, second = NO_ENERGY;
-        for (int vector = 0; vector * LANES < shifts; vector++) {
-            const shortN sum = to_shortN(unpack(((global const packedN *)forward)[vector])) +
-                               to_shortN(unpack(((global const packedN *)backward)[vector]));
-            const shortN key = LANE < (short)(shifts - vector * LANES) ? sum << VECTOR_BITS | (short)vector : (shortN)NO_ENERGY;
-            second = min(second, max(least, key));
-            least = min(least, key);
-        }
-        const shortN energies = least >> VECTOR_BITS;
-        const shortN places = (least & (short)((1 << VECTOR_BITS) - 1)) * (short)LANES + LANE;
-        const short energy = LEAST(energies);
-        const shortN winners = energies == energy ? places : (shortN)NO_ENERGY;
-        const short shift = LEAST(winners);
-        const shortN rivals = DISTANCE(places, (shortN)shift) > (short)1 ? least : second;
-        const int steps = shift > 0 && shift + 1 < shifts
-                              ? subpixel_steps(forward[shift - 1] + backward[shift - 1], energy,
-                                               forward[shift + 1] + backward[shift + 1])
-                              : 0;
-        hand_in(x, first_row + y, shift, steps, energy, LEAST(rivals) >> VECTOR_BITS, search, cells.x, matches,
-                confidence, claims);
-    }
-}

@@ -13,8 +13,9 @@ const VOLUME_BYTES: usize = 44 << 20;
 const MIN_BAND_ROWS: usize = 32;
 /// Rows above and below a band, over which the vertical paths settle.
 const RUN_UP_ROWS: usize = 12;
-/// For a step of one px and for a jump. Twice the jump and twice the highest cost fit a byte.
-const PENALTIES: [i32; 2] = [10, 78];
+/// For cells of one and of two px: a step of one px across an edge and within a surface, and a jump.
+/// Twice the jump and twice the highest cost fit a byte.
+const PENALTIES: [[i32; 4]; 2] = [[2, 10, 86, 0], [4, 10, 66, 0]];
 /// Lines that an item walks on a CPU.
 const LINES_PER_ITEM: usize = 8;
 /// On a GPU: the most items in a group, and on one line.
@@ -27,6 +28,7 @@ pub(super) struct Sgm {
     /// Bytes for each cell in a volume.
     depth: usize,
     lanes: usize,
+    pick_lanes: usize,
     band_rows: usize,
     costs: Buffer<u8>,
     forward_sums: Buffer<u8>,
@@ -49,21 +51,26 @@ impl Sgm {
         let sources = [include_str!("cost.cl"), include_str!("volume.cl")];
         let defines = [("CELL", plan.cell_px)];
         let costs = plan::program(device, "stereo-volume", &sources, lanes, &defines)?;
-        let sources = [include_str!("winner.cl"), include_str!("sgm.cl")];
+        let sources = [include_str!("sgm.cl")];
         let defines = [("LINES", LINES_PER_ITEM)];
         let paths = plan::program(device, "stereo-sgm", &sources, lanes, &defines)?;
+        // Sixteen lanes of it would not fit a Mali's registers.
+        let pick_lanes = if device.shape() == Shape::Rows { 16 } else { 8 };
+        let sources = [include_str!("winner.cl"), include_str!("pick.cl")];
+        let winners = plan::program(device, "stereo-pick", &sources, pick_lanes, &[])?;
         Ok(Self {
             device: device.clone(),
             plan: plan.clone(),
             depth,
             lanes,
+            pick_lanes,
             band_rows,
             costs: volume()?,
             forward_sums: volume()?,
             backward_sums: volume()?,
             fill: costs.kernel("fill_cost_volume")?,
             sweep: paths.kernel("sweep_paths")?,
-            pick: paths.kernel("pick_path_winners")?,
+            pick: winners.kernel("pick_path_winners")?,
         })
     }
 
@@ -94,7 +101,7 @@ impl Sgm {
             let decided = Size::new(cells.width, end_row - first_row);
             let bytes = decided.area() * (2 * self.depth + 7);
             let grid = plan::rows_or_items(&self.device, decided).moving(bytes);
-            launch!(self.pick, grid.looping(self.depth / self.lanes),
+            launch!(self.pick, grid.looping(self.depth / self.pick_lanes),
                 forward_sums: &self.forward_sums,
                 backward_sums: &self.backward_sums,
                 depth: self.depth,
@@ -127,7 +134,7 @@ impl Sgm {
                 guide: &own.features,
                 first_guide: DESCRIPTOR_LEAD + rows.start * pitch,
                 guide_steps: along_first(self.plan.cell_px, pitch).map(|step| step as i32),
-                penalties: PENALTIES,
+                penalties: PENALTIES[self.plan.cell_px - 1],
                 add: vertical,
                 forward_sums: &self.forward_sums,
                 backward_sums: &self.backward_sums,

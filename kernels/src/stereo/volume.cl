@@ -19,7 +19,7 @@ INLINE ucharN feature_distances(uchar own, global const uchar *restrict others) 
 INLINE ucharN census_costs(uint2 own, global const uint *restrict census, global const uchar *restrict features,
                            int at, int plane) {
     const ucharN cap = FEATURE_CAP, brightness = feature_distances(FEATURE(own, 0), features + at) >> 1;
-    return count_bits((load_lanes(census + at) ^ own.x) & TRUSTED_BITS(own)) + min(brightness, cap) +
+    return count_bits(load_lanes(census + at) ^ own.x) + min(brightness, cap) +
            min(feature_distances(FEATURE(own, 1), features + at + plane), cap) +
            min(feature_distances(FEATURE(own, 2), features + at + 2 * plane), cap);
 }

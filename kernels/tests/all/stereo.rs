@@ -3,7 +3,7 @@
 use flowsentry_kernels::stereo::{Algorithm, Cost, Matcher, MessageType, Settings};
 use flowsentry_kernels::{Device, Image, Quality, Size};
 
-use crate::support::texture::{render, texture};
+use crate::support::texture::{hash, render, texture};
 use crate::support::{device, shapes};
 
 const QUALITIES: [Quality; 3] = [Quality::Fast, Quality::Balanced, Quality::Accurate];
@@ -151,7 +151,7 @@ fn tiny_sgm_finds_a_wall_at_every_quality() {
     let scene = Scene::wall(Size::new(35, 17), 4.0);
     for quality in QUALITIES {
         let mut settings = settings(Algorithm::Sgm, quality, 11);
-        settings.fill_holes = true;
+        (settings.fill_holes, settings.temporal) = (true, true);
         scene.assert_found(&solve_in_every_shape(scene, &settings), 0.9, &settings);
     }
 }
@@ -266,6 +266,57 @@ fn nothing_carries_over_from_the_pair_before() {
         compute(&mut matcher, &device, scene.size, &before);
         let second = compute(&mut matcher, &device, scene.size, &scene.views());
         assert!(second == solve(scene, &settings));
+    }
+}
+
+/// The yard with a camera's noise, which differs in each frame and view.
+fn noisy_views(scene: Scene, frame: u32) -> [Vec<u8>; 2] {
+    let mut views = scene.views();
+    for (eye, view) in views.iter_mut().enumerate() {
+        for (at, grey) in view.iter_mut().enumerate() {
+            let noise = 12.0 * (hash(frame, at as i32, eye as i32) - 0.5);
+            *grey = (f32::from(*grey) + noise).round() as u8;
+        }
+    }
+    views
+}
+
+#[test]
+fn temporal_steadies_a_still_scene_and_follows_a_change_at_once() {
+    let (yard, device) = (Scene::YARD, device());
+    let mut emptied = yard;
+    emptied.board_px = None;
+    let [plain, steady] = [false, true].map(|temporal| {
+        let mut settings = sgm(32);
+        settings.temporal = temporal;
+        let mut matcher = Matcher::new(&device, yard.size, &settings).unwrap();
+        let scenes = [[yard; 9].as_slice(), &[emptied]].concat();
+        let solve =
+            |(scene, frame)| compute(&mut matcher, &device, yard.size, &noisy_views(scene, frame));
+        Vec::from_iter(scenes.into_iter().zip(0..).map(solve))
+    });
+    let flicker_px = |maps: &[Map]| -> f32 {
+        let pairs = maps[7].values.iter().zip(&maps[8].values);
+        let changes = pairs.map(|(a, b)| if a == b { 0.0 } else { (a - b).abs().min(1.0) });
+        changes.sum::<f32>() / yard.size.area() as f32
+    };
+    let bad = |maps: &[Map]| share(&emptied.errors(&maps[9], true), |error| error > 1.0);
+    let figures = [
+        flicker_px(&plain),
+        flicker_px(&steady),
+        bad(&plain),
+        bad(&steady),
+    ];
+    println!("flicker and bad, without and with: {figures:?}");
+    assert!(figures[1] < figures[0] / 3.0 && figures[3] < figures[2] + 0.005);
+}
+
+#[test]
+fn belief_propagation_without_a_data_term_finds_nothing() {
+    for mut settings in [csbp(16), classic(16)] {
+        settings.csbp.max_data_term = Some(0.0);
+        let found = solve(Scene::wall(Size::new(48, 24), 4.0), &settings);
+        assert_eq!(share(&found.values, |value| value == f32::INFINITY), 1.0);
     }
 }
 

@@ -18,11 +18,13 @@ pub(super) fn encode(
     caps: &gst::Caps,
 ) -> Result<Vec<u8>> {
     let (width, height) = (disparity.size.width, disparity.size.height);
-    let rgbx = VideoInfo::builder(VideoFormat::Rgbx, width as u32, height as u32).build()?;
-    let (info, mut converted) = (
-        input::video_info(caps)?,
-        gst::Buffer::with_size(rgbx.size())?,
-    );
+    let info = input::video_info(caps)?;
+    let rgbx = VideoInfo::builder(VideoFormat::Rgbx, width as u32, height as u32);
+    let rgbx = rgbx
+        .fps(info.fps())
+        .interlace_mode(info.interlace_mode())
+        .build()?;
+    let mut converted = gst::Buffer::with_size(rgbx.size())?;
     let picture = VideoFrameRef::from_buffer_ref_readable(buffer, &info)?;
     let mut colours = VideoFrameRef::from_buffer_ref_writable(converted.make_mut(), &rgbx)?;
     VideoConverter::new(&info, &rgbx, None)?.frame_ref(&picture, &mut colours);

@@ -45,6 +45,10 @@ impl Engine {
         &self.left.info
     }
 
+    pub fn reset(&mut self) -> Result<()> {
+        Ok(self.matcher.reset()?)
+    }
+
     pub fn rectifies(&self) -> bool {
         self.rectification.is_some()
     }

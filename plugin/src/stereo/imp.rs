@@ -56,9 +56,16 @@ pub(crate) struct OclStereo {
         get,
         set,
         mutable_ready,
-        blurb = "Give unknown pixels the disparity of the background beside them"
+        blurb = "Give unknown pixels the disparity of a similar surface near them"
     )]
     fill_holes: Mutex<bool>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        blurb = "Steady the disparity over frames where the picture does not change"
+    )]
+    temporal: Mutex<bool>,
     #[property(get, set, mutable_ready, construct, default = -1, minimum = -1,
         blurb = "The most nanoseconds between the frames of a pair (-1: half a frame)")]
     max_skew: Mutex<i64>,
@@ -258,7 +265,9 @@ impl OclStereo {
         } else {
             state.unpaired + 1
         };
-        engine.analyse(left, right).map(Outcome::Done)
+        (state.device)
+            .in_turn(|| engine.analyse(left, right))
+            .map(Outcome::Done)
     }
 
     fn warn_of_calibration(&self, doubt: Option<String>) {
@@ -428,6 +437,8 @@ impl AggregatorImpl for OclStereo {
     fn flush(&self) -> Result<gst::FlowSuccess, gst::FlowError> {
         if let Some(state) = &mut *lock(&self.state) {
             state.pairing = Pairing::default();
+            let reset = state.engine.as_mut().map_or(Ok(()), Engine::reset);
+            reset.map_err(|failure| failure.post(&*self.obj()))?;
         }
         Ok(gst::FlowSuccess::Ok)
     }

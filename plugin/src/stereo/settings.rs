@@ -58,6 +58,7 @@ impl Settings {
         settings.min_disparity = element.min_disparity();
         settings.disparities = count(element.disparities());
         settings.fill_holes = element.fill_holes();
+        settings.temporal = element.temporal();
 
         let csbp = &mut settings.csbp;
         csbp.cost = match element.cost() {
