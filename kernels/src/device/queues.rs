@@ -158,9 +158,7 @@ impl Device {
     /// Waits for a command that has been flushed.
     pub(super) fn wait(&self, event: &core::Event) -> Result<()> {
         turn::give_up();
-        static POLL: std::sync::LazyLock<bool> =
-            std::sync::LazyLock::new(|| std::env::var_os("FS_POLL").is_some());
-        if !self.info().driver_traits.spins_while_waiting && !*POLL {
+        if !self.info().driver_traits.spins_while_waiting {
             return self.check(core::wait_for_event(event));
         }
         let [mut pause, longest] = POLL_PAUSES;

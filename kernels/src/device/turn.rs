@@ -1,7 +1,7 @@
 //! Lets threads launch a frame's kernels in turn.
 //!
 //! A GPU driver has one lock, which each call takes. Threads that launch side by side hand it over
-//! thousands of times a frame, and that costs more than the calls themselves.
+//! at every call, which slows them all.
 
 use std::cell::RefCell;
 use std::sync::{Mutex, MutexGuard};
@@ -25,7 +25,7 @@ impl Device {
                 TURN.set(None);
             }
         }
-        if self.info().is_gpu && std::env::var_os("FS_NO_TURN").is_none() {
+        if self.info().is_gpu {
             TURN.set(Some(None));
         }
         let _leave = Leave;

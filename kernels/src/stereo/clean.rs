@@ -129,6 +129,30 @@ impl CleanUp {
         Ok(result)
     }
 
+    /// The kept matches with those that failed interpolated, or with `any_hole` occlusions too.
+    fn interpolate(&self, left: &Descriptors, any_hole: bool) -> Result<&Buffer<i16>> {
+        let plan = &self.plan;
+        let reach_px = if any_hole {
+            FILL_REACH_PX
+        } else {
+            MISMATCH_REACH_PX
+        };
+        launch!(self.interpolate, plan::rows_or_items(&self.device, plan.cells()),
+            kept: &self.kept,
+            claims: &self.found.claims,
+            guide: &left.features,
+            cells: plan.cells(),
+            cell_px: plan.cell_px,
+            width_px: plan.width_px(),
+            min_disparity_px: plan.min_disparity_px(),
+            reach_cells: reach_px / plan.cell_px,
+            any_hole: any_hole,
+            agreeing_sixteenths: AGREEING_SIXTEENTHS[plan.roles.len() - 1],
+            result: &self.interpolated,
+        )?;
+        Ok(&self.interpolated)
+    }
+
     /// Gives every pixel its value, or with `fills` only those that are still unknown.
     fn vote(
         &self,
@@ -139,26 +163,13 @@ impl CleanUp {
     ) -> Result<()> {
         let (plan, found) = (&self.plan, &self.found);
         let (cells, lanes) = (plan.cells(), plan::filter_lanes(&self.device));
-        let reach_px = if fills {
-            FILL_REACH_PX
-        } else {
-            MISMATCH_REACH_PX
+        // On halved views, interpolation adds more wrong matches than it mends.
+        let kept = match fills || plan.level == 0 {
+            true => self.interpolate(left, fills)?,
+            false => &self.kept,
         };
-        launch!(self.interpolate, plan::rows_or_items(&self.device, cells),
-            kept: &self.kept,
-            claims: &found.claims,
-            guide: &left.features,
-            cells: cells,
-            cell_px: plan.cell_px,
-            width_px: plan.width_px(),
-            min_disparity_px: plan.min_disparity_px(),
-            reach_cells: reach_px / plan.cell_px,
-            any_hole: fills,
-            agreeing_sixteenths: AGREEING_SIXTEENTHS[plan.roles.len() - 1],
-            result: &self.interpolated,
-        )?;
         launch!(self.vote, Grid::over(plan.frame.cells(lanes, 1)),
-            kept: &self.interpolated,
+            kept: kept,
             cell_confidence: &found.confidence,
             guide: &left.features,
             width_px: plan.width_px(),
