@@ -64,8 +64,8 @@ kernel void choose_planes(global const uint *restrict own_census, global const u
                           int planes, global short *restrict shifts, global energy *restrict data,
                           global energy4 *restrict messages) {
     local float all_costs[MAX_DEPTH], all_keys[MAX_DEPTH];
-    const int x = get_global_id(0) / (uint)team, y = get_global_id(1), member = get_local_id(0) % (uint)team;
-    const int count = x < nodes.x ? candidates : 0, slot = get_local_id(0) / (uint)team * candidates;
+    const int x = (uint)get_global_id(0) / team, y = get_global_id(1), member = (uint)get_local_id(0) % team;
+    const int count = x < nodes.x ? candidates : 0, slot = (uint)get_local_id(0) / team * candidates;
     local float *costs = all_costs + slot, *keys = all_keys + slot;
     const int parent = (y / 2 * ((nodes.x + 1) / 2) + x / 2) * PADDED(candidates);
     const int2 first = (int2)(x, y) << level;
@@ -110,7 +110,7 @@ kernel void pass_messages(global const short *restrict shifts, global const ener
                           global energy4 *messages, int2 nodes, int planes, int colour,
                           float2 step_and_cap, // the penalty per px, and its limit
                           int follow_edges, global const uchar *restrict guide, int width_px) {
-    const int quads = PADDED(planes) / 4, pair = get_global_id(0) / (uint)quads, y = get_global_id(1);
+    const int quads = PADDED(planes) / 4, pair = (uint)get_global_id(0) / quads, y = get_global_id(1);
     const int x = 2 * pair + ((y + colour) & 1);
     if (x >= nodes.x || y >= nodes.y) return;
     const int at = (y * nodes.x + x) * PADDED(planes) + 4 * (get_global_id(0) - pair * quads);
