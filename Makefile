@@ -31,7 +31,8 @@ test%: export POCL_WORK_GROUP_SPECIALIZATION = 0
 
 .NOTPARALLEL:
 .PHONY: build demo bench deb deb-arm64 lint ci-packages test test-all test-build test-doc test-run \
-	test-changed-kernels test-portability test-mali test-api test-debian-13 test-home-assistant
+	test-changed-kernels test-portability test-mali test-api test-stories test-debian-13 \
+	test-home-assistant
 
 build:
 	$(INSTALL_PACKAGES) build run
@@ -43,13 +44,14 @@ demo:
 	packaging/demo $(TARGET_DIR)/release/flowsentry target/demo
 
 # DATA=folder scores on your own scenes; ONLY="flow stereo" picks parts of benches/compare, and
-# ONLY=tracks runs benches/tracks.
+# ONLY=tracks runs benches/tracks, with any further ARGS.
 BUILT := GST_PLUGIN_PATH="$(TARGET_DIR)/release" PATH="$(TARGET_DIR)/release:$$PATH"
 ifeq ($(ONLY),tracks)
 bench: $(BENCH_VENV)/installed
 	$(INSTALL_PACKAGES) build run bench
 	$(CARGO) build --release --workspace --bins --lib --examples
-	@$(BUILT) $(BENCH_VENV)/bin/python -m benches.tracks $(if $(DATA),--data "$(DATA)")
+	@$(BUILT) $(BENCH_VENV)/bin/python -m benches.tracks --cache $(TARGET_DIR)/tracks-cache \
+		$(if $(DATA),--data "$(DATA)") $(ARGS)
 else
 bench: build
 	$(INSTALL_PACKAGES) bench mali $(INTEL_GROUP)
@@ -65,7 +67,7 @@ $(BENCH_VENV)/installed: benches/requirements.txt
 
 test: test-doc test-run test-changed-kernels
 
-test-all: test-doc test-run test-portability test-mali test-api
+test-all: test-doc test-run test-portability test-stories test-mali test-api
 
 test-build:
 	$(INSTALL_PACKAGES) $(TEST_GROUPS)
@@ -88,6 +90,9 @@ test-changed-kernels:
 test-portability: test-build
 	$(NEXTEST) --filterset '$(PORTABILITY)'
 	$(KERNELS_DIGEST) >$(PORTABLE)
+
+test-stories: test-build
+	$(NEXTEST) --run-ignored only motion::stories_hold_over_seeds_and_in_colour
 
 # Compiles every kernel with Mesa's Mali compiler under qemu. The first run takes about 10 minutes.
 test-mali: test-build

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::support::camera::{Camera, Settings};
 use crate::support::daemon::{Daemon, kinds, seq};
 use crate::support::footage::{self, DRAWING, HEIGHT, WIDTH};
-use crate::support::{Scratch, faults, wait_for};
+use crate::support::{Scratch, faults, flowsentry, wait_for};
 
 const SHORT_CLIPS: &str = "clips = { before = '1s', after = '1s', on = ['line_cross'] }\n";
 
@@ -236,4 +236,41 @@ fn a_disk_that_hangs_or_refuses_costs_clips_and_no_alert() {
     );
     daemon.wait_for_log("clips are written again");
     daemon.stop();
+}
+
+#[test]
+fn a_nearly_full_disk_costs_old_clips_first_and_then_new_ones() {
+    let folder = Scratch::new();
+    footage::write_walk(&folder.path("walk.mp4"), 10);
+    folder.write(
+        "site.toml",
+        "state-dir = 'state'\n[clips]\n[cameras.yard]\nuri = 'walk.mp4'",
+    );
+    fs::create_dir_all(folder.path("state/clips")).unwrap();
+    // In a mount namespace of its own, with 95% of a small disk taken by the file `$1`.
+    let script = r#"mount -t tmpfs -o size=4000k none state/clips && mkdir state/clips/yard &&
+        head -c 3800k /dev/zero >"state/clips/yard/$1" && "$0" run --config site.toml &&
+        ls state/clips/yard >&2"#;
+    let old_clip = "20260101T000000Z_019b76da-a800-7000-8000-000000000000.mp4";
+    for (file, is_ours) in [(old_clip, true), ("holiday.mp4", false)] {
+        let output = Command::new("unshare")
+            .args(["--map-root-user", "--mount", "sh", "-c", script])
+            .arg(flowsentry().get_program())
+            .arg(file)
+            .current_dir(folder.path(""))
+            .output()
+            .unwrap();
+        let [events, log] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        assert!(
+            output.status.success() && events.contains("track_end"),
+            "{log}"
+        );
+        assert_eq!(events.contains("clip_ready"), is_ours, "{log}");
+        assert_eq!(log.contains(file), !is_ours, "{log}");
+        assert_eq!(
+            log.contains("no clip: the disk is nearly full"),
+            !is_ours,
+            "{log}"
+        );
+    }
 }
