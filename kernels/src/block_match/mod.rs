@@ -196,6 +196,7 @@ impl BlockMatcher {
             grid,
             anchor,
             still: false,
+            confidence: None,
         }))
     }
 

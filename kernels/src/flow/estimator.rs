@@ -1,8 +1,9 @@
 //! Runs the levels, from the coarsest to the finest.
 
-use super::level::{self, Hint, Level, Pair};
+use super::confidence::Confidence;
+use super::level::{self, Level, Pair};
 use super::recipe::{Recipe, recipes};
-use super::search::Search;
+use super::search::{GROUP_PATCHES, Hint, Search};
 use super::tvl1::TvL1;
 use super::{Anchor, Flow, FlowSettings};
 use crate::device::{Grid, Kernel, launch};
@@ -27,21 +28,19 @@ pub struct FlowEstimator {
     device: Device,
     frame: Size,
     settings: FlowSettings,
-    pyramid: Pyramid,
+    /// Of the last two frames, which take turns.
+    pyramids: [Pyramid; 2],
     /// The finest first.
     levels: Vec<Level>,
-    describe: Kernel,
-    begin_from_hint: Kernel,
-    begin_from_coarser: Kernel,
-    snap: Kernel,
+    upsample: Kernel,
     write_field: Kernel,
     search: Search,
     tvl1: TvL1,
+    confidence: Option<Confidence>,
     results: Pool<[f32; 2]>,
-    /// What the next pair starts from, and what stands in for it when there is nothing.
+    /// What the next pair starts from.
     hint: Option<Flow>,
-    no_hint: Buffer<[f32; 2]>,
-    /// Which of each level's features belong to the latest frame.
+    /// Which pyramid holds the latest frame.
     latest: usize,
     frames_held: usize,
 }
@@ -56,30 +55,37 @@ impl FlowEstimator {
             .into_iter()
             .map(level)
             .collect::<Result<Vec<_>>>()?;
-        let (finest, finest_size) = (levels[0].recipe.level, levels[0].size);
+        let finest = levels[0].recipe.level;
+        let pyramid = || Pyramid::padded(device, frame, finest..=finest + levels.len() - 1);
         let sources = [
-            include_str!("features.cl"),
+            include_str!("warp.cl"),
             include_str!("resample.cl"),
             include_str!("median.cl"),
+            include_str!("patch.cl"),
             include_str!("search.cl"),
+            include_str!("densify.cl"),
         ];
-        let program = level::program(device, "flow", &sources, &[])?;
+        let program = level::program(
+            device,
+            "flow",
+            &sources,
+            &[("GROUP_PATCHES", GROUP_PATCHES)],
+        )?;
+        let cells = frame.cells(settings.grid, settings.grid);
+        let confidence = settings.confidence.then(|| Confidence::new(device, cells));
         Ok(Self {
             device: device.clone(),
             frame,
             settings: settings.clone(),
-            pyramid: Pyramid::new(device, frame, finest..=finest + levels.len() - 1)?,
-            levels,
-            describe: program.kernel("describe_level")?,
-            begin_from_hint: program.kernel("begin_from_hint")?,
-            begin_from_coarser: program.kernel("begin_from_coarser")?,
-            snap: program.kernel("snap_to_edges")?,
+            pyramids: [pyramid()?, pyramid()?],
+            upsample: program.kernel("upsample_flow")?,
             write_field: program.kernel("write_field")?,
-            search: Search::new(device, &program, finest_size)?,
-            tvl1: TvL1::new(device, &program, finest_size)?,
-            results: Pool::new(device, frame.cells(settings.grid, settings.grid).area()),
+            search: Search::new(device, &program, &levels)?,
+            tvl1: TvL1::new(device, &program, levels[0].size)?,
+            levels,
+            confidence: confidence.transpose()?,
+            results: Pool::new(device, cells.area()),
             hint: None,
-            no_hint: device.buffer(1)?,
             latest: 0,
             frames_held: 0,
         })
@@ -87,13 +93,13 @@ impl FlowEstimator {
 
     /// Enqueues the flow from the frame before to this one. The first frame gives none.
     pub fn push(&mut self, frame: &Image<u8>) -> Result<Option<Flow>> {
-        self.pyramid.build(frame)?;
+        self.pyramids[1 - self.latest].build(frame)?;
         self.advance()
     }
 
     /// As [`push`](Self::push), for grey levels from 0.0 to 255.0.
     pub fn push_f32(&mut self, frame: &Image<f32>) -> Result<Option<Flow>> {
-        self.pyramid.build_f32(frame)?;
+        self.pyramids[1 - self.latest].build_f32(frame)?;
         self.advance()
     }
 
@@ -121,17 +127,6 @@ impl FlowEstimator {
     fn advance(&mut self) -> Result<Option<Flow>> {
         self.latest = 1 - self.latest;
         self.frames_held = (self.frames_held + 1).min(2);
-        for level in &self.levels {
-            let features = &level.features[self.latest];
-            launch!(self.describe, level.grid(),
-                grey: self.pyramid.level(level.recipe.level),
-                size_px: level.size,
-                high_pass_share: level.recipe.high_pass_share,
-                texture: &features.texture,
-                links: &features.links,
-                guide: &features.guide,
-            )?;
-        }
         if self.frames_held < 2 {
             return Ok(None);
         }
@@ -140,102 +135,78 @@ impl FlowEstimator {
         Ok(Some(flow))
     }
 
-    /// The flow from the features at `earlier` to the others. `hint_sign` is -1 if the hint runs
-    /// the other way.
+    /// The flow from the frame in the pyramid `earlier` to the other. `hint_sign` is -1 if the hint
+    /// runs the other way.
     fn estimate(&mut self, earlier: usize, hint_sign: f32) -> Result<Flow> {
+        let FlowSettings { grid, anchor, .. } = self.settings;
         // Cells lie in the frame that the solver starts from.
-        let (first, sign) = match self.settings.anchor {
+        let (first, sign) = match anchor {
             Anchor::Previous => (earlier, 1.0),
             Anchor::Current => (1 - earlier, -1.0),
         };
-        let hint = match &self.hint {
-            Some(flow) => Hint {
-                vectors: &flow.vectors,
-                cells: flow.cells(),
-                grid: flow.grid,
-                sign: sign * hint_sign,
-            },
-            None => Hint {
-                vectors: &self.no_hint,
-                cells: Size::new(1, 1),
-                grid: 1,
-                sign: 0.0,
-            },
-        };
-        let mut coarser = None;
-        for level in self.levels.iter().rev() {
-            let pair = Pair {
-                level,
-                first: &level.features[first],
-                second: &level.features[1 - first],
-            };
-            self.begin(pair, coarser, hint)?;
-            if let Some(steps) = level.recipe.search_steps {
-                self.search.run(pair, hint, steps)?;
-            }
-            coarser = Some((level, self.tvl1.run(pair)?));
-            if level.recipe.snaps {
-                launch!(self.snap, level.grid(),
-                    flow: &level.flow,
-                    guide: &pair.first.guide,
-                    first: &pair.first.texture,
-                    warped: &level.warped,
-                    size_px: level.size,
-                    snapped: level.result(),
-                )?;
-            }
-        }
-        self.write(sign)
-    }
-
-    fn begin(&self, pair: Pair, coarser: Option<(&Level, &Buffer<i16>)>, hint: Hint) -> Result<()> {
-        let level = pair.level;
-        match coarser {
-            Some((coarser, dual)) => launch!(self.begin_from_coarser, level.grid(),
-                coarse_flow: coarser.result(),
-                coarse_dual: dual,
-                coarse_size_px: coarser.size,
-                size_px: level.size,
-                flow: &level.flow,
-                dual: &level.dual[0],
-                with_warp: level.recipe.search_steps.is_none(),
-                second: &pair.second.texture,
-                warped: &level.warped,
-            ),
-            None => launch!(self.begin_from_hint, level.grid().moving(24 * level.size.area()),
-                hint: hint.vectors,
-                hint_cells: hint.cells,
-                hint_cells_per_px: hint.cells_per_px(level),
-                hint_gain: hint.gain(level),
-                size_px: level.size,
-                flow: &level.flow,
-                dual: &level.dual[0],
-                first: &pair.first.texture,
-                second: &pair.second.texture,
-                warped: &level.warped,
-            ),
-        }
-    }
-
-    fn write(&mut self, sign: f32) -> Result<Flow> {
-        let FlowSettings { grid, anchor, .. } = self.settings;
-        let flow = Flow {
+        let mut flow = Flow {
             vectors: self.results.take()?,
             frame: self.frame,
             grid,
             anchor,
             still: false,
+            confidence: None,
         };
-        let finest = &self.levels[0];
-        launch!(self.write_field, Grid::over(flow.cells().cells(level::lanes(&self.device), 1)),
-            flow: finest.result(),
+        self.solve(first, sign * hint_sign)?;
+        self.write(&flow.vectors, sign)?;
+        if let Some(confidence) = &self.confidence {
+            self.solve(1 - first, -sign * hint_sign)?;
+            self.write(&confidence.opposite, -sign)?;
+        }
+        if let Some(confidence) = &mut self.confidence {
+            flow.confidence = Some(confidence.rate(&flow)?);
+        }
+        self.device.flush()?;
+        Ok(flow)
+    }
+
+    /// Leaves the flow from the frame in the pyramid `first` to the other on the finest level.
+    fn solve(&self, first: usize, hint_sign: f32) -> Result<()> {
+        let hint = self.hint.as_ref().map(|flow| Hint {
+            flow,
+            sign: hint_sign,
+        });
+        let mut coarser: Option<&Level> = None;
+        for level in self.levels.iter().rev() {
+            let pair = Pair {
+                level,
+                first: self.pyramids[first].level(level.recipe.level),
+                second: self.pyramids[1 - first].level(level.recipe.level),
+            };
+            if let Some(recipe) = &level.recipe.search {
+                self.search.run(pair, recipe, coarser, hint)?;
+            } else if let Some(coarser) = coarser {
+                launch!(self.upsample, level.grid(13),
+                    coarse_flow: &coarser.flow,
+                    coarse_size_px: coarser.size,
+                    first: pair.first,
+                    second: pair.second,
+                    size_px: level.size,
+                    flow: &level.flow,
+                    warped: &level.warped[0],
+                )?;
+            }
+            self.tvl1.run(pair)?;
+            coarser = Some(level);
+        }
+        Ok(())
+    }
+
+    fn write(&self, field: &Buffer<[f32; 2]>, sign: f32) -> Result<()> {
+        let (finest, grid) = (&self.levels[0], self.settings.grid);
+        let cells = self.frame.cells(grid, grid);
+        launch!(self.write_field, Grid::over(cells.cells(level::lanes(&self.device), 1)),
+            flow: &finest.flow,
             size_px: finest.size,
             cell_px: grid as f32 / finest.scale(),
             gain: sign * finest.scale(),
-            field: &flow.vectors,
-            cells: flow.cells(),
-        )?;
-        self.device.flush()?;
-        Ok(flow)
+            field: field,
+            cells: cells,
+        )
     }
 }

@@ -18,6 +18,7 @@ pub struct Flow {
     pub(crate) grid: usize,
     pub(crate) anchor: Anchor,
     pub(crate) still: bool,
+    pub(crate) confidence: Option<Buffer<u8>>,
 }
 
 impl Flow {
@@ -45,12 +46,19 @@ impl Flow {
             grid,
             anchor,
             still: false,
+            confidence: None,
         })
     }
 
     /// A `[dx, dy]` for each cell, in tightly packed rows.
     pub fn vectors(&self) -> &Buffer<[f32; 2]> {
         &self.vectors
+    }
+
+    /// If it was asked for, a byte for each cell: 255 where the flow that is found from the other
+    /// frame agrees, and near 0 where the cell is hidden there, leaves the picture or is mismatched.
+    pub fn confidence(&self) -> Option<&Buffer<u8>> {
+        self.confidence.as_ref()
     }
 
     pub fn frame_size(&self) -> Size {

@@ -1,5 +1,6 @@
 //! Dense optical flow, coarse to fine: dual TV-L1, and dense inverse search refined by it.
 
+mod confidence;
 mod estimator;
 mod field;
 mod level;

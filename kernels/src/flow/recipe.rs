@@ -1,4 +1,7 @@
 //! What is done on each level, from the settings and the frame's size.
+//!
+//! The numbers were chosen together, for the least error on real and rendered pairs with small and
+//! large motion, blur, fog and small movers.
 
 use super::{Algorithm, FlowSettings};
 use crate::pyramid::Pyramid;
@@ -10,98 +13,151 @@ const COARSEST_SIDE_PX: usize = 10;
 const FINEST_SIDE_PX: usize = 24;
 
 const TAU: f32 = 0.25;
-const THETA: f32 = 0.3;
 const EPSILON_PX: f32 = 0.01;
+/// The `data_weight` at which the data count as much as the [`Tuning`] says.
+const DATA_WEIGHT: f32 = 0.8;
 
 /// The work on one level of the pyramid.
 #[derive(Clone, Debug)]
 pub(super) struct Recipe {
     pub level: usize,
-    /// How much of the local mean is taken out of the picture.
-    pub high_pass_share: f32,
-    /// Descent steps of the patch search, if there is one.
-    pub search_steps: Option<usize>,
+    /// Levels above the finest that is worked on.
+    pub depth: usize,
+    /// Without a search, the level starts from the coarser one's flow as it is.
+    pub search: Option<SearchRecipe>,
     pub warps: usize,
     pub iterations: usize,
     pub tau: f32,
-    pub data_weight: f32,
-    pub theta: f32,
     pub epsilon_px: f32,
-    /// Whether the level ends with the weighted median.
-    pub snaps: bool,
+    pub tuning: Tuning,
 }
+
+/// The arguments of `search_patches`, which describes them.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct SearchRecipe {
+    pub far_px: usize,
+    pub reach_px: usize,
+    pub matched_grey: f32,
+    pub flat_grey: f32,
+    pub step_gain: f32,
+}
+
+/// Takes the hint where it fits better than rest does, and finds nothing of its own.
+const HINT_ONLY: SearchRecipe = SearchRecipe {
+    far_px: 0,
+    reach_px: 0,
+    matched_grey: 0.0,
+    flat_grey: 1.0,
+    step_gain: 0.0,
+};
+
+/// The weights of `tvl1.cl` and `median.cl`, which describe them.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tuning {
+    pub theta: f32,
+    pub brightness_weight: f32,
+    pub gradient_weight: f32,
+    pub strong_curvature: f32,
+    pub edge_grey: f32,
+    pub covering_px: f32,
+    pub median_radii_px: [i32; 2],
+    pub unlike_grey: f32,
+    pub unmatched_grey: f32,
+}
+
+/// The last level is smoothed the most, since nothing comes after it.
+const FINEST: Tuning = Tuning {
+    theta: 0.14,
+    brightness_weight: 0.02,
+    gradient_weight: 2.45,
+    strong_curvature: 2.1,
+    edge_grey: 22.0,
+    covering_px: 1.0,
+    median_radii_px: [2, 5],
+    unlike_grey: 10.0,
+    unmatched_grey: 4.0,
+};
+
+/// A quarter of the frame's width has little noise left, and objects of few pixels.
+const FINEST_OF_FAST: Tuning = Tuning {
+    theta: 0.16,
+    brightness_weight: 0.05,
+    strong_curvature: 3.3,
+    edge_grey: 11.0,
+    median_radii_px: [2, 3],
+    unmatched_grey: 5.0,
+    ..FINEST
+};
+
+/// What a coarse level smooths away is lost, so it follows the data and the edges closely.
+const COARSER: Tuning = Tuning {
+    theta: 0.35,
+    brightness_weight: 0.4,
+    gradient_weight: 17.0,
+    strong_curvature: 14.0,
+    edge_grey: 6.3,
+    covering_px: 0.2,
+    median_radii_px: [1, 1],
+    unlike_grey: 25.0,
+    unmatched_grey: 5.0,
+};
+
+/// A mistake on these levels is seldom mended, so they trust the data less.
+const COARSEST: Tuning = Tuning {
+    gradient_weight: 5.0,
+    ..COARSER
+};
 
 /// Lists run from the finest level that is worked on; their last value holds for the rest.
-///
-/// Coarse levels are cheap and a mistake there is never mended, so they get more iterations and
-/// trust the data less.
 struct Schedule {
     finest_level: usize,
-    high_pass_share: &'static [f32],
-    search_steps: &'static [Option<usize>],
-    warps: &'static [usize],
+    /// With the search, and without.
+    warps: [&'static [usize]; 2],
     iterations: &'static [usize],
-    data_weight: &'static [f32],
-    snapping_levels: usize,
+    tuning: &'static [Tuning],
+    reach_px: &'static [usize],
+    search: SearchRecipe,
 }
 
-fn schedule(algorithm: Algorithm, quality: Quality) -> Schedule {
-    // The search holds large motion better at every quality, for about the same error otherwise.
-    let searches = matches!(algorithm, Algorithm::Auto | Algorithm::Dis);
-    match (quality, searches) {
-        (Quality::Fast, true) => Schedule {
+const SEARCH: SearchRecipe = SearchRecipe {
+    far_px: 6,
+    reach_px: 0,
+    matched_grey: 2.0,
+    flat_grey: 0.4,
+    step_gain: 1.25,
+};
+
+fn schedule(quality: Quality) -> Schedule {
+    match quality {
+        Quality::Fast => Schedule {
             finest_level: 2,
-            high_pass_share: &[0.6],
-            search_steps: &[Some(2)],
-            warps: &[1],
-            iterations: &[12],
-            data_weight: &[0.6, 0.35],
-            snapping_levels: 1,
+            warps: [&[1], &[2, 3]],
+            iterations: &[11, 12],
+            tuning: &[FINEST_OF_FAST, COARSER, COARSEST],
+            reach_px: &[0, 5, 4],
+            search: SearchRecipe {
+                far_px: 4,
+                matched_grey: 1.0,
+                flat_grey: 0.2,
+                step_gain: 1.1,
+                ..SEARCH
+            },
         },
-        (Quality::Fast, false) => Schedule {
-            finest_level: 2,
-            high_pass_share: &[0.5],
-            search_steps: &[None],
-            warps: &[2, 3],
-            iterations: &[12],
-            data_weight: &[0.6, 0.25],
-            snapping_levels: 1,
-        },
-        (Quality::Balanced, true) => Schedule {
+        Quality::Balanced => Schedule {
             finest_level: 1,
-            high_pass_share: &[0.7],
-            search_steps: &[Some(2), Some(3)],
-            warps: &[2],
-            iterations: &[10, 14],
-            data_weight: &[0.8, 0.35],
-            snapping_levels: 1,
+            warps: [&[2], &[3, 4]],
+            iterations: &[10, 11, 12],
+            tuning: &[FINEST, COARSER, COARSEST],
+            reach_px: &[0, 0, 6, 4],
+            search: SEARCH,
         },
-        (Quality::Balanced, false) => Schedule {
-            finest_level: 1,
-            high_pass_share: &[0.6, 0.5, 0.7],
-            search_steps: &[None],
-            warps: &[3, 4],
-            iterations: &[10, 14],
-            data_weight: &[0.8, 0.3, 0.2],
-            snapping_levels: 1,
-        },
-        (Quality::Accurate, true) => Schedule {
+        Quality::Accurate => Schedule {
             finest_level: 0,
-            high_pass_share: &[0.7, 0.5, 0.5, 0.7],
-            search_steps: &[None, Some(3)],
-            warps: &[3, 4],
-            iterations: &[15],
-            data_weight: &[0.6, 0.6, 0.35],
-            snapping_levels: 3,
-        },
-        (Quality::Accurate, false) => Schedule {
-            finest_level: 0,
-            high_pass_share: &[0.7, 0.5, 0.5, 0.7],
-            search_steps: &[None],
-            warps: &[3, 4, 6],
-            iterations: &[15],
-            data_weight: &[0.6, 0.6, 0.3, 0.2],
-            snapping_levels: 3,
+            warps: [&[3], &[3, 4]],
+            iterations: &[10, 12],
+            tuning: &[FINEST, FINEST_OF_FAST, COARSER, COARSEST],
+            reach_px: &[0, 0, 4, 6, 4],
+            search: SEARCH,
         },
     }
 }
@@ -112,30 +168,47 @@ fn at<T: Copy>(values: &[T], depth: usize) -> T {
 
 /// From the finest level to the coarsest; never empty for checked settings.
 pub(super) fn recipes(frame: Size, settings: &FlowSettings) -> Vec<Recipe> {
-    let schedule = schedule(settings.algorithm, settings.quality);
+    let schedule = schedule(settings.quality);
     let finest = schedule
         .finest_level
         .min(Pyramid::coarsest_level(frame, FINEST_SIDE_PX));
-    let coarsest = Pyramid::coarsest_level(frame, COARSEST_SIDE_PX);
-    let recipe = |(depth, level)| Recipe {
-        level,
-        high_pass_share: at(schedule.high_pass_share, depth),
-        search_steps: at(schedule.search_steps, depth),
-        warps: settings.warps.unwrap_or(at(schedule.warps, depth)),
-        iterations: settings
-            .iterations
-            .unwrap_or(at(schedule.iterations, depth)),
-        tau: settings.tau.unwrap_or(TAU),
-        data_weight: settings
-            .data_weight
-            .unwrap_or(at(schedule.data_weight, depth)),
-        theta: settings.theta.unwrap_or(THETA),
-        epsilon_px: settings.epsilon.unwrap_or(EPSILON_PX),
-        snaps: depth < schedule.snapping_levels,
+    let levels = (Pyramid::coarsest_level(frame, COARSEST_SIDE_PX) + 1 - finest)
+        .min(settings.levels.unwrap_or(usize::MAX));
+    let recipe = |depth| {
+        let (search, warps) = match settings.algorithm {
+            // The search holds large motion better at every quality, for the same error otherwise.
+            Algorithm::Auto | Algorithm::Dis => {
+                let reach_px = at(schedule.reach_px, depth);
+                (
+                    Some(SearchRecipe {
+                        reach_px,
+                        ..schedule.search
+                    }),
+                    schedule.warps[0],
+                )
+            }
+            Algorithm::TvL1 => (
+                (depth + 1 == levels).then_some(HINT_ONLY),
+                schedule.warps[1],
+            ),
+        };
+        let mut tuning = at(schedule.tuning, depth);
+        let data_gain = settings.data_weight.unwrap_or(DATA_WEIGHT) / DATA_WEIGHT;
+        tuning.brightness_weight *= data_gain;
+        tuning.gradient_weight *= data_gain;
+        tuning.theta = settings.theta.unwrap_or(tuning.theta);
+        Recipe {
+            level: finest + depth,
+            depth,
+            search,
+            warps: settings.warps.unwrap_or(at(warps, depth)),
+            iterations: settings
+                .iterations
+                .unwrap_or(at(schedule.iterations, depth)),
+            tau: settings.tau.unwrap_or(TAU),
+            epsilon_px: settings.epsilon.unwrap_or(EPSILON_PX),
+            tuning,
+        }
     };
-    (finest..=coarsest)
-        .take(settings.levels.unwrap_or(usize::MAX))
-        .enumerate()
-        .map(recipe)
-        .collect()
+    (0..levels).map(recipe).collect()
 }

@@ -26,9 +26,11 @@ pub struct FlowSettings {
     pub anchor: Anchor,
     /// Whether each pair begins from the result of the one before.
     pub warm_start: bool,
+    /// Whether each result has a [`confidence`](super::Flow::confidence), for twice the work.
+    pub confidence: bool,
     /// The dual step, at most 0.25.
     pub tau: Option<f32>,
-    /// The papers' lambda, for grey levels from 0 to 255. Less gives a smoother field.
+    /// How much the data count against smoothness; 0.8 if unset. Less gives a smoother field.
     pub data_weight: Option<f32>,
     /// How loosely the data and the smoothness steps are coupled.
     pub theta: Option<f32>,
@@ -50,6 +52,7 @@ impl Default for FlowSettings {
             grid: 1,
             anchor: Anchor::Previous,
             warm_start: true,
+            confidence: false,
             tau: None,
             data_weight: None,
             theta: None,

@@ -34,8 +34,16 @@ impl StillGate {
                 grid,
                 anchor,
                 still: true,
+                confidence: None,
             },
         })
+    }
+
+    /// Gives the zero field a full [`confidence`](Flow::confidence).
+    pub fn with_confidence(mut self) -> Result<Self> {
+        let full = vec![u8::MAX; self.zero.cells().area()];
+        self.zero.confidence = Some(self.verdict.device().upload(&full)?);
+        Ok(self)
     }
 
     /// The shared zero field if `frame` shows no change. Waits for the device.

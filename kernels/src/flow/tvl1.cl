@@ -1,63 +1,125 @@
 // The dual TV-L1 iteration (Zach, Pock and Bischof 2007), with total variation taken along each
-// axis and weighted by the links, so that the dual step is a clamp. One launch runs several
-// iterations on a piece of the level and a halo around it; the result is that of separate passes.
+// axis and weighted by links, so that the dual step is a clamp. The data term asks that brightness
+// and its gradient stay constant (Brox and others 2004). Its L1 norms are reweighted at each warp,
+// which makes the data step a 2x2 matrix. One launch runs several iterations on a piece of the
+// level and a halo around it; the result is that of separate passes.
+//
+// Dual variables and links are multiplied by theta, which makes them pixels.
 
-// Keeps the threshold step finite on flat ground, in (grey levels per pixel) squared.
-#define FLAT_SQUARE 0.01f
+// Residuals below these, in grey levels and grey levels per pixel, count as squares.
+#define SMALL_BRIGHTNESS 0.2f
+#define SMALL_GRADIENT 0.13f
+// The least that a link keeps across an edge, where motion may change.
+#define WEAKEST_LINK 0.12f
+// What a dual variable keeps in each step. The leak rounds off total variation as Huber's norm does,
+// so that a slanted surface is not cut into terraces.
+#define DUAL_KEPT 0.98f
+#define DUAL_ONE 127.0f
 
-// Brightness constancy around the warp's flow: the residual of (dx, dy) is
-// offset + slope_x * dx + slope_y * dy, in grey levels.
+// The host's weights for one level.
 typedef struct {
-    floatN slope_x, slope_y, offset, inverse_square;
-} Constraint;
+    float brightness, gradient, theta;
+    // The curvature, in grey levels per pixel squared, above which a gradient gains no more weight.
+    float strong_curvature;
+    // The step between neighbours that about halves their link.
+    float edge_grey;
+    // Where the flow converges by this much, pixels are being covered, and the data count half.
+    float covering_px;
+} Weights;
 
-INLINE floatN load_warped(global const short *row, int x, int width) {
+// The data step takes (dx, dy) to (xx dx + xy dy + offset_x, xy dx + yy dy + offset_y).
+typedef struct { floatN xx, xy, yy, offset_x, offset_y, link_across, link_down; } Terms;
+
+// The words on the left of `at`, at it, and on its right.
+INLINE Three load_three(global const int *at) {
 #if LANES == 1
-    return row[within(x, width)];
+    const int4 four = *(global const UnalignedInt4 *)(at - 1);
+    return four.xyz;
 #else
-    floatN values = load(row + x);
-    if (x < 0) values = x + LANE < 0 ? (floatN)row[0] : values;
-    if (x + LANES > width) values = x + LANE >= width ? (floatN)row[width - 1] : values;
-    return values;
+    return (Three){WORDS(at - 1), WORDS(at), WORDS(at + 1)};
 #endif
 }
 
-INLINE Constraint linearise(global const short *first, global const short *warped, global const half *flow,
-                            int2 size_px, int x, int y) {
-#define FIRST(dx, dy) load(TEXTURE_ROW(first, within(y + dy, size_px.y), size_px) + x + dx)
-#define WARPED(dx, dy) load_warped(ROW(warped, 1, 0, within(y + dy, size_px.y), size_px), x + dx, size_px.x)
-#define BOTH(dx, dy) (FIRST(dx, dy) + WARPED(dx, dy))
-    const floatN dx = load_half(ROW(flow, 2, 0, y, size_px) + x), dy = load_half(ROW(flow, 2, 1, y, size_px) + x);
-    // A pixel that leaves the frame has nothing to match, and follows its neighbours.
-    const floatN to_x = to_float(x + LANE) + dx, to_y = (float)y + dy;
+// How far the data of a pixel can be trusted. One that leaves the frame has nothing to match, and
+// the first and last columns have no slopes.
+INLINE floatN visibility(global const int *flow, int2 size_px, int x, int y, float covering_px, Vectors *own) {
+    const Three row = load_three(ROW(flow, y, size_px) + x);
+    *own = unpack_flow(row.y);
+    const floatN to_x = to_float(x + LANE) + own->x, to_y = (float)y + own->y;
     const floatN room_px = lesser(lesser(to_x, size_px.x - 1.0f - to_x), lesser(to_y, size_px.y - 1.0f - to_y));
-    const floatN gain = between(room_px + 1.0f, 0.0f, 1.0f) * (1.0f / TEXTURE_ONE);
-    Constraint c;
-    c.slope_x = (8.0f * (BOTH(1, 0) - BOTH(-1, 0)) - (BOTH(2, 0) - BOTH(-2, 0))) * (1.0f / 24.0f) * gain;
-    c.slope_y = (8.0f * (BOTH(0, 1) - BOTH(0, -1)) - (BOTH(0, 2) - BOTH(0, -2))) * (1.0f / 24.0f) * gain;
-    c.offset = (WARPED(0, 0) - FIRST(0, 0)) * gain - c.slope_x * dx - c.slope_y * dy;
-    c.inverse_square = native_recip(c.slope_x * c.slope_x + c.slope_y * c.slope_y + FLAT_SQUARE);
-    return c;
+    const floatN spread_px = unpack_flow(row.z).x - unpack_flow(row.x).x
+                           + unpack_flow(WORDS(ROW(flow, y + 1, size_px) + x)).y - unpack_flow(WORDS(ROW(flow, y - 1, size_px) + x)).y;
+    const floatN visible = between(room_px + 1.0f, 0.0f, 1.0f) * falloff(lesser(spread_px, 0.0f) * native_recip(covering_px));
+    return x + LANE > 0 && x + LANE + 1 < size_px.x ? visible : 0.0f;
 }
 
-// How far along the slope the threshold step goes.
-INLINE floatN threshold(Constraint c, floatN dx, floatN dy, float reach) {
-    return between((c.offset + c.slope_x * dx + c.slope_y * dy) * c.inverse_square, -reach, reach);
+INLINE floatN link_strength(floatN step_grey, const Weights *weights) {
+    return weights->theta * BLEND(WEAKEST_LINK, 1.0f, falloff(step_grey * native_recip(weights->edge_grey)));
 }
 
-// In the kernels, dual variables and links are multiplied by theta, which makes them pixels.
-INLINE floatN dual_step(floatN dual, floatN difference, floatN link, float tau) {
-    return between(dual + tau * difference, -link, link);
+// `grain` is the step to which the caller rounds the matrix, or 0.
+INLINE void linearise(Terms *terms, global const int *warped, global const int *flow, int2 size_px, int x, int y,
+                      const Weights *weights, const float grain) {
+    const Three above = load_three(ROW(warped, y - 1, size_px) + x), below = load_three(ROW(warped, y + 1, size_px) + x);
+    const Three before = load_three(ROW(warped, y, size_px) + x - 1), after = load_three(ROW(warped, y, size_px) + x + 1);
+    const intN own = before.z, left = before.y, right = after.y;
+    terms->link_across = x + LANE + 1 < size_px.x ? link_strength(first_of(right) - first_of(own), weights) : 0.0f;
+    terms->link_down = y + 1 < size_px.y ? link_strength(first_of(below.y) - first_of(own), weights) : (floatN)0.0f;
+
+    // Derivatives of the mean of the two frames. The second ones average two spacings, against noise.
+    const floatN twice = 2.0f * mean_of(own);
+    const floatN slope_x = 0.5f * (mean_of(right) - mean_of(left)), slope_y = 0.5f * (mean_of(below.y) - mean_of(above.y));
+    const floatN near_xx = mean_of(left) + mean_of(right) - twice, far_xx = mean_of(before.x) + mean_of(after.z) - twice;
+    const floatN far_yy = mean_of(WORDS(ROW(warped, y - 2, size_px) + x)) + mean_of(WORDS(ROW(warped, y + 2, size_px) + x)) - twice;
+    const floatN xx = x + LANE > 1 && x + LANE + 2 < size_px.x ? 0.5f * near_xx + 0.125f * far_xx : near_xx;
+    const floatN yy = 0.5f * (mean_of(above.y) + mean_of(below.y) - twice) + 0.125f * far_yy;
+    const floatN xy = 0.25f * (mean_of(below.z) - mean_of(below.x) - mean_of(above.z) + mean_of(above.x));
+    const floatN residual = residual_of(own);
+    const floatN residual_x = 0.5f * (residual_of(right) - residual_of(left));
+    const floatN residual_y = 0.5f * (residual_of(below.y) - residual_of(above.y));
+
+    Vectors v;
+    const floatN trust = weights->theta * visibility(flow, size_px, x, y, weights->covering_px, &v);
+    const float per_curvature = native_recip(weights->strong_curvature * weights->strong_curvature);
+    const floatN norm_x = native_recip(1.0f + (xx * xx + xy * xy) * per_curvature), norm_y = native_recip(1.0f + (xy * xy + yy * yy) * per_curvature);
+    const floatN of_brightness = trust * weights->brightness * native_rsqrt(square(residual) + SMALL_BRIGHTNESS * SMALL_BRIGHTNESS);
+    const floatN of_gradient = trust * weights->gradient
+                             * native_rsqrt(norm_x * square(residual_x) + norm_y * square(residual_y) + SMALL_GRADIENT * SMALL_GRADIENT);
+    const floatN of_x = of_gradient * norm_x, of_y = of_gradient * norm_y;
+#define WEIGHTED(brightness, along_x, along_y) (of_brightness * (brightness) + of_x * (along_x) + of_y * (along_y))
+    const floatN a = WEIGHTED(slope_x * slope_x, xx * xx, xy * xy), b = WEIGHTED(slope_x * slope_y, xx * xy, xy * yy);
+    const floatN c = WEIGHTED(slope_y * slope_y, xy * xy, yy * yy);
+    const floatN pull_x = WEIGHTED(slope_x * residual, xx * residual_x, xy * residual_y);
+    const floatN pull_y = WEIGHTED(slope_y * residual, xy * residual_x, yy * residual_y);
+
+    // The inverse of the identity plus (a b; b c). On a straight edge, rounding decides the sign of ac - bb.
+    const floatN share = 1.0f / (1.0f + a + c + greater(a * c - b * b, 0.0f));
+    terms->xx = (1.0f + c) * share, terms->xy = -b * share, terms->yy = (1.0f + a) * share;
+    const floatN goal_x = v.x - terms->xx * pull_x - terms->xy * pull_y, goal_y = v.y - terms->xy * pull_x - terms->yy * pull_y;
+    if (grain > 0.0f) {
+#define ROUNDED(value) (to_float(to_int((value) * (1.0f / grain))) * grain)
+        terms->xx = ROUNDED(terms->xx), terms->xy = ROUNDED(terms->xy), terms->yy = ROUNDED(terms->yy);
+    }
+    terms->offset_x = goal_x - terms->xx * v.x - terms->xy * v.y;
+    terms->offset_y = goal_y - terms->xy * v.x - terms->yy * v.y;
 }
 
-INLINE floatN load_link(global const uchar *links, int axis, int2 size_px, int x, int y, float theta) {
-    return load(ROW(links, 2, axis, y, size_px) + x) * (theta / 255.0f);
+INLINE Vectors data_step(const Terms *terms, Vectors v) {
+    return (Vectors){terms->xx * v.x + terms->xy * v.y + terms->offset_x, terms->xy * v.x + terms->yy * v.y + terms->offset_y};
 }
 
-INLINE floatN load_dual(global const short *dual, int plane, int2 size_px, int x, int y, floatN link, float theta) {
-    return between(load(ROW(dual, 4, plane, y, size_px) + x) * (theta / DUAL_ONE), -link, link);
+INLINE Vectors dual_step(Vectors dual, Vectors own, Vectors next, floatN link, float tau) {
+    return (Vectors){between(DUAL_KEPT * dual.x + tau * (next.x - own.x), -link, link),
+                     between(DUAL_KEPT * dual.y + tau * (next.y - own.y), -link, link)};
 }
 
-INLINE void store_dual(floatN value, global short *dual, int plane, int2 size_px, int x, int y, float theta) {
-    store_short(value * (DUAL_ONE / theta), ROW(dual, 4, plane, y, size_px) + x);
+// `shift` is 0 for the variables across, and 16 for those down.
+INLINE Vectors unpack_dual(intN word, int shift, float theta) {
+    return (Vectors){to_float(word << (24 - shift) >> 24) * (theta / DUAL_ONE), to_float(word << (16 - shift) >> 24) * (theta / DUAL_ONE)};
+}
+
+INLINE intN pack_dual(Vectors across, Vectors down, float theta) {
+    // Adding 256 keeps the value positive, so that the conversion rounds, and leaves its byte alone.
+#define BYTE(value) (to_int((value) * (DUAL_ONE / theta) + 256.5f) & 0xff)
+    return BYTE(across.x) | BYTE(across.y) << 8 | BYTE(down.x) << 16 | BYTE(down.y) << 24;
 }

@@ -7,9 +7,9 @@ use super::settings::MAX_WARPS;
 use crate::device::{Grid, Kernel, Program, launch};
 use crate::{Buffer, Device, Error, Result, Shape, Size};
 
-/// Rows of a tile that one work-item keeps in registers.
-const STRIP: usize = 4;
-/// Largest first. A tile has a work-item for each strip.
+/// Pixels that one work-item keeps in registers, as 2x2.
+const ITEM_PX: usize = 4;
+/// Largest first.
 const TILES: [Size; 4] = [
     Size::new(32, 32),
     Size::new(32, 16),
@@ -17,7 +17,7 @@ const TILES: [Size; 4] = [
     Size::new(16, 8),
 ];
 /// Floats for each pixel of a `Cell` in `tvl1_rows.cl`.
-const CELL_FLOATS: usize = 12;
+const CELL_FLOATS: usize = 13;
 /// More rows in flight than this would not fit a core's cache.
 const MAX_ROW_ITERATIONS: usize = 16;
 /// A band of fewer rows would be mostly halo.
@@ -30,7 +30,7 @@ enum Form {
 
 pub(super) struct TvL1 {
     solve: Kernel,
-    settle: Kernel,
+    filter: Kernel,
     form: Form,
     compute_units: usize,
     /// A warp runs if the one before has put the current stamp in its place here. Each place
@@ -55,7 +55,7 @@ impl TvL1 {
         };
         Ok(Self {
             solve,
-            settle: program.kernel("settle_warp")?,
+            filter: program.kernel("filter_flow")?,
             form,
             compute_units,
             turns: device.buffer(MAX_WARPS + 1)?,
@@ -63,62 +63,63 @@ impl TvL1 {
         })
     }
 
-    /// Refines the level's flow, starting from the first dual buffer. Gives the one that is current.
-    pub fn run<'a>(&self, pair: Pair<'a>) -> Result<&'a Buffer<i16>> {
+    /// Refines the level's flow, by which the first of its warped planes was made.
+    pub fn run(&self, pair: Pair) -> Result<()> {
         let (level, recipe) = (pair.level, &pair.level.recipe);
         self.stamp.set(self.stamp.get().wrapping_add(1));
         let launches = recipe.iterations.div_ceil(self.most_iterations(level.size));
-        let mut turn = 0;
         for warp in 0..recipe.warps {
             for launch in 0..launches {
-                let iterations = (recipe.iterations + launch) / launches;
-                self.iterate(pair, warp, launch == 0, turn, iterations)?;
-                turn = 1 - turn;
+                self.iterate(level, warp, launch, launches)?;
             }
-            launch!(self.settle, level.grid(),
-                solved: &level.solved[turn],
+            let with_warp = warp + 1 < recipe.warps;
+            launch!(self.filter, level.grid(if with_warp { 24 } else { 12 }),
+                solved: &level.solved[(warp + 1) * launches % 2],
+                warped: &level.warped[warp % 2],
                 size_px: level.size,
+                radii_px: recipe.tuning.median_radii_px,
+                unlike_grey: recipe.tuning.unlike_grey,
+                unmatched_grey: recipe.tuning.unmatched_grey,
                 flow: &level.flow,
-                with_warp: warp + 1 < recipe.warps || recipe.snaps,
-                second: &pair.second.texture,
-                warped: &level.warped,
+                with_warp: with_warp,
+                first: pair.first,
+                second: pair.second,
+                next_warped: &level.warped[1 - warp % 2],
                 epsilon_px: recipe.epsilon_px,
                 turns: &self.turns,
                 warp: warp,
                 stamp: self.stamp.get(),
             )?;
         }
-        // If warps were skipped, this is at worst one launch behind on a level that had settled.
-        Ok(&level.dual[turn])
+        Ok(())
     }
 
-    fn iterate(
-        &self,
-        pair: Pair,
-        warp: usize,
-        begins_warp: bool,
-        turn: usize,
-        iterations: usize,
-    ) -> Result<()> {
-        let level: &Level = pair.level;
-        // Texture, warped frame, links and the warp's flow; the flow and the duals both ways.
-        let bytes = level.size.area() * (if begins_warp { 6 } else { 10 } + 2 * 12);
+    /// One of the `launches` that share a warp's iterations.
+    fn iterate(&self, level: &Level, warp: usize, launch: usize, launches: usize) -> Result<()> {
+        let (recipe, tuning) = (&level.recipe, &level.recipe.tuning);
+        let iterations = (recipe.iterations + launch) / launches;
+        let done = warp * launches + launch;
+        let (from, to) = (done % 2, 1 - done % 2);
+        let planes = 4 + usize::from(launch > 0) + usize::from(done > 0);
         macro_rules! solve {
             ($grid:expr, $($name:ident: $value:expr),+) => {
-                launch!(self.solve, $grid.moving(bytes),
-                    first: &pair.first.texture,
-                    warped: &level.warped,
-                    links: &pair.first.links,
+                launch!(self.solve, $grid.moving(planes * size_of::<u32>() * level.size.area()),
+                    warped: &level.warped[warp % 2],
                     warp_flow: &level.flow,
                     size_px: level.size,
-                    flow_in: if begins_warp { &level.flow } else { &level.solved[turn] },
-                    dual_in: &level.dual[turn],
-                    flow_out: &level.solved[1 - turn],
-                    dual_out: &level.dual[1 - turn],
+                    flow_in: if launch == 0 { &level.flow } else { &level.solved[from] },
+                    dual_in: &level.dual[from],
+                    has_dual: done > 0,
+                    flow_out: &level.solved[to],
+                    dual_out: &level.dual[to],
                     iterations: iterations,
-                    tau: level.recipe.tau,
-                    theta: level.recipe.theta,
-                    data_weight: level.recipe.data_weight,
+                    tau: recipe.tau,
+                    theta: tuning.theta,
+                    brightness_weight: tuning.brightness_weight,
+                    gradient_weight: tuning.gradient_weight,
+                    strong_curvature: tuning.strong_curvature,
+                    edge_grey: tuning.edge_grey,
+                    covering_px: tuning.covering_px,
                     turns: &self.turns,
                     warp: warp,
                     stamp: self.stamp.get(),
@@ -133,7 +134,12 @@ impl TvL1 {
             }
             Form::Tiles { tile } => {
                 let (halo, count) = tiling(level.size, *tile, iterations);
-                solve!(Grid::groups([count.width, count.height], [tile.width, tile.height / STRIP]), halo_px: halo)
+                let grid = Grid::groups(
+                    [count.width, count.height],
+                    [tile.width / 2, tile.height / 2],
+                );
+                // An iteration has an eighth of the kernel's loads and stores.
+                solve!(grid.looping(1 + iterations.div_ceil(8)), link_step: tuning.theta / 255.0, halo_px: halo)
             }
         }
     }
@@ -172,17 +178,13 @@ fn tiling(size: Size, tile: Size, iterations: usize) -> (Size, Size) {
 fn largest_tiles(device: &Device) -> Result<(Kernel, Form)> {
     let info = device.info();
     for tile in TILES {
-        let items = tile.area() / STRIP;
-        let local_bytes = (2 * tile.area() + items) * size_of::<[f32; 2]>();
+        let items = tile.area() / ITEM_PX;
+        let local_bytes = 4 * items * size_of::<[f32; 4]>();
         if items > info.max_group_size || local_bytes as u64 > info.local_memory_bytes {
             continue;
         }
         let sources = [include_str!("tvl1.cl"), include_str!("tvl1_tiles.cl")];
-        let defines = [
-            ("TILE_WIDTH", tile.width),
-            ("TILE_HEIGHT", tile.height),
-            ("STRIP", STRIP),
-        ];
+        let defines = [("TILE_WIDTH", tile.width), ("TILE_HEIGHT", tile.height)];
         let kernel = level::program(device, "tvl1", &sources, &defines)?.kernel("solve_tiles")?;
         if items <= kernel.max_group_size() {
             return Ok((kernel, Form::Tiles { tile }));

@@ -1,82 +1,106 @@
 // The GPU form. A work-group takes a tile of TILE_WIDTH by TILE_HEIGHT pixels, halo included. An
-// item keeps STRIP pixels of one column in registers, and only neighbours' values pass through
-// local memory.
+// item keeps 2x2 pixels in registers, row by row, and only a side of that block at a time passes
+// through local memory.
 
-#define STRIPS (TILE_HEIGHT / STRIP)
+#define COLUMNS (TILE_WIDTH / 2)
+#define ROWS (TILE_HEIGHT / 2)
 
-kernel void solve_tiles(global const short *restrict first, global const short *restrict warped,
-                        global const uchar *restrict links, global const half *warp_flow, int2 size_px,
-                        global const half *flow_in, global const short *restrict dual_in,
-                        global half *restrict flow_out, global short *restrict dual_out,
+// Mali has 64 registers, so a pixel's terms are packed: the matrix's diagonal, the rest of it with
+// the links, and the offsets.
+#define GRAIN 0x1p-15f
+
+INLINE int4 pack_terms(const Terms *terms, float link_step) {
+    const int2 links = convert_int2((float2)(terms->link_across, terms->link_down) * native_recip(link_step) + 0.5f);
+    const int3 matrix = convert_int3((float3)(terms->xx, terms->yy, terms->xy) * (1.0f / GRAIN));
+    return (int4)(matrix.x | matrix.y << 16, matrix.z << 16 | links.y << 8 | links.x, as_int(terms->offset_x), as_int(terms->offset_y));
+}
+
+INLINE Vectors packed_data_step(int4 packed, Vectors v) {
+    Terms terms;
+    terms.xx = (packed.x & 0xffff) * GRAIN, terms.yy = ((uint)packed.x >> 16) * GRAIN, terms.xy = (packed.y >> 16) * GRAIN;
+    terms.offset_x = as_float(packed.z), terms.offset_y = as_float(packed.w);
+    return data_step(&terms, v);
+}
+
+// Across, and down.
+INLINE float2 links_of(int4 packed, float link_step) { return (float2)(packed.y & 0xff, packed.y >> 8 & 0xff) * link_step; }
+
+kernel void solve_tiles(global const int *restrict warped, global const int *warp_flow, int2 size_px,
+                        global const int *flow_in, global const int *restrict dual_in,
+                        int has_dual, // else the dual variables start from zero
+                        global int *restrict flow_out, global int *restrict dual_out,
                         int iterations, float tau, float theta,
-                        float data_weight, // per grey level
+                        float brightness_weight, float gradient_weight, float strong_curvature, float edge_grey, float covering_px,
                         global const uint *turns, int warp, uint stamp,
-                        int2 halo_px) { // the iterations, or zero where one tile spans the level
-    local float2 shared_flow[TILE_HEIGHT][TILE_WIDTH];
-    local float2 shared_across[TILE_HEIGHT][TILE_WIDTH];
-    local float2 shared_down[STRIPS][TILE_WIDTH];
+                        float link_step, // theta / 255
+                        int2 halo_px) {  // the iterations, or zero where one tile spans the level
+    local float4 right_duals[ROWS * COLUMNS], bottom_duals[ROWS * COLUMNS], left_flows[ROWS * COLUMNS], top_flows[ROWS * COLUMNS];
     if (warp > 0 && TURN(warp) != stamp) return;
 
-    const int column = get_local_id(0), strip = get_local_id(1), first_row = strip * STRIP;
-    const int x = (int)get_group_id(0) * (TILE_WIDTH - 2 * halo_px.x) - halo_px.x + column;
-    const int top = (int)get_group_id(1) * (TILE_HEIGHT - 2 * halo_px.y) - halo_px.y + first_row;
-    Constraint constraint[STRIP];
-    float2 flow[STRIP], across[STRIP], down[STRIP], link[STRIP];
+    const Weights weights = {brightness_weight, gradient_weight, theta, strong_curvature, edge_grey, covering_px};
+    const int2 tile = (int2)(TILE_WIDTH, TILE_HEIGHT);
+    const uint own = get_local_id(1) * COLUMNS + get_local_id(0);
+    const int2 origin = (int2)(get_group_id(0), get_group_id(1)) * (tile - 2 * halo_px) - halo_px;
+#define PIXEL(i) (origin + 2 * (int2)(own % COLUMNS, own / COLUMNS) + (int2)((i) & 1, (i) >> 1))
+    int4 packed[4];
+    Vectors flow[4], across[4], down[4];
 #pragma unroll
-    for (int i = 0; i < STRIP; i++) {
-        const int at_x = within(x, size_px.x), at_y = within(top + i, size_px.y);
-        const float inside = at_x == x && at_y == top + i;
-        constraint[i] = linearise(first, warped, warp_flow, size_px, at_x, at_y);
-        flow[i].x = load_half(ROW(flow_in, 2, 0, at_y, size_px) + at_x);
-        flow[i].y = load_half(ROW(flow_in, 2, 1, at_y, size_px) + at_x);
-        link[i].x = inside * load_link(links, 0, size_px, at_x, at_y, theta);
-        link[i].y = inside * load_link(links, 1, size_px, at_x, at_y, theta);
-        across[i].x = load_dual(dual_in, 0, size_px, at_x, at_y, link[i].x, theta);
-        across[i].y = load_dual(dual_in, 1, size_px, at_x, at_y, link[i].x, theta);
-        down[i].x = load_dual(dual_in, 2, size_px, at_x, at_y, link[i].y, theta);
-        down[i].y = load_dual(dual_in, 3, size_px, at_x, at_y, link[i].y, theta);
+    for (int i = 0; i < 4; i++) {
+        const int2 at = PIXEL(i);
+        packed[i] = 0;
+        if ((uint)at.x < size_px.x && (uint)at.y < size_px.y) {
+            Terms terms;
+            linearise(&terms, warped, warp_flow, size_px, at.x, at.y, &weights, GRAIN);
+            packed[i] = pack_terms(&terms, link_step);
+        }
+    }
+#pragma unroll
+    for (int i = 0; i < 4; i += 2) {
+        const int2 at = PIXEL(i);
+        // One column beside the picture is still in the apron.
+        const int x = clamp(at.x, -1, size_px.x - 1);
+        const int2 flows = *(global const UnalignedInt2 *)(ROW(flow_in, at.y, size_px) + x);
+        const int2 duals = has_dual ? *(global const UnalignedInt2 *)(ROW(dual_in, at.y, size_px) + x) : (int2)0;
+#pragma unroll
+        for (int j = 0; j < 2; j++) {
+            const int dual = (uint)(at.x + j) < size_px.x && (uint)at.y < size_px.y ? (j ? duals.y : duals.x) : 0;
+            flow[i + j] = unpack_flow(j ? flows.y : flows.x);
+            across[i + j] = unpack_dual(dual, 0, theta);
+            down[i + j] = unpack_dual(dual, 16, theta);
+        }
     }
 
     // Neighbours wrap around the tile: there lies either halo, or a border whose links are zero.
-    const int left = (column - 1) & (TILE_WIDTH - 1), right = (column + 1) & (TILE_WIDTH - 1);
-    const int strip_above = (strip - 1) & (STRIPS - 1), row_below = (first_row + STRIP) & (TILE_HEIGHT - 1);
+#define BESIDE(step) ((own + (step)) & (ROWS * COLUMNS - 1))
+#define END(side, second) ((second) ? side.hi : side.lo)
     for (int done = 0; done < iterations; done++) {
-#pragma unroll
-        for (int i = 0; i < STRIP; i++) shared_across[first_row + i][column] = across[i];
-        shared_down[strip][column] = down[STRIP - 1];
+        right_duals[own] = (float4)(across[1], across[3]);
+        bottom_duals[own] = (float4)(down[2], down[3]);
         barrier(CLK_LOCAL_MEM_FENCE);
-        float2 up = shared_down[strip_above][column];
+        const float4 from_left = right_duals[BESIDE(-1)], from_above = bottom_duals[BESIDE(-COLUMNS)];
 #pragma unroll
-        for (int i = 0; i < STRIP; i++) {
-            const Constraint c = constraint[i];
-            const float step = threshold(c, flow[i].x, flow[i].y, data_weight * theta);
-            flow[i] = flow[i] + (across[i] - shared_across[first_row + i][left]) + (down[i] - up) - step * (float2)(c.slope_x, c.slope_y);
-            shared_flow[first_row + i][column] = flow[i];
-            up = down[i];
+        for (int i = 0; i < 4; i++) {
+            const Vectors left = i & 1 ? across[i & 2] : END(from_left, i & 2), up = i & 2 ? down[i & 1] : END(from_above, i & 1);
+            flow[i] = packed_data_step(packed[i], flow[i]) + ((across[i] - left) + (down[i] - up));
         }
+        left_flows[own] = (float4)(flow[0], flow[2]);
+        top_flows[own] = (float4)(flow[0], flow[1]);
         barrier(CLK_LOCAL_MEM_FENCE);
-        float2 below = shared_flow[row_below][column];
+        const float4 to_right = left_flows[BESIDE(1)], to_below = top_flows[BESIDE(COLUMNS)];
 #pragma unroll
-        for (int i = STRIP - 1; i >= 0; i--) {
-            const float2 beside = shared_flow[first_row + i][right];
-            across[i].x = dual_step(across[i].x, beside.x - flow[i].x, link[i].x, tau);
-            across[i].y = dual_step(across[i].y, beside.y - flow[i].y, link[i].x, tau);
-            down[i].x = dual_step(down[i].x, below.x - flow[i].x, link[i].y, tau);
-            down[i].y = dual_step(down[i].y, below.y - flow[i].y, link[i].y, tau);
-            below = flow[i];
+        for (int i = 0; i < 4; i++) {
+            const float2 links = links_of(packed[i], link_step);
+            across[i] = dual_step(across[i], flow[i], i & 1 ? END(to_right, i & 2) : flow[i | 1], links.x, tau);
+            down[i] = dual_step(down[i], flow[i], i & 2 ? END(to_below, i & 1) : flow[i | 2], links.y, tau);
         }
     }
 
-    if (column < halo_px.x || column >= TILE_WIDTH - halo_px.x || x >= size_px.x) return;
+    const int2 first = origin + halo_px, end = min(origin + tile - halo_px, size_px);
 #pragma unroll
-    for (int i = 0; i < STRIP; i++) {
-        const int row = first_row + i, y = top + i;
-        if (row < halo_px.y || row >= TILE_HEIGHT - halo_px.y || y >= size_px.y) continue;
-        store_half(flow[i].x, ROW(flow_out, 2, 0, y, size_px) + x);
-        store_half(flow[i].y, ROW(flow_out, 2, 1, y, size_px) + x);
-        store_dual(across[i].x, dual_out, 0, size_px, x, y, theta);
-        store_dual(across[i].y, dual_out, 1, size_px, x, y, theta);
-        store_dual(down[i].x, dual_out, 2, size_px, x, y, theta);
-        store_dual(down[i].y, dual_out, 3, size_px, x, y, theta);
+    for (int i = 0; i < 4; i++) {
+        const int2 at = PIXEL(i);
+        if (at.x < first.x || at.y < first.y || at.x >= end.x || at.y >= end.y) continue;
+        ROW(flow_out, at.y, size_px)[at.x] = pack_flow(flow[i]);
+        ROW(dual_out, at.y, size_px)[at.x] = pack_dual(across[i], down[i], theta);
     }
 }

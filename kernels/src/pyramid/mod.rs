@@ -6,10 +6,15 @@
 use std::ops::RangeInclusive;
 
 use crate::device::{Grid, Kernel, launch};
+use crate::frame::PITCH_MULTIPLE;
 use crate::{Device, Image, Result, Shape, Size};
+
+/// Columns that repeat the border on each side of a [`Pyramid::padded`] level.
+pub(crate) const APRON: usize = 16;
 
 pub(crate) struct Pyramid {
     frame: Size,
+    apron: usize,
     /// The level of `images[0]`.
     first: usize,
     images: Vec<Image<u16>>,
@@ -23,15 +28,37 @@ pub(crate) struct Pyramid {
 impl Pyramid {
     /// A pyramid that holds at least `levels`. Level 0 costs a pass, and is made only if asked for.
     pub fn new(device: &Device, frame: Size, levels: RangeInclusive<usize>) -> Result<Self> {
+        Self::with(device, frame, levels, 4, 0)
+    }
+
+    /// As [`new`](Self::new), with an [`APRON`] in each level's image, and a wider filter: second
+    /// derivatives suffer more from aliasing than from blur.
+    pub fn padded(device: &Device, frame: Size, levels: RangeInclusive<usize>) -> Result<Self> {
+        Self::with(device, frame, levels, 6, APRON)
+    }
+
+    fn with(
+        device: &Device,
+        frame: Size,
+        levels: RangeInclusive<usize>,
+        taps: usize,
+        apron: usize,
+    ) -> Result<Self> {
         let outputs_per_item = if device.shape() == Shape::Rows { 16 } else { 4 };
-        let defines = [("OUTPUTS", outputs_per_item as i64)];
+        let defines = [
+            ("OUTPUTS", outputs_per_item),
+            ("TAPS", taps),
+            ("APRON", apron),
+        ]
+        .map(|(name, value)| (name, value as i64));
         let program = device.program("pyramid", &[include_str!("pyramid.cl")], &defines)?;
         let first = (*levels.start()).min(1);
         let images = (first..=*levels.end())
-            .map(|level| Image::new(device, Self::level_size(frame, level)))
+            .map(|level| allocate(device, Self::level_size(frame, level), apron))
             .collect::<Result<_>>()?;
         Ok(Self {
             frame,
+            apron,
             first,
             images,
             outputs_per_item,
@@ -63,10 +90,10 @@ impl Pyramid {
         frame.size().check_is(self.frame)?;
         if self.first == 0 {
             let level = self.level(0);
-            launch!(self.widen, self.grid(level), frame: frame, level: level, size_px: self.frame)?;
+            launch!(self.widen, self.grid(0), frame: frame, level: level, size_px: self.frame)?;
         }
         if let Some(half) = self.images.get(1 - self.first) {
-            launch!(self.halve_frame, self.grid(half), source: frame, source_size_px: self.frame, halved: half)?;
+            launch!(self.halve_frame, self.grid(1), source: frame, source_size_px: self.frame, halved: half)?;
         }
         self.halve_from(1)
     }
@@ -75,24 +102,37 @@ impl Pyramid {
     pub fn build_f32(&mut self, frame: &Image<f32>) -> Result<()> {
         frame.size().check_is(self.frame)?;
         if self.first > 0 {
-            self.images
-                .insert(0, Image::new(frame.buffer().device(), self.frame)?);
+            self.images.insert(
+                0,
+                allocate(frame.buffer().device(), self.frame, self.apron)?,
+            );
             self.first = 0;
         }
         let level = self.level(0);
-        launch!(self.quantise, self.grid(level), frame: frame, level: level, size_px: self.frame)?;
+        launch!(self.quantise, self.grid(0), frame: frame, level: level, size_px: self.frame)?;
         self.halve_from(0)
     }
 
-    fn halve_from(&self, level: usize) -> Result<()> {
-        for pair in self.images.windows(2).skip(level - self.first) {
-            let (source, half) = (&pair[0], &pair[1]);
-            launch!(self.halve_level, self.grid(half), source: source, source_size_px: source.size(), halved: half)?;
+    fn halve_from(&self, finest: usize) -> Result<()> {
+        for level in finest + 1..self.first + self.images.len() {
+            launch!(self.halve_level, self.grid(level),
+                source: self.level(level - 1),
+                source_size_px: Self::level_size(self.frame, level - 1),
+                halved: self.level(level),
+            )?;
         }
         Ok(())
     }
 
-    fn grid(&self, output: &Image<u16>) -> Grid {
-        Grid::over(output.size().cells(self.outputs_per_item, 1))
+    fn grid(&self, level: usize) -> Grid {
+        Grid::over(Self::level_size(self.frame, level).cells(self.outputs_per_item, 1))
     }
+}
+
+fn allocate(device: &Device, size: Size, apron: usize) -> Result<Image<u16>> {
+    let width = match apron {
+        0 => size.width,
+        _ => size.width.next_multiple_of(PITCH_MULTIPLE) + 2 * apron,
+    };
+    Image::new(device, Size::new(width, size.height))
 }

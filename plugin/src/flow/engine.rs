@@ -1,15 +1,15 @@
 //! The chosen algorithm, for one frame size.
 
-use flowsentry_kernels::block_match::{BlockMatchSettings, BlockMatcher};
+use flowsentry_kernels::block_match::BlockMatcher;
 use flowsentry_kernels::flow::{self, FlowEstimator, StillGate};
-use flowsentry_kernels::points::{PointSettings, PointTracker};
+use flowsentry_kernels::points::PointTracker;
 use flowsentry_kernels::{Device, Image, Size};
 
-use super::settings::{Algorithm, Settings};
+use super::OclFlow;
+use super::settings::{self, Algorithm};
 use crate::failure::Result;
 use crate::meta::flow::FlowMeta;
 use crate::meta::points::PointsMeta;
-use crate::properties::count;
 
 pub(super) struct Engine {
     solver: Solver,
@@ -23,31 +23,39 @@ enum Solver {
 }
 
 impl Engine {
-    pub fn new(device: &Device, size: Size, settings: &Settings) -> Result<Self> {
+    pub fn new(device: &Device, size: Size, element: &OclFlow) -> Result<Self> {
         let dense = |algorithm| {
-            FlowEstimator::new(device, size, &settings.dense(algorithm))
+            FlowEstimator::new(device, size, &settings::dense(element, algorithm))
                 .map(Box::new)
                 .map(Solver::Dense)
         };
-        let solver = match settings.algorithm {
+        let solver = match element.algorithm() {
             Algorithm::Auto => dense(flow::Algorithm::Auto)?,
             Algorithm::TvL1 => dense(flow::Algorithm::TvL1)?,
             Algorithm::Dis => dense(flow::Algorithm::Dis)?,
             Algorithm::BlockMatching => {
-                Solver::Blocks(BlockMatcher::new(device, size, &block_settings(settings))?.into())
+                Solver::Blocks(BlockMatcher::new(device, size, &settings::blocks(element))?.into())
             }
             Algorithm::LucasKanade => {
-                Solver::Points(PointTracker::new(device, size, &point_settings(settings))?.into())
+                Solver::Points(PointTracker::new(device, size, &settings::points(element))?.into())
             }
         };
-        // Points have no zero field to share.
-        let gated = settings.skip_still && settings.algorithm != Algorithm::LucasKanade;
-        let gate = gated
-            .then(|| StillGate::new(device, size, settings.grid as usize, settings.anchor.into()));
-        Ok(Self {
-            solver,
-            gate: gate.transpose()?,
-        })
+        let new_gate = || {
+            StillGate::new(
+                device,
+                size,
+                element.grid() as usize,
+                element.anchor().into(),
+            )
+        };
+        let gate = match solver {
+            // Points have no zero field to share.
+            Solver::Points(_) => None,
+            _ if !element.skip_still() => None,
+            Solver::Dense(_) if element.confidence() => Some(new_gate()?.with_confidence()?),
+            _ => Some(new_gate()?),
+        };
+        Ok(Self { solver, gate })
     }
 
     /// Attaches what moved since the frame before, which was `interval` ago.
@@ -81,24 +89,4 @@ impl Engine {
             Solver::Points(tracker) => tracker.reset(),
         }
     }
-}
-
-fn block_settings(from: &Settings) -> BlockMatchSettings {
-    let mut settings = BlockMatchSettings::default();
-    settings.search_window = from.search_window as usize;
-    settings.block_window = from.block_window as usize;
-    settings.grid = from.grid as usize;
-    settings.anchor = from.anchor.into();
-    settings
-}
-
-fn point_settings(from: &Settings) -> PointSettings {
-    let mut settings = PointSettings::default();
-    settings.quality = from.quality.into();
-    settings.max_points = from.max_points as usize;
-    settings.window = count(from.window);
-    settings.levels = count(from.levels);
-    settings.iterations = count(from.iterations);
-    settings.warm_start = from.warm_start;
-    settings
 }

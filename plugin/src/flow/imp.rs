@@ -1,35 +1,130 @@
-use std::sync::{LazyLock, Mutex};
+use std::sync::Mutex;
 
 use flowsentry_kernels::Device;
 use gst::glib;
+use gst::prelude::*;
 use gst::subclass::prelude::*;
 use gst_base::subclass::BaseTransformMode;
 use gst_base::subclass::prelude::*;
 use gst_video::VideoInfo;
 
 use super::engine::Engine;
-use super::settings::{self, Settings};
-use crate::failure::{Failure, Result, lock};
+use super::settings::{Algorithm, Anchor};
+use crate::element::{self, StreamState};
+use crate::failure::Result;
 use crate::input::{self, LumaInput};
-use crate::properties;
+use crate::properties::{self, Quality};
 
-static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
-    gst::DebugCategory::new(
-        "oclflow",
-        gst::DebugColorFlags::empty(),
-        Some("OpenCL optical flow"),
-    )
-});
-
-#[derive(Default)]
+#[derive(Default, glib::Properties)]
+#[properties(wrapper_type = super::OclFlow)]
 pub(crate) struct OclFlow {
-    settings: Mutex<Settings>,
-    state: Mutex<Option<State>>,
-}
-
-struct State {
-    device: Device,
-    stream: Option<Stream>,
+    #[property(get, set, mutable_ready, construct, default = Some(properties::DEFAULT_DEVICE),
+        blurb = properties::DEVICE_BLURB)]
+    device: Mutex<Option<String>>,
+    #[property(get, set, mutable_ready, default, blurb = properties::QUALITY_BLURB)]
+    quality: Mutex<Quality>,
+    #[property(get, set, mutable_ready, default, blurb = "How motion is found")]
+    algorithm: Mutex<Algorithm>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        construct,
+        default = true,
+        blurb = "Begin each pair from the last result"
+    )]
+    warm_start: Mutex<bool>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        blurb = "Give a frame with no change a shared zero field"
+    )]
+    skip_still: Mutex<bool>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        blurb = "tvl1, dis: add a byte for each vector that says how far to trust it"
+    )]
+    confidence: Mutex<bool>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        construct,
+        default = 1,
+        minimum = 1,
+        maximum = 8,
+        blurb = "Pixels per vector along each axis: 1, 2, 4 or 8"
+    )]
+    grid: Mutex<i32>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        default,
+        blurb = "The frame in which the cells lie"
+    )]
+    anchor: Mutex<Anchor>,
+    #[property(get, set, mutable_ready, construct, default = -1.0, minimum = -1.0, maximum = 0.25,
+        blurb = "tvl1, dis: the dual step (-1: by quality)")]
+    tau: Mutex<f64>,
+    #[property(get, set, mutable_ready, construct, default = -1.0, minimum = -1.0, maximum = 10.0,
+        blurb = "tvl1, dis: the weight of the data; less is smoother (-1: by quality)")]
+    data_weight: Mutex<f64>,
+    #[property(get, set, mutable_ready, construct, default = -1.0, minimum = -1.0, maximum = 10.0,
+        blurb = "tvl1, dis: the slack between the data and smoothness steps (-1: by quality)")]
+    theta: Mutex<f64>,
+    #[property(get, set, mutable_ready, construct, default = -1, minimum = -1, maximum = 16,
+        blurb = "tvl1, dis, lk: the most pyramid levels (-1: by quality)")]
+    levels: Mutex<i32>,
+    #[property(get, set, mutable_ready, construct, default = -1, minimum = -1, maximum = 100,
+        blurb = "tvl1, dis: warps on each level (-1: by quality)")]
+    warps: Mutex<i32>,
+    #[property(get, set, mutable_ready, construct, default = -1, minimum = -1, maximum = 1000,
+        blurb = "tvl1, dis: iterations for each warp; lk: for each level (-1: by quality)")]
+    iterations: Mutex<i32>,
+    #[property(get, set, mutable_ready, construct, default = -1.0, minimum = -1.0, maximum = 10.0,
+        blurb = "tvl1, dis: a level ends once a warp moves no vector by this many pixels (-1: by quality)")]
+    epsilon: Mutex<f64>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        construct,
+        default = 21,
+        minimum = 1,
+        maximum = 127,
+        blurb = "bm: the side of the searched area in pixels, odd, from 3"
+    )]
+    search_window: Mutex<i32>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        construct,
+        default = 7,
+        minimum = 1,
+        maximum = 31,
+        blurb = "bm: the side of the compared block in pixels, odd, from 3"
+    )]
+    block_window: Mutex<i32>,
+    #[property(
+        get,
+        set,
+        mutable_ready,
+        construct,
+        default = 1000,
+        minimum = 1,
+        maximum = 65_536,
+        blurb = "lk: the most points that are followed"
+    )]
+    max_points: Mutex<i32>,
+    #[property(get, set, mutable_ready, construct, default = -1, minimum = -1, maximum = 31,
+        blurb = "lk: the side of a point's window in pixels, odd, from 5 (-1: by quality)")]
+    window: Mutex<i32>,
+    stream: StreamState<Stream>,
 }
 
 /// What belongs to one set of caps.
@@ -41,6 +136,15 @@ struct Stream {
 }
 
 impl Stream {
+    fn new(element: &super::OclFlow, device: &Device, info: &VideoInfo) -> Result<Self> {
+        Ok(Self {
+            info: info.clone(),
+            engine: Engine::new(device, input::size(info), element)?,
+            input: LumaInput::new(device, info)?,
+            last_pts: None,
+        })
+    }
+
     fn analyse(&mut self, buffer: &mut gst::BufferRef) -> Result<()> {
         let interval = self.interval(buffer.pts());
         self.last_pts = buffer.pts();
@@ -59,43 +163,6 @@ impl Stream {
     }
 }
 
-impl OclFlow {
-    fn configure(&self, caps: &gst::Caps) -> Result<()> {
-        let info = VideoInfo::from_caps(caps)?;
-        let mut state = lock(&self.state);
-        let state = state.as_mut().ok_or_else(not_ready)?;
-        // A request to reconfigure brings the same caps again, which are no reason to forget.
-        if state
-            .stream
-            .as_ref()
-            .is_some_and(|stream| stream.info == info)
-        {
-            return Ok(());
-        }
-        gst::debug!(CAT, imp = self, "{caps} on {:?}", state.device);
-        // Freed first: the device may not hold both.
-        state.stream = None;
-        let settings = lock(&self.settings).clone();
-        let engine = Engine::new(&state.device, input::size(&info), &settings)?;
-        let input = LumaInput::new(&state.device, &info)?;
-        state.stream = Some(Stream {
-            info,
-            input,
-            engine,
-            last_pts: None,
-        });
-        Ok(())
-    }
-
-    fn with_stream<T>(&self, action: impl FnOnce(&mut Stream) -> T) -> Option<T> {
-        lock(&self.state).as_mut()?.stream.as_mut().map(action)
-    }
-}
-
-fn not_ready() -> Failure {
-    Failure::Stream("oclflow got a frame without usable caps".into())
-}
-
 #[glib::object_subclass]
 impl ObjectSubclass for OclFlow {
     const NAME: &'static str = "GstOclFlow";
@@ -103,41 +170,16 @@ impl ObjectSubclass for OclFlow {
     type ParentType = gst_base::BaseTransform;
 }
 
-impl ObjectImpl for OclFlow {
-    fn properties() -> &'static [glib::ParamSpec] {
-        static SPECS: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(settings::specs);
-        &SPECS
-    }
+#[glib::derived_properties]
+impl ObjectImpl for OclFlow {}
 
-    fn set_property(&self, _: usize, value: &glib::Value, spec: &glib::ParamSpec) {
-        lock(&self.settings).set(spec.name(), value);
-    }
-
-    fn property(&self, _: usize, spec: &glib::ParamSpec) -> glib::Value {
-        lock(&self.settings).get(spec.name())
-    }
-}
-
-impl GstObjectImpl for OclFlow {}
-
-impl ElementImpl for OclFlow {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            gst::subclass::ElementMetadata::new(
-                "OpenCL optical flow",
-                "Filter/Analyzer/Video",
-                "Attaches dense flow or tracked points to each frame",
-                "The flowsentry authors",
-            )
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<Vec<gst::PadTemplate>> = LazyLock::new(input::pad_templates);
-        &TEMPLATES
-    }
-}
+element::describe!(
+    OclFlow,
+    "OpenCL optical flow",
+    "Filter/Analyzer/Video",
+    "Attaches dense flow or tracked points to each frame",
+    input::pad_templates_with_dma_buf,
+);
 
 impl BaseTransformImpl for OclFlow {
     const MODE: BaseTransformMode = BaseTransformMode::AlwaysInPlace;
@@ -145,23 +187,28 @@ impl BaseTransformImpl for OclFlow {
     const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
-        let selector = lock(&self.settings).device.clone();
-        let device = properties::open_device(&*self.obj(), selector.as_deref())?;
-        *lock(&self.state) = Some(State {
-            device,
-            stream: None,
-        });
-        Ok(())
+        self.stream.start(&*self.obj())
     }
 
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
-        *lock(&self.state) = None;
+        self.stream.stop();
         Ok(())
     }
 
+    fn transform_caps(
+        &self,
+        _: gst::PadDirection,
+        caps: &gst::Caps,
+        filter: Option<&gst::Caps>,
+    ) -> Option<gst::Caps> {
+        Some(input::pass_caps(caps, filter))
+    }
+
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
-        self.configure(caps)
-            .map_err(|failure| failure.refuse_caps(&*self.obj(), *CAT))
+        let element = self.obj();
+        self.stream.set_caps(&*element, caps, drop, |device, info| {
+            Stream::new(&element, device, info)
+        })
     }
 
     fn propose_allocation(
@@ -171,7 +218,7 @@ impl BaseTransformImpl for OclFlow {
     ) -> Result<(), gst::LoggableError> {
         // Downstream need not answer.
         let _ = self.parent_propose_allocation(decide_query, query);
-        self.with_stream(|stream| stream.input.offer_pool(query));
+        self.stream.with(|stream| stream.input.offer_pool(query));
         Ok(())
     }
 
@@ -181,7 +228,7 @@ impl BaseTransformImpl for OclFlow {
             event.type_(),
             gst::EventType::FlushStop | gst::EventType::Segment
         ) {
-            self.with_stream(|stream| stream.engine.reset());
+            self.stream.with(|stream| stream.engine.reset());
         }
         self.parent_sink_event(event)
     }
@@ -190,11 +237,8 @@ impl BaseTransformImpl for OclFlow {
         &self,
         buffer: &mut gst::BufferRef,
     ) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let result = self
-            .with_stream(|stream| stream.analyse(buffer))
-            .unwrap_or_else(|| Err(not_ready()));
-        result
-            .map(|()| gst::FlowSuccess::Ok)
-            .map_err(|failure| failure.post(&*self.obj()))
+        self.stream
+            .process(&*self.obj(), |stream| stream.analyse(buffer))?;
+        Ok(gst::FlowSuccess::Ok)
     }
 }

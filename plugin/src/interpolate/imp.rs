@@ -10,27 +10,14 @@ use super::negotiation;
 use super::stream::{Stream, Until};
 use super::stretch::Stretch;
 use crate::failure::{Failure, Result, lock};
-use crate::input;
 use crate::properties::{self, Quality};
+use crate::{element, input};
 
 const DEFAULT_FACTOR: f64 = 1.0;
 
-static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
-    gst::DebugCategory::new(
-        "oclinterpolate",
-        gst::DebugColorFlags::empty(),
-        Some("OpenCL frame interpolation"),
-    )
-});
+element::debug_category!("oclinterpolate", "OpenCL frame interpolation");
 
 type FlowResult<T = ()> = Result<T, gst::FlowError>;
-
-#[derive(Clone)]
-struct Settings {
-    device: Option<String>,
-    quality: Quality,
-    factor: f64,
-}
 
 /// What queries need, apart from the stream so that they never wait for a frame.
 #[derive(Clone, Copy)]
@@ -41,10 +28,19 @@ struct Timing {
     latency: gst::ClockTime,
 }
 
+#[derive(glib::Properties)]
+#[properties(wrapper_type = super::OclInterpolate)]
 pub(crate) struct OclInterpolate {
+    #[property(get, set, mutable_ready, construct, default = Some(properties::DEFAULT_DEVICE),
+        blurb = properties::DEVICE_BLURB)]
+    device: Mutex<Option<String>>,
+    #[property(get, set, mutable_ready, default, blurb = "That of the optical flow")]
+    quality: Mutex<Quality>,
+    #[property(get, set, mutable_ready, construct, default = DEFAULT_FACTOR, minimum = 0.01,
+        maximum = 1000.0, blurb = "How many times slower the video plays")]
+    factor: Mutex<f64>,
     sink: gst::Pad,
     src: gst::Pad,
-    settings: Mutex<Settings>,
     timing: Mutex<Timing>,
     /// Never locked while pushing.
     stream: Mutex<Option<Stream>>,
@@ -52,11 +48,11 @@ pub(crate) struct OclInterpolate {
 
 impl OclInterpolate {
     fn start(&self) -> Result<()> {
-        let settings = lock(&self.settings).clone();
-        let device = properties::open_device(&*self.obj(), settings.device.as_deref())?;
-        let stretch = Stretch::new(settings.factor);
+        let element = self.obj();
+        let device = properties::open_device(&*element, element.device().as_deref())?;
+        let stretch = Stretch::new(element.factor());
         lock(&self.timing).stretch = stretch;
-        *lock(&self.stream) = Some(Stream::new(device, settings.quality.into(), stretch));
+        *lock(&self.stream) = Some(Stream::new(device, element.quality().into(), stretch));
         Ok(())
     }
 
@@ -257,11 +253,9 @@ impl ObjectSubclass for OclInterpolate {
         Self {
             sink: sink.build(),
             src: src.build(),
-            settings: Mutex::new(Settings {
-                device: Some(properties::DEFAULT_DEVICE.into()),
-                quality: Quality::default(),
-                factor: DEFAULT_FACTOR,
-            }),
+            device: Mutex::default(),
+            quality: Mutex::default(),
+            factor: Mutex::default(),
             timing: Mutex::new(Timing {
                 stretch: Stretch::new(DEFAULT_FACTOR),
                 latency: gst::ClockTime::ZERO,
@@ -271,6 +265,7 @@ impl ObjectSubclass for OclInterpolate {
     }
 }
 
+#[glib::derived_properties]
 impl ObjectImpl for OclInterpolate {
     fn constructed(&self) {
         self.parent_constructed();
@@ -278,40 +273,6 @@ impl ObjectImpl for OclInterpolate {
             self.obj()
                 .add_pad(pad)
                 .expect("the pads have names of their own");
-        }
-    }
-
-    fn properties() -> &'static [glib::ParamSpec] {
-        static SPECS: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(|| {
-            let factor = glib::ParamSpecDouble::builder("factor")
-                .nick("Slow-motion factor")
-                .blurb("How many times slower the video plays")
-                .minimum(0.01)
-                .maximum(1000.0)
-                .default_value(DEFAULT_FACTOR)
-                .mutable_ready();
-            vec![properties::device(), properties::quality(), factor.build()]
-        });
-        &SPECS
-    }
-
-    fn set_property(&self, _: usize, value: &glib::Value, spec: &glib::ParamSpec) {
-        let mut settings = lock(&self.settings);
-        match spec.name() {
-            "device" => settings.device = value.get().unwrap_or_default(),
-            "quality" => settings.quality = value.get().unwrap_or_default(),
-            "factor" => settings.factor = value.get().unwrap_or(DEFAULT_FACTOR),
-            name => unreachable!("{name} is no property"),
-        }
-    }
-
-    fn property(&self, _: usize, spec: &glib::ParamSpec) -> glib::Value {
-        let settings = lock(&self.settings);
-        match spec.name() {
-            "device" => settings.device.to_value(),
-            "quality" => settings.quality.to_value(),
-            "factor" => settings.factor.to_value(),
-            name => unreachable!("{name} is no property"),
         }
     }
 }

@@ -39,7 +39,16 @@ impl<'a> FlowMeta<'a> {
             ("interval", interval.nseconds().to_send_value()),
             ("data", data.to_send_value()),
         ];
-        super::attach(buffer, FLOW, flow.frame_size(), fields)
+        let confidence = flow.confidence().map(|plane| {
+            let plane = memory::wrap_result(plane.clone(), ());
+            ("confidence", plane.to_send_value())
+        });
+        super::attach(
+            buffer,
+            FLOW,
+            flow.frame_size(),
+            fields.into_iter().chain(confidence),
+        )
     }
 
     pub fn get(buffer: &'a gst::BufferRef) -> Result<Option<Self>> {

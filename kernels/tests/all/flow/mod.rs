@@ -1,3 +1,4 @@
+mod hard;
 mod scalar;
 
 use flowsentry_kernels::flow::{Algorithm, Anchor, Flow, FlowEstimator, FlowSettings, StillGate};
@@ -117,6 +118,7 @@ fn tiny_flow_by_inverse_search_finds_a_shift_and_skips_a_still_frame() {
     let frames = pair(size, shift);
     let mut settings = settings(Algorithm::Dis, Quality::Fast);
     settings.iterations = Some(2);
+    settings.confidence = true;
     for device in shapes() {
         let mut estimator = FlowEstimator::new(&device, size, &settings).unwrap();
         let rough = Flow::from_vectors(&device, size, 8, Anchor::Previous, &[[1.0, 0.0]; 15]);
@@ -166,7 +168,7 @@ fn shifts_rotations_and_zooms_are_found_in_every_shape() {
                 let [ours, theirs] = [&flows[0], other].map(|flow| flow.vectors().read().unwrap());
                 let distance = mean_distance(&ours, theirs.into_iter());
                 assert!(
-                    distance < 0.02,
+                    distance < limit / 4.0,
                     "{name}, {settings:?}: shapes differ by {distance}"
                 );
             }

@@ -1,7 +1,5 @@
 //! TV-L1 on two levels in plain loops, with the constants of `quality=accurate`.
 
-const HIGH_PASS_SHARE: [f32; 2] = [0.7, 0.5];
-
 pub struct Parameters {
     pub tau: f32,
     pub data_weight: f32,
@@ -9,6 +7,32 @@ pub struct Parameters {
     pub warps: usize,
     pub iterations: usize,
 }
+
+/// What differs between the levels.
+struct Tuning {
+    brightness_weight: f32,
+    strong_curvature: f32,
+    edge_grey: f32,
+    axis_radius: i32,
+    unmatched_grey: f32,
+}
+
+const FINE: Tuning = Tuning {
+    brightness_weight: 0.02,
+    strong_curvature: 2.1,
+    edge_grey: 22.0,
+    axis_radius: 5,
+    unmatched_grey: 4.0,
+};
+const COARSE: Tuning = Tuning {
+    brightness_weight: 0.05,
+    strong_curvature: 3.3,
+    edge_grey: 11.0,
+    axis_radius: 3,
+    unmatched_grey: 5.0,
+};
+const GRADIENT_WEIGHT: f32 = 2.45;
+const AXES: [(i32, i32); 2] = [(1, 0), (0, 1)];
 
 #[derive(Clone)]
 pub struct Plane {
@@ -54,183 +78,197 @@ impl Plane {
         row(top) * (1.0 - down) + row(top + 1) * down
     }
 
+    fn cubic(&self, x: f32, y: f32) -> f32 {
+        let keys = |distance: f32| match (distance.abs(), -0.68) {
+            (d, a) if d < 1.0 => ((a + 2.0) * d - (a + 3.0)) * d * d + 1.0,
+            (d, a) => a * (((d - 5.0) * d + 8.0) * d - 4.0),
+        };
+        let x = x.clamp(0.0, self.width as f32 - 1.0);
+        let y = y.clamp(0.0, self.height as f32 - 1.0);
+        let tap = |at: i32| {
+            let (column, row) = (x as i32 + at % 4 - 1, y as i32 + at / 4 - 1);
+            keys(column as f32 - x) * keys(row as f32 - y) * self.at(column, row)
+        };
+        (0..16).map(tap).sum()
+    }
+
     fn halved(&self) -> Self {
-        let taps = [(-1, 1.0), (0, 3.0), (1, 3.0), (2, 1.0)];
+        const TAPS: [f32; 6] = [1.0, 5.0, 10.0, 10.0, 5.0, 1.0];
         Self::from_fn((self.width + 1) / 2, (self.height + 1) / 2, |x, y| {
-            let row = |y| {
-                taps.map(|(dx, weight)| weight * self.at(2 * x + dx, y))
-                    .iter()
-                    .sum::<f32>()
+            let tap = |at: usize| {
+                let grey = self.at(2 * x + at as i32 % 6 - 2, 2 * y + at as i32 / 6 - 2);
+                TAPS[at % 6] * TAPS[at / 6] * grey
             };
-            taps.map(|(dy, weight)| weight * row(2 * y + dy))
-                .iter()
-                .sum::<f32>()
-                / 64.0
+            (0..36).map(tap).sum::<f32>() / 1024.0
         })
     }
 
-    fn around(&self, x: i32, y: i32, radius: i32) -> Vec<f32> {
-        let side = 2 * radius + 1;
-        (0..side * side)
-            .map(|at| self.at(x + at % side - radius, y + at / side - radius))
-            .collect()
+    fn slope(&self, (dx, dy): (i32, i32)) -> Self {
+        self.like(|x, y| (self.at(x + dx, y + dy) - self.at(x - dx, y - dy)) / 2.0)
     }
 
-    fn median(&self) -> Self {
-        self.like(|x, y| {
-            *self
-                .around(x, y, 1)
-                .select_nth_unstable_by(4, f32::total_cmp)
-                .1
-        })
+    fn curvature(&self, x: i32, y: i32, (dx, dy): (i32, i32)) -> f32 {
+        let over = |step: i32| {
+            let sides =
+                self.at(x + step * dx, y + step * dy) + self.at(x - step * dx, y - step * dy);
+            (sides - 2.0 * self.at(x, y)) / (step * step) as f32
+        };
+        match x - 2 * dx >= 0 && x + 2 * dx < self.width {
+            true => (over(1) + over(2)) / 2.0,
+            false => over(1),
+        }
     }
 }
 
-/// The flow's two components, and for each its dual variables across and down.
-struct State {
-    flow: [Plane; 2],
-    dual: [[Plane; 2]; 2],
+fn falloff(value: f32) -> f32 {
+    1.0 / (1.0 + value * value)
 }
 
 pub fn tvl1(first: &Plane, second: &Plane, parameters: &Parameters) -> [Plane; 2] {
     let (coarse_first, coarse_second) = (first.halved(), second.halved());
-    let zeros = [(); 2].map(|()| coarse_first.like(|_, _| 0.0));
-    let rest = State {
-        flow: zeros.clone(),
-        dual: [zeros.clone(), zeros],
-    };
-    let coarse = solve(
-        &coarse_first,
-        &coarse_second,
-        rest,
-        HIGH_PASS_SHARE[1],
-        parameters,
-    );
+    let rest = [(); 2].map(|()| coarse_first.like(|_, _| 0.0));
+    let coarse = solve(&coarse_first, &coarse_second, rest, &COARSE, parameters);
     let half = |position: i32| position as f32 / 2.0 - 0.25;
-    let start = State {
-        flow: coarse
-            .flow
-            .map(|flow| first.like(|x, y| 2.0 * flow.sample(half(x), half(y)))),
-        dual: coarse
-            .dual
-            .map(|pair| pair.map(|dual| first.like(|x, y| dual.at(x / 2, y / 2)))),
+    let start = coarse.map(|flow| first.like(|x, y| 2.0 * flow.sample(half(x), half(y))));
+    solve(first, second, start, &FINE, parameters)
+}
+
+/// One term of a pixel's energy: `weight / 2 * (residual + slope . change)^2`.
+struct Constraint {
+    weight: f32,
+    slope: [f32; 2],
+    residual: f32,
+}
+
+/// Brightness, and the gradient along each axis, for every pixel.
+fn constraints(
+    first: &Plane,
+    residual: &Plane,
+    flow: &[Plane; 2],
+    tuning: &Tuning,
+    gain: f32,
+) -> Vec<[Constraint; 3]> {
+    let mean = first.like(|x, y| first.at(x, y) + residual.at(x, y) / 2.0);
+    let [slopes, residuals] = [&mean, residual].map(|plane| AXES.map(|axis| plane.slope(axis)));
+    let mixed = slopes[0].slope(AXES[1]);
+    let spread = [0, 1].map(|axis| flow[axis].slope(AXES[axis]));
+    let of_pixel = |at: i32| {
+        let (x, y) = (at % first.width, at / first.width);
+        let (to_x, to_y) = (x as f32 + flow[0].at(x, y), y as f32 + flow[1].at(x, y));
+        let room = (to_x.min(first.width as f32 - 1.0 - to_x))
+            .min(to_y.min(first.height as f32 - 1.0 - to_y));
+        let covering = 2.0 * (spread[0].at(x, y) + spread[1].at(x, y)).min(0.0);
+        let has_slopes = f32::from(x > 0 && x + 1 < first.width);
+        let trust = gain * has_slopes * (room + 1.0).clamp(0.0, 1.0) * falloff(covering);
+
+        let [xx, yy] = AXES.map(|axis| mean.curvature(x, y, axis));
+        let rows = [[xx, mixed.at(x, y)], [mixed.at(x, y), yy]];
+        let norms = rows.map(|[a, b]| falloff(a.hypot(b) / tuning.strong_curvature));
+        let squares: f32 = (0..2)
+            .map(|axis| norms[axis] * residuals[axis].at(x, y).powi(2))
+            .sum();
+        let gradient = |axis: usize| Constraint {
+            weight: trust * GRADIENT_WEIGHT * norms[axis] / squares.sqrt().hypot(0.13),
+            slope: rows[axis],
+            residual: residuals[axis].at(x, y),
+        };
+        let brightness = Constraint {
+            weight: trust * tuning.brightness_weight / residual.at(x, y).hypot(0.2),
+            slope: [0, 1].map(|axis| slopes[axis].at(x, y)),
+            residual: residual.at(x, y),
+        };
+        [brightness, gradient(0), gradient(1)]
     };
-    solve(first, second, start, HIGH_PASS_SHARE[0], parameters).flow
+    (0..first.width * first.height).map(of_pixel).collect()
+}
+
+/// The change of flow that has the least energy plus half its squared distance from `change`.
+fn data_step(constraints: &[Constraint; 3], change: [f32; 2]) -> [f32; 2] {
+    let sum = |term: &dyn Fn(&Constraint) -> f32| -> f32 {
+        constraints.iter().map(|c| c.weight * term(c)).sum()
+    };
+    let [a, c] = [0, 1].map(|axis| 1.0 + sum(&|c| c.slope[axis].powi(2)));
+    let b = sum(&|c| c.slope[0] * c.slope[1]);
+    let [x, y] = [0, 1].map(|axis| change[axis] - sum(&|c| c.slope[axis] * c.residual));
+    [c * x - b * y, a * y - b * x].map(|value| value / (a * c - b * b))
 }
 
 fn solve(
-    grey: &Plane,
-    other: &Plane,
-    state: State,
-    high_pass_share: f32,
+    first: &Plane,
+    second: &Plane,
+    mut flow: [Plane; 2],
+    tuning: &Tuning,
     parameters: &Parameters,
-) -> State {
-    let State { mut flow, mut dual } = state;
-    let &Parameters {
-        tau,
-        data_weight,
-        theta,
-        ..
-    } = parameters;
-    let [first, second] = [grey, other].map(|grey| {
-        grey.like(|x, y| {
-            grey.at(x, y) - high_pass_share * grey.around(x, y, 2).iter().sum::<f32>() / 25.0
+) -> [Plane; 2] {
+    let &Parameters { tau, theta, .. } = parameters;
+    let links = AXES.map(|(dx, dy)| {
+        first.like(|x, y| {
+            let step = (first.at(x + dx, y + dy) - first.at(x, y)) / tuning.edge_grey;
+            f32::from(x + dx < first.width && y + dy < first.height) * (0.12 + 0.88 * falloff(step))
         })
     });
-    let warp = |flow: &[Plane; 2]| {
-        grey.like(|x, y| second.sample(x as f32 + flow[0].at(x, y), y as f32 + flow[1].at(x, y)))
-    };
-    let axes = [(1, 0), (0, 1)];
-    let links = axes.map(|(dx, dy)| {
-        grey.like(|x, y| {
-            let step = (grey.at(x + dx, y + dy) - grey.at(x, y)) / 16.0;
-            let inside = x + dx < grey.width && y + dy < grey.height;
-            if inside {
-                0.15 + 0.85 / (1.0 + step * step)
-            } else {
-                0.0
-            }
-        })
-    });
-    let project = |dual: &mut [[Plane; 2]; 2], flow: &[Plane; 2], step: f32| {
-        for (pair, flow) in dual.iter_mut().zip(flow) {
-            for ((dual, link), (dx, dy)) in pair.iter_mut().zip(&links).zip(axes) {
-                *dual = grey.like(|x, y| {
-                    let moved = dual.at(x, y) + step * (flow.at(x + dx, y + dy) - flow.at(x, y));
-                    moved.clamp(-link.at(x, y), link.at(x, y))
-                });
-            }
-        }
-    };
-    project(&mut dual, &flow, 0.0);
-
+    // For each component of the flow, across and down.
+    let mut dual = [(); 2].map(|()| AXES.map(|_| first.like(|_, _| 0.0)));
     for _ in 0..parameters.warps {
-        let (around, warped) = (flow.clone(), warp(&flow));
-        let in_frame = grey.like(|x, y| {
-            let (to_x, to_y) = (x as f32 + around[0].at(x, y), y as f32 + around[1].at(x, y));
-            let room = to_x
-                .min(grey.width as f32 - 1.0 - to_x)
-                .min(to_y)
-                .min(grey.height as f32 - 1.0 - to_y);
-            (room + 1.0).clamp(0.0, 1.0)
+        let around = flow.clone();
+        let residual = first.like(|x, y| {
+            second.cubic(x as f32 + flow[0].at(x, y), y as f32 + flow[1].at(x, y)) - first.at(x, y)
         });
-        let mean = grey.like(|x, y| (first.at(x, y) + warped.at(x, y)) / 2.0);
-        let slopes = axes.map(|(dx, dy)| {
-            grey.like(|x, y| {
-                let difference = |reach: i32| {
-                    mean.at(x + reach * dx, y + reach * dy)
-                        - mean.at(x - reach * dx, y - reach * dy)
-                };
-                in_frame.at(x, y) * (8.0 * difference(1) - difference(2)) / 12.0
-            })
-        });
+        let constraints = constraints(
+            first,
+            &residual,
+            &flow,
+            tuning,
+            theta * parameters.data_weight / 0.8,
+        );
         for _ in 0..parameters.iterations {
-            let step = grey.like(|x, y| {
-                let slope = [0, 1].map(|axis| slopes[axis].at(x, y));
-                let change = [0, 1].map(|axis| flow[axis].at(x, y) - around[axis].at(x, y));
-                let residual = in_frame.at(x, y) * (warped.at(x, y) - first.at(x, y))
-                    + slope[0] * change[0]
-                    + slope[1] * change[1];
-                let reach = data_weight * theta;
-                (residual / (slope[0] * slope[0] + slope[1] * slope[1] + 0.01)).clamp(-reach, reach)
-            });
             flow = [0, 1].map(|axis| {
                 let [across, down] = &dual[axis];
-                grey.like(|x, y| {
+                first.like(|x, y| {
+                    let change = [0, 1].map(|axis| flow[axis].at(x, y) - around[axis].at(x, y));
+                    let step = data_step(&constraints[(y * first.width + x) as usize], change);
                     let from_left = if x > 0 { across.at(x - 1, y) } else { 0.0 };
                     let from_above = if y > 0 { down.at(x, y - 1) } else { 0.0 };
                     let divergence = across.at(x, y) - from_left + down.at(x, y) - from_above;
-                    flow[axis].at(x, y) - step.at(x, y) * slopes[axis].at(x, y) + theta * divergence
+                    around[axis].at(x, y) + step[axis] + theta * divergence
                 })
             });
-            project(&mut dual, &flow, tau / theta);
+            for (pair, flow) in dual.iter_mut().zip(&flow) {
+                for ((dual, link), (dx, dy)) in pair.iter_mut().zip(&links).zip(AXES) {
+                    *dual = first.like(|x, y| {
+                        let moved = 0.98 * dual.at(x, y)
+                            + tau / theta * (flow.at(x + dx, y + dy) - flow.at(x, y));
+                        moved.clamp(-link.at(x, y), link.at(x, y))
+                    });
+                }
+            }
         }
-        flow = flow.map(|flow| flow.median());
+        flow = flow.map(|flow| {
+            first.like(|x, y| weighted_median(&flow, first, &residual, tuning, (x, y)))
+        });
     }
-
-    let warped = warp(&flow);
-    let residual = grey.like(|x, y| warped.at(x, y) - first.at(x, y));
-    let flow = flow.map(|flow| grey.like(|x, y| weighted_median(&flow, grey, &residual, x, y)));
-    State { flow, dual }
+    flow
 }
 
-fn weighted_median(flow: &Plane, grey: &Plane, residual: &Plane, x: i32, y: i32) -> f32 {
-    let ring = |radius: i32| {
-        (0..9)
-            .filter(|&at| at != 4)
-            .map(move |at| (x + (at % 3 - 1) * radius, y + (at / 3 - 1) * radius))
+fn weighted_median(
+    flow: &Plane,
+    grey: &Plane,
+    residual: &Plane,
+    tuning: &Tuning,
+    (x, y): (i32, i32),
+) -> f32 {
+    let neighbour = |at: i32| {
+        let radius = if at % 2 == 1 { tuning.axis_radius } else { 2 };
+        (x + (at % 3 - 1) * radius, y + (at / 3 - 1) * radius)
     };
-    let inside = ring(3)
-        .chain(ring(6))
-        .chain([(x, y)])
+    let inside = (0..9)
+        .map(neighbour)
         .filter(|(x, _)| (0..grey.width).contains(x));
     let weigh = |(at_x, at_y)| {
-        let unlike = (grey.at(at_x, at_y).floor() - grey.at(x, y).floor()) / 12.0;
-        let unmatched = residual.at(at_x, at_y) / 2.0;
-        (
-            flow.at(at_x, at_y),
-            1.0 / ((1.0 + unlike * unlike) * (1.0 + unmatched * unmatched)),
-        )
+        let own = if (at_x, at_y) == (x, y) { 0.7 } else { 1.0 };
+        let like = falloff((grey.at(at_x, at_y) - grey.at(x, y)) / 10.0);
+        let matched = falloff(residual.at(at_x, at_y) / tuning.unmatched_grey);
+        (flow.at(at_x, at_y), own * like * matched)
     };
     let mut samples: Vec<(f32, f32)> = inside.map(weigh).collect();
     samples.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -60,6 +60,23 @@ fn the_meta_describes_the_field_from_the_second_frame_on() {
 }
 
 #[test]
+fn confidence_comes_on_request_for_moving_and_for_still_frames() {
+    let plain = second_result("oclflow grid=4", 101, 70);
+    assert!(!meta(&plain, FLOW).unwrap().has_field("confidence"));
+
+    let mut harness = harness("oclflow grid=4 confidence=true skip-still=true", 101, 70);
+    harness.push_and_pull(frame(101, 70, 0)).unwrap();
+    let [moving, still] = [1, 1].map(|index| {
+        let result = harness.push_and_pull(frame(101, 70, index)).unwrap();
+        values::<u8>(&meta(&result, FLOW).unwrap(), "confidence")
+    });
+    assert_eq!(still, [255; 26 * 18]);
+    assert_eq!(moving.len(), 26 * 18);
+    // The last column leaves the picture.
+    assert!(moving[9 * 26 + 13] > 200 && moving[9 * 26 + 25] == 0);
+}
+
+#[test]
 fn every_input_format_gives_the_same_flow() {
     let (width, height) = (67, 49);
     let expected = vectors(&second_result("oclflow", width, height));
