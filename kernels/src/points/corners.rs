@@ -6,6 +6,8 @@ use crate::{Buffer, Device, Image, Result, Shape, Size};
 /// A row within a cell has to fit the low bits of a key.
 const ROW_BITS: usize = 7;
 pub(super) const MAX_CELL_PX: usize = 1 << ROW_BITS;
+/// Sensor noise of two grey levels on a flat wall stays below this strength.
+const MIN_STRENGTH: f32 = 2.0;
 
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -20,11 +22,12 @@ pub(super) struct Corners {
     pub cell_px: usize,
     /// One for each cell, row by row.
     pub best: Vec<Corner>,
+    /// The cells whose corners stand out from noise, the strongest first.
+    pub ranking: Vec<usize>,
 }
 
 pub(super) struct CornerFinder {
-    cells: Size,
-    cell_px: usize,
+    corners: Corners,
     columns_per_item: usize,
     /// The best pixel of each column in each row of cells.
     column_keys: Image<u32>,
@@ -43,8 +46,12 @@ impl CornerFinder {
         let program = device.program("corners", &[include_str!("corners.cl")], &defines)?;
         let cells = size.cells(cell_px, cell_px);
         Ok(Self {
-            cells,
-            cell_px,
+            corners: Corners {
+                cells,
+                cell_px,
+                best: Vec::new(),
+                ranking: Vec::new(),
+            },
             columns_per_item,
             column_keys: Image::new(device, Size::new(size.width, cells.height))?,
             best: device.mappable_buffer(cells.area())?,
@@ -55,26 +62,38 @@ impl CornerFinder {
 
     pub fn search(&self, frame: &Image<u8>) -> Result<()> {
         let columns = self.column_keys.size().cells(self.columns_per_item, 1);
-        launch!(self.scan_columns, Grid::over(columns),
+        launch!(self.scan_columns, Grid::over(columns).looping(self.corners.cell_px),
             frame: frame,
             size_px: frame.size(),
-            cell_px: self.cell_px,
+            cell_px: self.corners.cell_px,
             keys: &self.column_keys,
         )?;
-        launch!(self.scan_cells, Grid::over(self.cells),
+        launch!(self.scan_cells, Grid::over(self.corners.cells).looping(self.corners.cell_px),
             keys: &self.column_keys,
             size_px: frame.size(),
-            cell_px: self.cell_px,
+            cell_px: self.corners.cell_px,
             corners: &self.best,
-        )
+        )?;
+        // So that fetching the corners waits for nothing that is enqueued after this.
+        self.best.device().flush()
     }
 
-    /// Waits for the last search.
-    pub fn corners(&self) -> Result<Corners> {
-        Ok(Corners {
-            cells: self.cells,
-            cell_px: self.cell_px,
-            best: self.best.read()?,
-        })
+    /// Waits for the last search, and ranks its corners.
+    pub fn fetch(&mut self) -> Result<()> {
+        let best = self.best.read()?;
+        // The bits of a positive float order as it does.
+        let mut keys: Vec<u64> = (best.iter().enumerate())
+            .filter(|(_, corner)| corner.strength >= MIN_STRENGTH)
+            .map(|(cell, corner)| u64::from(!corner.strength.to_bits()) << 32 | cell as u64)
+            .collect();
+        keys.sort_unstable();
+        self.corners.ranking = keys.into_iter().map(|key| key as u32 as usize).collect();
+        self.corners.best = best;
+        Ok(())
+    }
+
+    /// Those that were fetched last.
+    pub fn corners(&self) -> &Corners {
+        &self.corners
     }
 }

@@ -2,13 +2,15 @@
 
 use super::{PointSettings, check_range};
 use crate::device::{Grid, Kernel, launch};
-use crate::pyramid::Pyramid;
+use crate::pyramid::{APRON, Pyramid};
 use crate::{Access, Buffer, Device, Error, Image, Quality, Result, Shape, Size};
 
 /// Work-items that share a point on a GPU: one warp, and within every device's limit.
 const GROUP: usize = 32;
 /// As many as `follow_points` has parameters for.
 const MAX_LEVELS: usize = 8;
+/// On one level, for the estimates of time.
+const TYPICAL_STEPS: usize = 3;
 const MIN_WINDOW: usize = 5;
 /// Window samples in one launch if no point stops early; a GPU's driver ends long jobs.
 const MAX_LAUNCH_WORK: usize = 1 << 29;
@@ -90,7 +92,7 @@ impl LucasKanade {
             Shape::Rows => (1, include_str!("window_rows.cl")),
             _ => (GROUP, include_str!("window_group.cl")),
         };
-        let defines = [("WINDOW", window), ("GROUP", group)];
+        let defines = [("WINDOW", window), ("GROUP", group), ("APRON", APRON)];
         let program = device.program(
             "lucas_kanade",
             &[
@@ -102,7 +104,7 @@ impl LucasKanade {
         )?;
         let per_launch = MAX_LAUNCH_WORK / (2 * levels * iterations * window * window);
         let capacity = settings.max_points.clamp(256, per_launch.max(256));
-        let pyramid = || Pyramid::new(device, size, 0..=levels - 1);
+        let pyramid = || Pyramid::padded(device, size, 0..=levels - 1);
         Ok(Self {
             size,
             pyramids: [pyramid()?, pyramid()?],
@@ -130,7 +132,7 @@ impl LucasKanade {
             start,
             guess: [0.0; 2],
         };
-        self.search(&points.iter().map(query).collect::<Vec<_>>())
+        self.search(&points.iter().map(query).collect::<Vec<_>>(), || Ok(()))
     }
 
     /// Forgets the frames.
@@ -142,31 +144,41 @@ impl LucasKanade {
         self.frames == 2
     }
 
-    pub(super) fn search(&mut self, queries: &[Query]) -> Result<Vec<Match>> {
+    /// `meanwhile` runs once, while the device works.
+    pub(super) fn search(
+        &mut self,
+        queries: &[Query],
+        meanwhile: impl FnOnce() -> Result<()>,
+    ) -> Result<Vec<Match>> {
         if !self.has_pair() {
             return Err(Error::Invalid(
                 "push two frames before tracking points".into(),
             ));
         }
+        let mut meanwhile = Some(meanwhile);
         let mut matches = Vec::with_capacity(queries.len());
         for batch in queries.chunks(self.queries.len()) {
             let mut mapping = self.queries.map(Access::Replace)?;
             mapping.values_mut()?[..batch.len()].copy_from_slice(batch);
             mapping.close()?;
             self.enqueue(batch.len())?;
+            self.answers.device().flush()?;
+            meanwhile.take().map_or(Ok(()), |work| work())?;
             matches.extend(
                 self.answers.map(Access::Read)?[..batch.len()]
                     .iter()
                     .map(decode),
             );
         }
+        meanwhile.map_or(Ok(()), |work| work())?;
         Ok(matches)
     }
 
     fn enqueue(&self, count: usize) -> Result<()> {
         let level =
             |frame: usize, level: usize| self.pyramids[frame].level(level.min(self.levels - 1));
-        let grid = Grid::groups([count, 1], [self.group, 1]);
+        let grid =
+            Grid::groups([count, 1], [self.group, 1]).looping(TYPICAL_STEPS * (self.levels + 2));
         // Both pyramids, each a third larger than its frame.
         launch!(self.follow, grid.moving(2 * size_of::<u16>() * self.size.area() * 4 / 3),
             earlier0: level(0, 0), earlier1: level(0, 1), earlier2: level(0, 2), earlier3: level(0, 3),

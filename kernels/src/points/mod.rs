@@ -91,16 +91,17 @@ impl PointTracker {
     /// Takes the next frame and, unless it is the first, gives the points that were followed into
     /// it, the oldest first. Waits for the device, since their number is part of the result.
     pub fn push(&mut self, frame: &Image<u8>) -> Result<Option<Vec<Point>>> {
-        self.follower.push(frame)?;
         self.finder.search(frame)?;
-        let followed = if self.follower.has_pair() {
-            self.follow()?;
-            Some(self.live.clone())
-        } else {
-            None
-        };
-        self.replenish()?;
-        Ok(followed)
+        self.follower.push(frame)?;
+        if !self.follower.has_pair() {
+            self.finder.fetch()?;
+            self.replenish();
+            return Ok(None);
+        }
+        self.follow()?;
+        let followed = self.live.clone();
+        self.replenish();
+        Ok(Some(followed))
     }
 
     /// Forgets the last frame and its points. Their ids are not given out again.
@@ -116,7 +117,7 @@ impl PointTracker {
             guess: if warm { [point.dx, point.dy] } else { [0.0; 2] },
         };
         let queries: Vec<_> = self.live.iter().map(query).collect();
-        let matches = self.follower.search(&queries)?;
+        let matches = self.follower.search(&queries, || self.finder.fetch())?;
         let mut taken = HashSet::with_capacity(matches.len());
         self.live = (self.live.iter().zip(matches))
             .filter(|(_, found)| found.status == Status::Followed)
@@ -133,13 +134,13 @@ impl PointTracker {
         Ok(())
     }
 
-    fn replenish(&mut self) -> Result<()> {
+    fn replenish(&mut self) {
         let room = self.settings.max_points - self.live.len();
         if room == 0 {
-            return Ok(());
+            return;
         }
         let live = self.live.iter().map(|point| [point.x, point.y]);
-        for [x, y] in spread::choose(&self.finder.corners()?, live, room) {
+        for [x, y] in spread::choose(self.finder.corners(), live, room) {
             self.live.push(Point {
                 id: self.next_id,
                 x,
@@ -148,7 +149,6 @@ impl PointTracker {
             });
             self.next_id = self.next_id.wrapping_add(1);
         }
-        Ok(())
     }
 }
 

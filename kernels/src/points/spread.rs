@@ -3,8 +3,6 @@
 use super::corners::{Corners, MAX_CELL_PX};
 use crate::Size;
 
-/// Sensor noise of two grey levels on a flat wall stays below this strength.
-const MIN_STRENGTH: f32 = 2.0;
 /// Strong corners are first taken this many cells apart, so that no patch of texture gets them all.
 const WIDE_CELLS: usize = 2;
 
@@ -24,18 +22,9 @@ pub(super) fn choose(
     let mut clearance = Clearance::new(corners);
     live.for_each(|point| clearance.place(point));
     let squared = |cells: usize| (cells * corners.cell_px).pow(2) as f32;
-    // The bits of a positive float order as it does.
-    let mut ranking: Vec<u64> = (corners.best.iter().enumerate())
-        .filter(|&(cell, corner)| {
-            corner.strength >= MIN_STRENGTH && clearance.squared_px[cell] >= squared(1)
-        })
-        .map(|(cell, corner)| u64::from(!corner.strength.to_bits()) << 32 | cell as u64)
-        .collect();
-    ranking.sort_unstable();
-
     let mut chosen = Vec::new();
     for wanted in [squared(WIDE_CELLS), squared(1)] {
-        for cell in ranking.iter().map(|&key| key as u32 as usize) {
+        for &cell in &corners.ranking {
             if chosen.len() < room && clearance.squared_px[cell] >= wanted {
                 let point = corners.best[cell].at.map(f32::from);
                 clearance.place(point);
@@ -66,6 +55,7 @@ impl<'a> Clearance<'a> {
             cells,
             cell_px,
             best,
+            ..
         } = self.corners;
         let around = |at: f32, count: usize| {
             let cell = (at as usize / cell_px).min(count - 1);

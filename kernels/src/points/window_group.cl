@@ -1,98 +1,86 @@
-// The window on a GPU: a work-group shares its samples, and every item gets the same sums.
+// The window on a GPU: each item of a work-group keeps some runs of four samples, and all get the
+// same sums.
 
-// The window and the ring of samples that its gradients need.
-#define SIDE (WINDOW + 2)
-#define SUMS 6
+#define RUNS_ACROSS ((WINDOW + 3) / 4)
+#define RUNS (RUNS_ACROSS * WINDOW)
+#define COLUMNS (int4)(0, 1, 2, 3)
 #define WINDOW_SPACE local
 
 typedef struct {
-    float2 gradient[WINDOW * WINDOW];
-    float grey[SIDE * SIDE];
-    // The extra word puts each sum in a bank of its own.
-    float shares[SUMS][GROUP + 1];
-    float totals[SUMS];
-    int2 first_pixel;
+    float4 grey[RUNS], across[RUNS], down[RUNS], weight[RUNS];
+    float4 shares[2][GROUP + 1], totals[2];
 } Window;
 
-// Adds up the first `count` of each item's `shares` into `totals`, in a fixed order.
-INLINE void add_shares(local Window *window, int count) {
-    barrier(CLK_LOCAL_MEM_FENCE);
+// Adds up the items' shares, in a fixed order.
+INLINE float8 add_shares(local Window *window, float8 own) {
     const int item = get_local_id(0);
-    if (item < count) {
+    window->shares[0][item] = own.lo;
+    window->shares[1][item] = own.hi;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item < 2) {
         float4 sum = 0;
-#pragma unroll 2
-        for (int i = 0; i < GROUP / 4; i++) sum += vload4(i, window->shares[item]);
-        window->totals[item] = sum.x + sum.y + sum.z + sum.w;
+#pragma unroll 4
+        for (int i = 0; i < GROUP; i++) sum += window->shares[item][i];
+        window->totals[item] = sum;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
+    return (float8)(window->totals[0], window->totals[1]);
 }
 
-INLINE bool within(int2 pixel, Level level, int margin) {
-    return WITHIN(pixel.x, level.size.x, margin) && WITHIN(pixel.y, level.size.y, margin);
+INLINE float total(float4 v) { return (v.x + v.y) + (v.z + v.w); }
+
+typedef ushort4 __attribute__((aligned(2))) UnalignedPixels;
+INLINE float4 load_four(global const ushort *at) { return convert_float4(*(global const UnalignedPixels *)at); }
+
+INLINE float4 sample_run(const Level *level, int x, int y, float fraction) {
+    global const ushort *at = pixels_at(level, x, y);
+    return LERP(load_four(at), load_four(at + 1), fraction);
 }
 
-// Arbitrary beside the picture.
-INLINE float sample(Level level, int2 pixel, float2 fraction) {
-    const int2 at = clamp(pixel, (int2)0, level.size - 2);
-    const int pitch = PITCH(level.size.x);
-    global const ushort *above = level.pixels + at.y * pitch + at.x;
-    const float2 between = LERP(convert_float2(vload2(0, above)), convert_float2(vload2(0, above + pitch)), fraction.y);
-    return TO_GREY * LERP(between.x, between.y, fraction.x);
-}
-
-INLINE Moments take_window(local Window *window, Level level, float2 centre) {
-    const int item = get_local_id(0);
-    const Placement at = place(centre - RADIUS);
-    for (int i = item; i < SIDE * SIDE; i += GROUP) window->grey[i] = sample(level, at.pixel + (int2)(i % SIDE, i / SIDE) - 1, at.fraction);
-    if (item == 0) window->first_pixel = at.pixel;
-    barrier(CLK_LOCAL_MEM_FENCE);
-
-    Moments own = {0.0f, 0.0f, 0.0f, 0.0f, 0.0f};
-    for (int i = item; i < WINDOW * WINDOW; i += GROUP) {
-        const int2 offset = (int2)(i % WINDOW, i / WINDOW);
-        local const float *grey = window->grey + (offset.y + 1) * SIDE + offset.x + 1;
-        const float falling = grey[SIDE + 1] - grey[-SIDE - 1], rising = grey[1 - SIDE] - grey[SIDE - 1];
-        const float counted = within(at.pixel + offset, level, 1);
-        const float2 gradient = counted / 32 * (3.0f * (float2)(falling + rising, falling - rising)
-                                                + 10.0f * (float2)(grey[1] - grey[-1], grey[SIDE] - grey[-SIDE]));
-        window->gradient[i] = gradient;
-        own.count += counted;
-        own.gradient += gradient;
-        own.xx += gradient.x * gradient.x;
-        own.xy += gradient.x * gradient.y;
-        own.yy += gradient.y * gradient.y;
+INLINE Moments take_window(local Window *window, const Level *level, float2 centre) {
+    float2 fraction;
+    const int2 corner = place(centre - RADIUS, &fraction);
+    Moments own = 0.0f;
+    for (int run = get_local_id(0); run < RUNS; run += GROUP) {
+        const int2 offset = (int2)(run % RUNS_ACROSS * 4, run / RUNS_ACROSS), at = corner + offset;
+        // The filters commute with the interpolation between rows, so each row adds its share.
+        float4 grey = 0.0f, across = 0.0f, down = 0.0f;
+        float3 taps = (float3)(0.0f, 3.0f, -1.0f), last_taps = 0.0f;
+#pragma unroll 1
+        for (int row = -1; row <= 2; row++) {
+            global const ushort *pixels = pixels_at(level, at.x - 1, at.y + row);
+            const float4 front = load_four(pixels), back = load_four(pixels + 3);
+            const float4 left = LERP(front, (float4)(front.yzw, back.y), fraction.x), right = LERP((float4)(front.zw, back.yz), back, fraction.x);
+            const float4 middle = (float4)(left.yzw, right.z);
+            const float3 share = LERP(taps, last_taps, fraction.y);
+            grey += share.x * middle;
+            across += share.y * (right - left);
+            down += share.z * (3.0f * (left + right) + 10.0f * middle);
+            last_taps = taps;
+            taps = row < 0 ? (float3)(1.0f, 10.0f, 0.0f) : row == 0 ? (float3)(0.0f, 3.0f, 1.0f) : (float3)0.0f;
+        }
+        across *= TO_GREY / 32, down *= TO_GREY / 32;
+        const int4 counts = WITHIN(at.x + COLUMNS, level->size.x, 1) && offset.x + COLUMNS < WINDOW;
+        const float row_weight = WITHIN(at.y, level->size.y, 1) ? WEIGHT((float)offset.y) : 0.0f;
+        const float4 weight = counts ? row_weight * WEIGHT(convert_float4(offset.x + COLUMNS)) : 0.0f;
+        window->grey[run] = TO_GREY * grey, window->across[run] = across, window->down[run] = down, window->weight[run] = weight;
+        own += (Moments)(total(weight), total(weight * across), total(weight * down),
+                         total(weight * across * across), total(weight * across * down), total(weight * down * down), 0.0f, 0.0f);
     }
-    window->shares[0][item] = own.count;
-    window->shares[1][item] = own.gradient.x;
-    window->shares[2][item] = own.gradient.y;
-    window->shares[3][item] = own.xx;
-    window->shares[4][item] = own.xy;
-    window->shares[5][item] = own.yy;
-    add_shares(window, 6);
-    local const float *totals = window->totals;
-    return (Moments){totals[0], (float2)(totals[1], totals[2]), totals[3], totals[4], totals[5]};
+    return add_shares(window, own);
 }
 
-INLINE Mismatch compare_window(local Window *window, Level level, float2 centre, float brightening) {
-    const int item = get_local_id(0);
-    const Placement at = place(centre - RADIUS);
-    Mismatch own = {0.0f, 0.0f, 0.0f, 0.0f};
-    for (int i = item; i < WINDOW * WINDOW; i += GROUP) {
-        const int2 offset = (int2)(i % WINDOW, i / WINDOW);
-        const float counted = within(at.pixel + offset, level, 0) && within(window->first_pixel + offset, level, 1);
-        const float kept = window->grey[(offset.y + 1) * SIDE + offset.x + 1];
-        const float difference = counted * (sample(level, at.pixel + offset, at.fraction) - kept - brightening);
-        own.pull += difference * window->gradient[i];
-        own.difference += difference;
-        own.magnitude += fabs(difference);
-        own.count += counted;
+INLINE Mismatch compare_window(local Window *window, const Level *level, float2 centre, float brightening) {
+    float2 fraction;
+    const int2 corner = place(centre - RADIUS, &fraction);
+    Mismatch own = 0.0f;
+    for (int run = get_local_id(0); run < RUNS; run += GROUP) {
+        const int2 at = corner + (int2)(run % RUNS_ACROSS * 4, run / RUNS_ACROSS);
+        const float4 seen = LERP(sample_run(level, at.x, at.y, fraction.x), sample_run(level, at.x, at.y + 1, fraction.x), fraction.y);
+        const float4 weight = WITHIN(at.x + COLUMNS, level->size.x, 0) && WITHIN((int4)at.y, level->size.y, 0) ? window->weight[run] : 0.0f;
+        const float4 difference = weight * (TO_GREY * seen - window->grey[run] - brightening);
+        own += (Mismatch)(total(difference * window->across[run]), total(difference * window->down[run]),
+                          total(difference), total(fabs(difference)), total(weight), 0.0f, 0.0f, 0.0f);
     }
-    window->shares[0][item] = own.pull.x;
-    window->shares[1][item] = own.pull.y;
-    window->shares[2][item] = own.difference;
-    window->shares[3][item] = own.magnitude;
-    window->shares[4][item] = own.count;
-    add_shares(window, 5);
-    local const float *totals = window->totals;
-    return (Mismatch){(float2)(totals[0], totals[1]), totals[2], totals[3], totals[4]};
+    return add_shares(window, own);
 }
