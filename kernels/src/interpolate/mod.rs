@@ -10,13 +10,17 @@ pub use format::{Component, Format};
 pub use frames::Plane;
 
 use self::frames::Frames;
-use self::motion::{CELL, Motion};
+use self::motion::{CELL, Motion, PARTS, PLAN_BYTES};
 use crate::device::{Grid, Kernel, launch};
 use crate::flow::{Flow, FlowEstimator, FlowSettings};
 use crate::{Buffer, Device, Error, Image, ImagePool, Quality, Result, Size};
 
 /// Positions between two samples at which the sampling filter is tabulated.
 const PHASES: usize = 32;
+/// Below 1, this widens the Lanczos window, and keeps more of the finest detail.
+const WINDOW_POWER: f32 = 0.8;
+/// Above the flow's default: for a picture, a close match matters more than a smooth field.
+const DATA_WEIGHT: f32 = 2.0;
 
 /// Makes frames between the last two of a stream.
 ///
@@ -56,11 +60,19 @@ impl Interpolator {
             include_str!("motion.cl"),
             include_str!("render.cl"),
         ];
-        let defines = [("MARGIN", frames::MARGIN as i64), ("PHASES", PHASES as i64)];
+        let defines = [
+            ("MARGIN", frames::MARGIN),
+            ("PHASES", PHASES),
+            ("PARTS", PARTS),
+        ]
+        .map(|(name, value)| (name, value as i64));
         let program = device.program("interpolate", &sources, &defines)?;
         let settings = FlowSettings {
             quality,
             grid: CELL,
+            // More warps on the whole frame make the flow truer, but not the pictures.
+            warps: (quality == Quality::Accurate).then_some(1),
+            data_weight: Some(DATA_WEIGHT),
             ..FlowSettings::default()
         };
         Ok(Self {
@@ -119,7 +131,9 @@ impl Interpolator {
         let [earlier, later] = &self.frames.pair;
         for (index, component) in self.frames.format.components.iter().enumerate() {
             let plane = &planes[component.plane];
-            launch!(self.render, Grid::over(self.size.cells(CELL, CELL)),
+            let cells = self.size.cells(CELL, CELL);
+            let bytes = PLAN_BYTES * cells.area() + 5 * component.size(self.size).area();
+            launch!(self.render, Grid::over(cells).moving(bytes).looping(2),
                 plan: plan,
                 frame_px: self.size,
                 instant: instant,
@@ -181,7 +195,7 @@ fn lanczos(phase: usize) -> [f32; 8] {
     let taps: [f32; 8] = std::array::from_fn(|tap| {
         let distance = tap as f32 - 2.0 - phase as f32 / PHASES as f32;
         if tap < 6 {
-            sinc(distance) * sinc(distance / 3.0)
+            sinc(distance) * sinc(distance / 3.0).abs().powf(WINDOW_POWER)
         } else {
             0.0
         }

@@ -1,15 +1,16 @@
-// Everything here is per cell of 2x2 pixels, in two halves: what follows from the forward flow,
-// and what follows from the backward flow. Vectors always point from the earlier frame to the later.
+// Everything here is per cell of 2x2 pixels. Vectors always point from the earlier frame to the later.
 //
-//   source: a vector that starts in this cell of its own frame, and its rank among rivals.
-//   claim:  the rank and the cell of the best source that passes through this cell at the instant,
-//           or 0 for none. It is a maximum, so the order of the writes does not matter.
-//   plan:   a vector through this cell, and the weights of the earlier and the later frame along it.
+//   source: for the forward and the backward flow, a vector that starts in this cell of its own
+//           frame, and its rank among rivals.
+//   claim:  for each of them, the rank and the cell of the best source that passes through this cell
+//           at the instant, or 0 for none. It is a maximum, so the order of the writes does not matter.
+//   part:   a vector through this cell, its weight, and the later frame's share along it. A cell's
+//           plan is up to PARTS of them, each in a plane of its own; one without weight ends them.
 
 #define STEPS_PER_PX 16
 #define MAX_MOTION_PX 2047.0f
 #define CELL_BITS 24
-#define FULL_WEIGHT 16384.0f
+#define FULL_SHARE 32768.0f
 
 // Mismatches are mean absolute differences in grey levels. Noise explains one of this size.
 #define NOISE_GREY 1.0f
@@ -19,9 +20,19 @@
 // A source claims a cell if it covers this much of its width and of its height.
 #define MIN_COVER 0.125f
 // Vectors closer than this, along both axes together, are the same motion.
-#define SAME_STEPS 8
-// Flow blurs the outline of a mover, so a cell also tries the vectors from this many cells away.
-#define REACH_CELLS 3
+#define SAME_STEPS 4
+// Flow misplaces the outline of a mover, so a cell also tries the vectors from this many cells away,
+// on the diagonals and on the axes. They count for less than its own.
+#define DIAGONAL_CELLS 2
+#define AXIS_CELLS 3
+#define NEIGHBOUR_WEIGHT 0.5f
+// One that differs much must match clearly better, or a plain background would show through a mover.
+#define DETOUR_GREY_PER_PX 0.08f
+#define MAX_DETOUR_GREY 4.0f
+// A frame whose own flow differs from a vector by this much may well show something else there.
+#define AGREEMENT_PX 4.0f
+// What a hidden frame still counts for, beside 1 for one that agrees.
+#define HIDDEN_WEIGHT 0.002f
 
 // One cell in VOTE_EVERY along each axis votes on whether the pair is a scene cut.
 #define VOTE_EVERY 4
@@ -36,36 +47,28 @@ INLINE int2 cells_of(int2 size_px) { return (size_px + 1) >> 1; }
 INLINE float2 in_px(int2 steps) { return convert_float2(steps) * (1.0f / STEPS_PER_PX); }
 INLINE int taxicab(int2 v) { const int2 m = MAGNITUDE(v); return m.x + m.y; }
 
-INLINE bool in_picture(float2 px, int2 size) {
-    return px.x >= -0.5f && px.y >= -0.5f && px.x <= size.x - 0.5f && px.y <= size.y - 0.5f;
-}
-
-// Reads rows of seven bilinear samples, from the top down.
-typedef struct { global const ushort *row; float8 above; float2 fraction; } Scan;
-
-INLINE Scan begin_scan(global const ushort *guide, int2 size, int2 first_px, float2 shift_px) {
-    const int2 at = first_px * PHASES + nearest(shift_px * PHASES);
-    global const ushort *row = patch_at(guide, size, (at & -PHASES) / PHASES);
-    return (Scan){row, load_row(row), convert_float2(at & (PHASES - 1)) * (1.0f / PHASES)};
-}
-
-INLINE float8 next_row(Scan *scan, int2 size) {
-    scan->row += PADDED_PITCH(size);
-    const float8 below = load_row(scan->row), between = scan->above + (below - scan->above) * scan->fraction.y;
-    scan->above = below;
-    return between + (between.s12345677 - between) * scan->fraction.x;
-}
-
-// Of the `side` by `side` pixels (4 or 6) around a cell, if `vector` passes through it at `instant`.
-INLINE float mismatch(Guides guides, int2 cell, int2 vector, float instant, const int side) {
-    const int2 first = 2 * cell + 1 - side / 2;
-    Scan earlier = begin_scan(guides.earlier, guides.size, first, -instant * in_px(vector));
-    Scan later = begin_scan(guides.later, guides.size, first, (1.0f - instant) * in_px(vector));
-    float8 sums = 0;
-#pragma unroll 2
-    for (int y = 0; y < side; y++) sums += as_float8(as_int8(next_row(&earlier, guides.size) - next_row(&later, guides.size)) & INT_MAX);
-    const float2 sum = sums.s01 + sums.s23 + (side > 4 ? sums.s45 : (float2)0);
-    return (sum.x + sum.y) * (1.0f / (side * side));
+// Of the 4x4 pixels around a cell, if `vector` passes through it at `instant`.
+INLINE float mismatch(const Guides *guides, int2 cell, int2 vector, float instant) {
+    const int2 first = (2 * cell - 1) * PHASES;
+    const int4 at = (int4)(first + nearest(in_px(vector) * (-instant * PHASES)), first + nearest(in_px(vector) * ((1.0f - instant) * PHASES)));
+    const float4 fraction = convert_float4(at & (PHASES - 1)) * (1.0f / PHASES);
+    global const ushort *earlier = patch_at(guides->earlier, guides->size, (at.lo & -PHASES) / PHASES);
+    global const ushort *later = patch_at(guides->later, guides->size, (at.hi & -PHASES) / PHASES);
+    const int pitch = PADDED_PITCH(guides->size);
+    // Each row adds its share to the difference above it and to the one below.
+    float8 above = 0.0f;
+    float sum = 0.0f;
+#pragma unroll 1
+    for (int y = 0; y <= 4; y++) {
+        float8 then = load_row(earlier + y * pitch), now = load_row(later + y * pitch);
+        then += (then.s12345677 - then) * fraction.x;
+        now += (now.s12345677 - now) * fraction.z;
+        const float8 lower = then * fraction.y - now * fraction.w, difference = as_float8(as_int8(above + lower) & INT_MAX);
+        const float2 two = difference.s01 + difference.s23;
+        sum += y > 0 ? two.x + two.y : 0.0f;
+        above = then - now - lower;
+    }
+    return sum * (1.0f / 16);
 }
 
 INLINE int2 flow_at(global const float2 *flow, int grid_log2, int2 size_px, int2 px) {
@@ -90,8 +93,8 @@ kernel void rate_vectors(global const ushort *restrict earlier, global const ush
     const Guides guides = {earlier, later, size_px};
     const int2 forward = flow_at(forward_px, grids_log2.x, size_px, 2 * cell);
     const int2 backward = -flow_at(backward_px, grids_log2.y, size_px, 2 * cell);
-    const float forward_grey = mismatch(guides, cell, forward, 0.0f, 4);
-    sources[cell.y * cells.x + cell.x] = (short8)(source(forward, forward_grey), source(backward, mismatch(guides, cell, backward, 1.0f, 4)));
+    const float forward_grey = mismatch(&guides, cell, forward, 0.0f);
+    sources[cell.y * cells.x + cell.x] = (short8)(source(forward, forward_grey), source(backward, mismatch(&guides, cell, backward, 1.0f)));
     if ((cell.x | cell.y) % VOTE_EVERY) return;
 
     // Flow finds a likeness for much of an unrelated picture, but not the same one in both directions.
@@ -99,7 +102,7 @@ kernel void rate_vectors(global const ushort *restrict earlier, global const ush
     const bool returns = taxicab(forward + back) < STEPS_PER_PX + taxicab(forward) / 8;
     const bool lost = forward_grey > (returns ? UNRELATED_GREY : SUSPECT_GREY);
     const Guides itself = {earlier, earlier, size_px};
-    const bool textured = mismatch(itself, cell, (int2)(2, 1) * STEPS_PER_PX, 0.0f, 4) > TEXTURED_GREY;
+    const bool textured = mismatch(&itself, cell, (int2)(2, 1) * STEPS_PER_PX, 0.0f) > TEXTURED_GREY;
     atomic_inc(votes + (lost ? LOST : textured ? FOLLOWED : BLANK));
 }
 
@@ -127,78 +130,65 @@ kernel void carry_vectors(global const short8 *restrict sources, int2 size_px, f
     claim_cells(claims + 1, cells, cell, both.hi, instant - 1.0f);
 }
 
-// One direction's half of the sources and the claims.
-typedef struct { global const short4 *sources; global const uint *claims; int2 cells; } Carried;
+#define AT(cell, cells) (LIMIT((cell).y, 0, (cells).y - 1) * (cells).x + LIMIT((cell).x, 0, (cells).x - 1))
 
-// An unclaimed cell keeps the vector that starts in it.
-INLINE int2 vector_through(Carried carried, int2 cell) {
-    const int2 at = LIMIT(cell, (int2)0, carried.cells - 1);
-    const int index = at.y * carried.cells.x + at.x;
-    const uint claim = carried.claims[2 * index];
-    return convert_int2(carried.sources[2 * (claim ? claim & ((1 << CELL_BITS) - 1) : index)].xy);
+// `direction` is 0 for the forward flow and 1 for the backward. An unclaimed cell keeps the vector
+// that starts in it.
+INLINE int2 vector_through(global const short4 *sources, global const uint *claims, int2 cells, int2 cell, int direction) {
+    const int index = AT(cell, cells);
+    const uint claim = claims[2 * index + direction];
+    return convert_int2(sources[2 * (claim ? claim & ((1 << CELL_BITS) - 1) : index) + direction].xy);
 }
 
-// The cell's own vector, or that of one of four cells around it if that matches clearly better.
-INLINE int2 best_vector(Guides guides, Carried carried, int2 cell, int2 reach, float instant) {
-    const int2 own = vector_through(carried, cell);
-    int2 best = own;
-    float to_beat = -1.0f;
-    // The first rival takes two turns, to rate the cell's own vector. One call needs fewer registers.
-    for (int turn = 0; turn < 4;) {
-        const int2 other = vector_through(carried, cell + reach);
-        const bool differs = taxicab(other - own) >= SAME_STEPS, rates_own = differs && to_beat < 0.0f;
-        const float grey = differs ? mismatch(guides, cell, rates_own ? own : other, instant, 6) : INFINITY;
-        if (rates_own) {
-            to_beat = 0.9f * grey;
-            continue;
-        }
-        best = grey < to_beat ? other : best;
-        to_beat = grey < to_beat ? grey : to_beat;
-        turn++, reach = (int2)(-reach.y, reach.x);
-    }
-    return best;
+// Whether the flow of one frame has `vector` where it would come from, `share` of its length away:
+// from 1 down to 0, which means that the frame shows something else there.
+INLINE float agreement(global const short4 *sources, int2 cells, int2 cell, int2 vector, int direction, float share) {
+    const int2 from = cell + nearest(in_px(vector) * (share / 2));
+    const float apart = taxicab(convert_int2(sources[2 * AT(from, cells) + direction].xy) - vector) * (1.0f / (AGREEMENT_PX * STEPS_PER_PX));
+    return native_recip(1.0f + apart * apart * apart * apart);
 }
 
-// Both frames by their nearness in time, unless the cell lies outside one of them.
-INLINE float2 frame_weights(int2 size_px, int2 cell, int2 vector, float instant) {
-    const float2 centre = convert_float2(2 * cell) + 0.5f;
-    const bool in_earlier = in_picture(centre - instant * in_px(vector), size_px);
-    const bool in_later = in_picture(centre + (1.0f - instant) * in_px(vector), size_px);
-    const float later = in_earlier == in_later ? instant : in_later;
-    return (float2)(1.0f - later, later);
+// The weight keeps the upper half of its bits.
+INLINE uint2 pack_part(int2 vector, float weight, float later_share) {
+    return (uint2)(as_uint(convert_short2(vector)), (as_uint(weight) & 0xffff0000) | (uint)(later_share * FULL_SHARE + 0.5f));
 }
 
-INLINE short4 part(int2 vector, float2 weights) { return convert_short4((int4)(vector, nearest(weights * FULL_WEIGHT))); }
-
+// Where the vectors around a cell differ, it blends them all by how well the frames match along each.
+// That hedges the outlines of movers, where choosing one would be wrong half of the time.
 kernel void plan_cells(global const ushort *restrict earlier, global const ushort *restrict later, int2 size_px,
                        float instant, global const short4 *restrict sources, global const uint *restrict claims,
-                       global const uint *restrict votes, global short8 *restrict plan) {
+                       global const uint *restrict votes, global uint2 *restrict plan) {
     const int2 cell = (int2)(get_global_id(0), get_global_id(1)), cells = cells_of(size_px);
     if (cell.x >= cells.x || cell.y >= cells.y) return;
-    const int index = cell.y * cells.x + cell.x;
-    const Guides guides = {earlier, later, size_px};
-    const Carried forward = {sources, claims, cells}, backward = {sources + 1, claims + 1, cells};
-    const bool from_earlier = claims[2 * index] != 0, from_later = claims[2 * index + 1] != 0;
-    short8 parts = 0;
-
+    const int index = cell.y * cells.x + cell.x, plane = cells.x * cells.y;
     if (instant == 0.0f || instant == 1.0f || is_cut(votes)) {
-        parts.lo = part((int2)0, instant == 1.0f ? (float2)(0, 1) : (float2)(1, 0));
-    } else if (from_earlier != from_later) {
-        // What only one frame's flow reaches is hidden in the other frame.
-        parts.lo = from_earlier ? part(vector_through(forward, cell), (float2)(1, 0)) : part(vector_through(backward, cell), (float2)(0, 1));
-    } else {
-        // The two directions look around along different lines.
-        const int2 first = best_vector(guides, forward, cell, (int2)(REACH_CELLS + 1, 0), instant);
-        const int2 second = best_vector(guides, backward, cell, (int2)REACH_CELLS, instant);
-        if (taxicab(first - second) < SAME_STEPS) {
-            const int2 mean = (first + second) / 2;
-            parts.lo = part(mean, frame_weights(size_px, cell, mean, instant));
-        } else {
-            const float2 grey = NOISE_GREY + (float2)(mismatch(guides, cell, first, instant, 4), mismatch(guides, cell, second, instant, 4));
-            const float2 trust = (float2)(1.0f - instant, instant) / (grey * grey), share = trust / (trust.x + trust.y);
-            parts = (short8)(part(first, share.x * frame_weights(size_px, cell, first, instant)),
-                             part(second, share.y * frame_weights(size_px, cell, second, instant)));
-        }
+        plan[index] = pack_part((int2)0, 1.0f, instant == 1.0f);
+        plan[plane + index] = 0;
+        return;
     }
-    plan[index] = parts;
+    const Guides guides = {earlier, later, size_px};
+    const int2 forward = vector_through(sources, claims, cells, cell, 0), backward = vector_through(sources, claims, cells, cell, 1);
+    const bool agreed = taxicab(forward - backward) < SAME_STEPS;
+    int count = 0;
+    // Eight neighbours while there is room, then the cell's own one or two.
+#pragma unroll 1
+    for (int turn = 0; turn < (agreed ? 9 : 10); turn++) {
+        int2 vector = agreed ? (forward + backward) / 2 : turn == 8 ? forward : backward;
+        float grey = NOISE_GREY;
+        if (turn < 8) {
+            const int2 corner = (int2)(turn & 1 ? 1 : -1, turn & 2 ? 1 : -1);
+            const int2 reach = turn < 4 ? corner * DIAGONAL_CELLS : (int2)(corner.x - corner.y, corner.x + corner.y) / 2 * AXIS_CELLS;
+            vector = vector_through(sources, claims, cells, cell + reach, (turn ^ turn >> 1) & 1);
+            const int detour = min(taxicab(vector - forward), taxicab(vector - backward));
+            if (count == PARTS - 2 || detour < SAME_STEPS) continue;
+            grey += LIMIT(detour * (DETOUR_GREY_PER_PX / STEPS_PER_PX), 0.0f, MAX_DETOUR_GREY);
+        }
+        const float2 seen = (float2)(agreement(sources, cells, cell, vector, 0, -instant), agreement(sources, cells, cell, vector, 1, 1.0f - instant));
+        const float2 frames = (float2)(1.0f - instant, instant) * (seen + HIDDEN_WEIGHT);
+        const bool alone = turn == 8 && agreed && count == 0;
+        if (!alone) grey += mismatch(&guides, cell, vector, instant);
+        const float prior = (turn < 8 ? NEIGHBOUR_WEIGHT : agreed ? 2.0f : 1.0f) * (HIDDEN_WEIGHT + seen.x + seen.y);
+        plan[count++ * plane + index] = pack_part(vector, prior * native_recip(grey * grey * grey), frames.y / (frames.x + frames.y));
+    }
+    if (count < PARTS) plan[count * plane + index] = 0;
 }

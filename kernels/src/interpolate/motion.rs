@@ -7,6 +7,10 @@ use crate::{Buffer, Device, Error, Result, Size};
 
 /// Pixels along the side of a cell. The kernels are written for this size.
 pub(super) const CELL: usize = 2;
+/// The most vectors that a cell blends.
+pub(super) const PARTS: usize = 6;
+/// The bytes of a cell's plan that are used, on average: most have one part and its end.
+pub(super) const PLAN_BYTES: usize = 24;
 
 /// The layouts are described in `motion.cl`.
 pub(super) struct Motion {
@@ -14,7 +18,7 @@ pub(super) struct Motion {
     sources: Buffer<[i16; 8]>,
     votes: Buffer<u32>,
     claims: Buffer<[u32; 2]>,
-    plan: Buffer<[i16; 8]>,
+    plan: Buffer<[u32; 2]>,
     rate: Kernel,
     carry: Kernel,
     choose: Kernel,
@@ -28,7 +32,7 @@ impl Motion {
             sources: device.buffer(cells)?,
             votes: device.buffer(3)?,
             claims: device.buffer(cells)?,
-            plan: device.buffer(cells)?,
+            plan: device.buffer(PARTS * cells)?,
             rate: program.kernel("rate_vectors")?,
             carry: program.kernel("carry_vectors")?,
             choose: program.kernel("plan_cells")?,
@@ -63,7 +67,7 @@ impl Motion {
         )
     }
 
-    pub fn plan(&self, [earlier, later]: &[Frame; 2], instant: f32) -> Result<&Buffer<[i16; 8]>> {
+    pub fn plan(&self, [earlier, later]: &[Frame; 2], instant: f32) -> Result<&Buffer<[u32; 2]>> {
         self.claims.clear()?;
         launch!(self.carry, self.grid(),
             sources: &self.sources,
@@ -71,7 +75,9 @@ impl Motion {
             instant: instant,
             claims: &self.claims,
         )?;
-        launch!(self.choose, self.grid(),
+        // Both guides, and for each cell its sources and claims.
+        let bytes = 4 * self.size.area() + (24 + PLAN_BYTES) * self.size.cells(CELL, CELL).area();
+        launch!(self.choose, self.grid().moving(bytes).looping(4),
             earlier: &earlier.guide,
             later: &later.guide,
             size_px: self.size,

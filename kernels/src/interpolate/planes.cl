@@ -1,11 +1,14 @@
 // Unpacked planes: 16 bits a sample, with the border repeated for MARGIN samples on every side.
 
+// Compilers take a vload apart into single samples, and leave these whole.
 #if SHAPE_ROWS
-// CPU runtimes take a vload apart into single samples.
 typedef ushort8 __attribute__((aligned(2))) UnalignedRow;
 #define load_row(at) convert_float8(convert_int8(*(global const UnalignedRow *)(at)))
 #else
-#define load_row(at) convert_float8(vload8(0, at))
+typedef ushort4 __attribute__((aligned(2))) UnalignedHalfRow;
+INLINE float8 load_row(global const ushort *at) {
+    return (float8)(convert_float4(*(global const UnalignedHalfRow *)at), convert_float4(*(global const UnalignedHalfRow *)(at + 4)));
+}
 #endif
 
 #define PADDED_PITCH(size) PITCH((size).x + 2 * MARGIN)
@@ -29,8 +32,8 @@ kernel void unpack_component(global const uchar *restrict plane, int pitch_bytes
     if (x >= size.x + MARGIN || y >= size.y + MARGIN) return;
     global const uchar *row = plane + LIMIT(y, 0, size.y - 1) * pitch_bytes + offset_bytes;
     global ushort *to = unpacked + (y + MARGIN) * PADDED_PITCH(size) + x + MARGIN;
-    if (step_bytes == 1 && x >= 0 && x + 8 <= size.x) {
-        *(global ushort8 *)to = convert_ushort8(vload8(0, row + x));
+    if (step_bytes == 1 && offset_bytes == 0 && x >= 0 && x + 8 <= size.x) {
+        *(global uint4 *)to = as_uint4(convert_ushort8(as_uchar8(*(global const uint2 *)(row + x))));
         return;
     }
     for (int i = 0; i < 8; i++) {

@@ -17,8 +17,15 @@ INLINE float4 sample_cell(global const ushort *plane, int2 size, int2 first, flo
     return pairs.even + pairs.odd;
 }
 
+// 1 for those of the 2x2 samples that lie in the picture, and next to nothing half a sample outside.
+INLINE float4 presence(int2 first, float2 shift, int2 size) {
+    const float4 at = (convert_float2(first) + shift).xxyy + (float4)(0, 1, 0, 1), before_end = convert_float2(size - 1).xxyy - at;
+    const float4 ramp = 2.0f * (at < before_end ? at : before_end) + 1.0f, along = LIMIT(ramp, (float4)1e-3f, (float4)1.0f);
+    return along.xyxy * along.zzww;
+}
+
 // A work-item makes the samples of one cell: two along an axis, or one where that is halved.
-kernel void render_component(global const short4 *restrict plan, int2 frame_px, float instant,
+kernel void render_component(global const uint2 *restrict plan, int2 frame_px, float instant,
                              global const ushort *restrict earlier, global const ushort *restrict later,
                              int2 halved, global const float8 *restrict filters,
                              global uchar *restrict plane, int pitch_bytes, int offset_bytes, int step_bytes, int bits) {
@@ -27,15 +34,20 @@ kernel void render_component(global const short4 *restrict plan, int2 frame_px, 
     const int2 size = (frame_px + halved) >> halved, first = 2 * cell >> halved;
     const float2 scale = halved > 0 ? (float2)0.5f : (float2)1.0f;
     float4 sum = 0;
-    int weights = 0;
-    for (int i = 0; i < 2; i++) {
-        const int4 part = convert_int4(plan[2 * (cell.y * cells.x + cell.x) + i]);
-        const float2 motion = scale * in_px(part.xy);
-        if (part.z) sum += (float)part.z * sample_cell(earlier, size, first, -instant * motion, filters);
-        if (part.w) sum += (float)part.w * sample_cell(later, size, first, (1.0f - instant) * motion, filters);
-        weights += part.z + part.w;
+    float weights = 0;
+#pragma unroll 1
+    for (int i = 0; i < PARTS; i++) {
+        const uint2 part = plan[(i * cells.y + cell.y) * cells.x + cell.x];
+        if (part.y == 0) break;
+        const float2 motion = scale * in_px(convert_int2(as_short2(part.x))), back = -instant * motion, on = motion + back;
+        const float weight = as_float(part.y & 0xffff0000), later_share = (part.y & 0xffff) * (1.0f / FULL_SHARE);
+        const float4 of_later = later_share * presence(first, on, size);
+        const float4 share = of_later / (of_later + (1.0f - later_share) * presence(first, back, size));
+        sum += weight * (1.0f - share) * sample_cell(earlier, size, first, back, filters);
+        sum += weight * share * sample_cell(later, size, first, on, filters);
+        weights += weight;
     }
-    const float4 mean = sum / (float)weights + 0.5f, most = (1 << bits) - 1;
+    const float4 mean = sum / weights + 0.5f, most = (1 << bits) - 1;
     const int4 values = convert_int4(LIMIT(mean, (float4)0, most)) << (bits == 8 ? 0 : 16 - bits);
     const int2 count = LIMIT(size - first, (int2)1, 2 - halved);
 #pragma unroll
