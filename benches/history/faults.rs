@@ -19,10 +19,11 @@ use crate::support::daemon::{Daemon, seq};
 use crate::support::{Scratch, faults, flowsentry, wait_for};
 
 const MAX_BYTES: u64 = 1_000_000;
+const KEEP: &str = "3m";
 const EVENTS: &str = "flowsentry/+/cameras/+/events";
 /// After so many faults all are mended until a crossing is stored, so that the next meet traffic.
-const FAULTS_PER_ROUND: u32 = 25;
-const LONGEST_PAUSE_MS: u32 = 200;
+const FAULTS_PER_ROUND: u32 = 10;
+const LONGEST_PAUSE_MS: u32 = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {
@@ -36,15 +37,16 @@ enum Fault {
     CameraFallsSilent,
 }
 
-const FAULTS: [Fault; 8] = [
-    Fault::Kill,
-    Fault::FullDisk,
-    Fault::HangingDisk,
-    Fault::BrokerHangsUp,
-    Fault::BrokerStalls,
-    Fault::BrokerRestarts,
-    Fault::CameraHangsUp,
-    Fault::CameraFallsSilent,
+/// With their weights. A fault that ends the video is rarer, since no event comes for seconds.
+const FAULTS: [(Fault, usize); 8] = [
+    (Fault::Kill, 2),
+    (Fault::FullDisk, 4),
+    (Fault::HangingDisk, 3),
+    (Fault::BrokerHangsUp, 3),
+    (Fault::BrokerStalls, 3),
+    (Fault::BrokerRestarts, 3),
+    (Fault::CameraHangsUp, 1),
+    (Fault::CameraFallsSilent, 1),
 ];
 
 struct Site {
@@ -65,12 +67,15 @@ struct Site {
 pub fn soak(count: u32, seed: u8) {
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
     let (mut site, mut caused) = (Site::start(), BTreeMap::<_, u32>::new());
+    let faults = FAULTS.map(|(fault, weight)| vec![fault; weight]).concat();
     for number in 0..count {
         if number % FAULTS_PER_ROUND == 0 {
             site.recover();
+        }
+        if number % 100 == 0 {
             println!("{number} faults, {} events stored", site.stored.len());
         }
-        let fault = FAULTS[random.next_u32() as usize % FAULTS.len()];
+        let fault = faults[random.next_u32() as usize % faults.len()];
         *caused.entry(fault).or_default() += 1;
         site.cause(fault);
         sleep(Duration::from_millis(
@@ -138,7 +143,7 @@ impl Site {
 
     fn start_daemon(&mut self) {
         let config = format!(
-            "mqtt.url = '{}'\nhistory.max-size = '{MAX_BYTES}B'\n[cameras.yard]\nuri = '{}'\n{}",
+            "mqtt.url = '{}'\nhistory = {{ max-size = '{MAX_BYTES}B', keep = '{KEEP}' }}\n[cameras.yard]\nuri = '{}'\n{}",
             self.gate.url(),
             self.camera.uri(),
             many_lines()

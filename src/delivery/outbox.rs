@@ -24,7 +24,9 @@ struct Queue {
 
 impl Queue {
     fn unsent(&self) -> Option<&(Entry, Instant)> {
-        let sent = (self.entries).partition_point(|(entry, _)| entry.id <= self.sent_through);
+        let sent = self
+            .entries
+            .partition_point(|(entry, _)| entry.id <= self.sent_through);
         self.entries.get(sent)
     }
 }

@@ -115,7 +115,8 @@ impl Sender<'_> {
                 );
                 logged = Some((problem.clone(), Instant::now()));
             }
-            (self.shared).change(|state| state.connection = Connection::Down(problem));
+            self.shared
+                .change(|state| state.connection = Connection::Down(problem));
             let stop = self.shared.wait_async(|state| state.stopping);
             if timeout(reconnects.next_delay(), stop).await.is_ok() {
                 return;
@@ -192,7 +193,9 @@ impl Sender<'_> {
             return false;
         }
         let status = self.route.topics.node("status");
-        (state.latest).put(Class::NodeStatus, status, availability(false));
+        state
+            .latest
+            .put(Class::NodeStatus, status, availability(false));
         let goodbye = self.window.admit(&mut state, holds_events);
         goodbye.inspect(|message| link.publish(message)).is_none()
     }

@@ -140,7 +140,8 @@ impl Window {
         {
             return None;
         }
-        let entry = (state.outbox)
+        let entry = state
+            .outbox
             .next(|camera| is_open(&topics.events(camera)) && !behind_snapshot.contains(&camera))?;
         let payload = Arc::clone(&entry.payload);
         let message = Message::new(Class::Event, topics.events(&entry.camera), payload);

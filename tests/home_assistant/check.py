@@ -86,14 +86,14 @@ class Site:
     def start(self, name: str) -> None:
         host = Path(__file__).with_name("assistant.py")
         mosquitto = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
-        command = {
+        commands: dict[str, list[object]] = {
             "broker": [mosquitto, "-c", self.folder / "mosquitto.conf"],
             "daemon": [self.binary, "run", "--config", self.folder / "config.toml"],
             "assistant": [sys.executable, host, self.folder / "assistant", self.port],
-        }[name]
+        }
         with (self.folder / f"{name}.log").open("a") as log:
             self.processes[name] = subprocess.Popen(
-                [str(word) for word in command],
+                [str(word) for word in commands[name]],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

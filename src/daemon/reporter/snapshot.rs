@@ -2,7 +2,7 @@
 
 use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::*;
-use embedded_graphics::primitives::{Polyline, PrimitiveStyle};
+use embedded_graphics::primitives::{Polyline, Rectangle};
 
 use crate::config::{self, Camera};
 use crate::event::Event;
@@ -25,9 +25,11 @@ pub(super) fn jpeg(
     for event in events {
         let corners = outline(camera, event).unwrap_or_default().into_iter();
         let corners: Vec<_> = corners.map(|at| picture.locate(at.0, at.1)).collect();
-        let Ok(()) = Polyline::new(&corners)
-            .into_styled(PrimitiveStyle::with_stroke(LINE_OR_ZONE_COLOUR, stroke))
-            .draw(&mut picture);
+        // The library's own thick lines overflow on long edges.
+        for point in Polyline::new(&corners).points() {
+            let dot = Rectangle::with_center(point, Size::new_equal(stroke));
+            let Ok(()) = picture.fill_solid(&dot, LINE_OR_ZONE_COLOUR);
+        }
     }
     for track in events.iter().filter_map(|event| event.details.track) {
         picture.outline(track.bounds, TRACK_COLOUR, stroke);
@@ -43,4 +45,39 @@ fn outline(camera: &Camera, event: &Event) -> Option<Vec<config::Point>> {
     }
     let polygon = &camera.zones.get(event.details.zone.as_deref()?)?.polygon;
     Some(polygon.iter().chain(polygon.first()).copied().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use gst_video::{VideoFormat, VideoInfo};
+    use serde_json::json;
+
+    use super::*;
+    use crate::event::Kind;
+    use crate::history::tests::event;
+
+    #[test]
+    fn a_large_picture_shows_the_events_own_line_or_zone() {
+        gst::init().unwrap();
+        let info = VideoInfo::builder(VideoFormat::Gray8, 1280, 2276)
+            .build()
+            .unwrap();
+        let frame = gst::Sample::builder()
+            .caps(&info.to_caps().unwrap())
+            .buffer(&gst::Buffer::from_slice(vec![0; info.size()]))
+            .build();
+        let camera = serde_json::from_value(json!({
+            "lines": {"gate": {"from": [0.5, 1], "to": [0.5, 0]}},
+            "zones": {"porch": {"polygon": [[0.1, 0], [1, 0], [1, 1], [0.1, 1]]}},
+        }));
+        let camera: Camera = camera.unwrap();
+        for (kind, expected) in [
+            (Kind::LineCross, [true, false]),
+            (Kind::ZoneEnter, [false, true]),
+        ] {
+            let jpeg = jpeg(&frame, &camera, &[&event("yard", kind, 1)]).unwrap();
+            let picture = image::load_from_memory(&jpeg).unwrap().into_rgb8();
+            assert_eq!([640, 128].map(|x| picture[(x, 100)][0] > 128), expected);
+        }
+    }
 }

@@ -160,7 +160,8 @@ impl State {
     pub(super) fn set_armed(&mut self, camera: &str, armed: bool) -> bool {
         let exists = self.layout(camera).is_some();
         if exists {
-            (self.journal).update(camera, |record| record.disarmed = !armed);
+            self.journal
+                .update(camera, |record| record.disarmed = !armed);
             self.publish_state(camera);
         }
         exists

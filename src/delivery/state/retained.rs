@@ -45,12 +45,13 @@ impl State {
             if let Some(discovery) = route.discovery() {
                 record.retired = record.retired.with(&gone).without(&layout);
                 let payload = discovery.camera_payload(camera, &layout, &record.retired);
-                (self.latest).put(Class::Discovery, discovery.camera_topic(camera), &payload);
+                self.latest
+                    .put(Class::Discovery, discovery.camera_topic(camera), &payload);
             }
             record.layout = Some(layout);
         });
         // If the camera was gone for a while, its next snapshot must not be erased.
-        (self.latest).forget(&route.topics.camera(camera, "snapshot"));
+        self.latest.forget(&route.topics.camera(camera, "snapshot"));
         self.erase_counts(camera, &gone);
         self.publish_state(camera);
     }
@@ -63,7 +64,8 @@ impl State {
         self.outbox.clear_snapshots(camera);
         self.latest.forget(&route.topics.camera(camera, "tracks"));
         let (own, events) = (route.topics.camera(camera, ""), route.topics.events(camera));
-        (self.refused).clear_unless(|topic| !topic.starts_with(&own) || topic == events);
+        self.refused
+            .clear_unless(|topic| !topic.starts_with(&own) || topic == events);
         self.erase_counts(camera, &layout);
         for leaf in LEAVES {
             self.erase(route.topics.camera(camera, leaf));
@@ -130,7 +132,8 @@ impl State {
         {
             for camera in self.known_cameras() {
                 if discovery.camera_topic(&camera) == message.topic {
-                    (self.journal).update(&camera, |record| record.retired = Layout::default());
+                    self.journal
+                        .update(&camera, |record| record.retired = Layout::default());
                 }
             }
         }
