@@ -173,11 +173,11 @@ impl Discovery<'_> {
             let occupancy = json!({
                 "p": "binary_sensor", "name": format!("{zone} occupancy"),
                 "device_class": "occupancy", "state_topic": topic,
-                "value_template": "{{ 'ON' if value_json.count > 0 else 'OFF' }}",
+                "value_template": template("('ON' if value_json.count > 0 else 'OFF')"),
             });
             let count = json!({
                 "p": "sensor", "name": format!("{zone} count"), "state_class": "measurement",
-                "state_topic": topic, "value_template": "{{ value_json.count }}",
+                "state_topic": topic, "value_template": template("value_json.count"),
             });
             components.push((format!("zone_{key}_occupancy"), occupancy));
             components.push((format!("zone_{key}_count"), count));
@@ -198,7 +198,7 @@ impl Discovery<'_> {
                 let count = json!({
                     "p": "sensor", "name": format!("{line} {}", way.replace('_', " ")),
                     "state_class": "total_increasing", "state_topic": self.topics.line(camera, line),
-                    "value_template": format!("{{{{ value_json.{way} }}}}"),
+                    "value_template": template(&format!("value_json.{way}")),
                 });
                 components.push((format!("line_{key}_{way}"), count));
             }
@@ -209,6 +209,11 @@ impl Discovery<'_> {
 
 const AS_EVENT: &str = "{{ dict(value_json, event_type=value_json.type) | to_json }}";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// An entity may see its topic being cleared just before it is removed itself.
+fn template(expression: &str) -> String {
+    format!("{{{{ {expression} if value_json is defined else None }}}}")
+}
 
 fn origin() -> Value {
     json!({"name": "flowsentry", "sw": VERSION})
