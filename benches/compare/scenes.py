@@ -11,6 +11,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from . import hard_scenes
+
 Array: TypeAlias = NDArray[Any]
 
 SAMPLES = Path("/usr/share/doc/opencv-doc/examples/data")
@@ -134,6 +136,8 @@ def made_flow() -> Iterator[Scene]:
     for seed, reach_px in enumerate([3, 6, 10, 16]):
         collage = Collage(seed, reach_px)
         yield collage.scene(collage.flow())
+    for pair in hard_scenes.pairs(SAMPLES):
+        yield Scene(*pair)
 
 
 def made_stereo() -> Iterator[Scene]:

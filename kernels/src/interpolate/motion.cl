@@ -20,7 +20,7 @@
 // A source claims a cell if it covers this much of its width and of its height.
 #define MIN_COVER 0.125f
 // Vectors closer than this, along both axes together, are the same motion.
-#define SAME_STEPS 4
+#define SAME_STEPS 8
 // Flow misplaces the outline of a mover, so a cell also tries the vectors from this many cells away,
 // on the diagonals and on the axes. They count for less than its own.
 #define DIAGONAL_CELLS 2
@@ -106,8 +106,9 @@ kernel void rate_vectors(global const ushort *restrict earlier, global const ush
     atomic_inc(votes + (lost ? LOST : textured ? FOLLOWED : BLANK));
 }
 
+// Flow follows next to nothing across a cut, but may lose half of a fast drive.
 // Blank cells, such as sky and black bars, match across a cut too, so they count for little.
-INLINE bool is_cut(global const uint *votes) { return votes[LOST] > votes[FOLLOWED] + votes[BLANK] / 4; }
+INLINE bool is_cut(global const uint *votes) { return votes[LOST] > 2 * votes[FOLLOWED] + votes[BLANK] / 4; }
 
 INLINE void claim_cells(global uint *claims, int2 cells, int2 cell, short4 source, float share) {
     const int2 at = cell * PHASES + nearest(in_px(convert_int2(source.xy)) * (share * PHASES / 2));
