@@ -17,7 +17,12 @@ mod quality;
 pub mod rectify;
 pub mod stereo;
 
-pub use device::{Access, Buffer, Device, DeviceInfo, KernelUsage, Mapping, Pool, Shape, Usage};
+pub use device::{
+    Access, Buffer, Device, DeviceInfo, KernelShape, KernelUsage, Mapping, Pool, Usage,
+};
 pub use error::{Error, Result};
 pub use frame::{Image, ImagePool, PixelLayout, Size, Uploader};
 pub use quality::Quality;
+
+/// The earlier name of [`KernelShape`].
+pub type Shape = KernelShape;

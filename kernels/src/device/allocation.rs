@@ -48,7 +48,7 @@ const NO_EVENTS: Option<&core::Event> = None;
 impl Allocation {
     /// Takes `raw`, which is at least one byte longer than `bytes` if it is ever mapped.
     pub(super) fn new(device: &Device, raw: core::Mem, bytes: usize) -> Self {
-        device.context.meter.allocate(bytes);
+        device.context.counter.allocate(bytes);
         Self {
             host: Mutex::default(),
             raw: Handle::new(raw),
@@ -115,7 +115,7 @@ impl Allocation {
                 false => self.stage(&mut host, access),
             };
             shown.inspect_err(|_| device.lend(&self.users, None))?;
-            device.context.meter.transferred(writing, self.bytes);
+            device.context.counter.transferred(writing, self.bytes);
         }
         host.mappings += 1;
         host.writing = writing;
@@ -222,7 +222,7 @@ impl Drop for Allocation {
             }
             let _ = self.unmap_memory(staging, region);
         }
-        self.device.context.meter.release(self.bytes);
+        self.device.context.counter.release(self.bytes);
     }
 }
 

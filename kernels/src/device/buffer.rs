@@ -43,10 +43,10 @@ impl Device {
     }
 
     fn allocate<T: Pod>(&self, len: usize, flags: core::MemFlags) -> Result<Buffer<T>> {
-        let (info, meter) = (self.info(), &self.context.meter);
+        let (info, counter) = (self.info(), &self.context.counter);
         let bytes = len.saturating_mul(size_of::<T>());
         let padded = bytes.saturating_add(SLACK_BYTES);
-        let in_all = meter.allocated_bytes().saturating_add(padded as u64);
+        let in_all = counter.allocated_bytes().saturating_add(padded as u64);
         // Kernels index with `int`.
         let one_buffer = info
             .max_buffer_bytes
@@ -139,7 +139,7 @@ impl<T: Pod> Buffer<T> {
         let size = Size::new(size.width * size_of::<T>(), size.height);
         let steps = [stride, pitch].map(|step| step * size_of::<T>());
         (self.allocation).write_rows(bytemuck::cast_slice(values), steps, size)?;
-        self.device().context.meter.transferred(true, size.area());
+        self.device().context.counter.transferred(true, size.area());
         Ok(())
     }
 
@@ -148,7 +148,7 @@ impl<T: Pod> Buffer<T> {
         let bytes = self.allocation.bytes;
         self.device()
             .context
-            .meter
+            .counter
             .launched("clear", bytes, 0, core::Event::null());
         // The slack has room for the last word.
         self.allocation.zero(bytes + size_of::<u32>())
@@ -167,16 +167,16 @@ impl<T: Pod> Buffer<T> {
                 "the source is on another OpenCL device".into(),
             ));
         }
-        let meter = &device.context.meter;
+        let counter = &device.context.counter;
         let (none, mut event) = (None::<core::Event>, core::Event::null());
-        let done = meter.is_timed().then_some(&mut event);
+        let done = counter.is_timed().then_some(&mut event);
         let mut uses = [(&from.users, Use::Read), (&to.users, Use::Write)];
         device.enqueue(&mut uses, |queue| {
             core::enqueue_copy_buffer::<u8, _, _, _>(
                 queue, &*from.raw, &*to.raw, 0, 0, bytes, none, done,
             )
         })?;
-        meter.launched("copy", 2 * bytes, 0, event);
+        counter.launched("copy", 2 * bytes, 0, event);
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use crate::{Error, Result};
 /// The form of kernel that suits a kind of hardware.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Shape {
+pub enum KernelShape {
     /// A CPU: few work-items, each running wide vectors along rows.
     Rows,
     /// A GPU with local memory of its own (Intel, NVIDIA, AMD): work-groups share tiles.
@@ -16,7 +16,7 @@ pub enum Shape {
     Direct,
 }
 
-impl Shape {
+impl KernelShape {
     pub const ALL: [Self; 3] = [Self::Rows, Self::Tiles, Self::Direct];
 
     pub(super) fn from_environment() -> Result<Option<Self>> {
@@ -52,7 +52,7 @@ pub struct DeviceInfo {
     /// maps a copy.
     pub maps_in_place: bool,
     /// The shape that suits it.
-    pub shape: Shape,
+    pub shape: KernelShape,
     pub(super) driver_traits: DriverTraits,
 }
 
@@ -132,9 +132,9 @@ fn describe(platform: core::PlatformId, id: core::DeviceId) -> Option<DeviceInfo
     // Simulators claim every type at once.
     let is_gpu = kind.contains(core::DEVICE_TYPE_GPU);
     let shape = match (is_gpu, ask!(LocalMemType)) {
-        (false, _) => Shape::Rows,
-        (true, core::DeviceLocalMemType::Local) => Shape::Tiles,
-        (true, _) => Shape::Direct,
+        (false, _) => KernelShape::Rows,
+        (true, core::DeviceLocalMemType::Local) => KernelShape::Tiles,
+        (true, _) => KernelShape::Direct,
     };
     let name = ask!(Name).trim().to_owned();
     let platform = core::get_platform_info(platform, core::PlatformInfo::Name);
@@ -156,7 +156,7 @@ fn describe(platform: core::PlatformId, id: core::DeviceId) -> Option<DeviceInfo
         maps_in_place: unified_memory && platform != "rusticl",
         // Mesa reports dedicated local memory for every GPU.
         shape: if name.contains("Mali") {
-            Shape::Direct
+            KernelShape::Direct
         } else {
             shape
         },
@@ -191,7 +191,7 @@ mod tests {
             unified_memory: true,
             maps_in_place: true,
             driver_traits: DriverTraits::default(),
-            shape: Shape::Rows,
+            shape: KernelShape::Rows,
         }
     }
 

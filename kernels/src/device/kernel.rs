@@ -5,7 +5,7 @@ use ocl::core::{self, ArgVal};
 use super::allocation::Allocation;
 use super::queues::Use;
 use super::signature::Parameter;
-use super::{Buffer, Device, Handle, Shape, turn};
+use super::{Buffer, Device, Handle, KernelShape, turn};
 use crate::{Error, Result, Size};
 
 /// Enqueues a kernel: `launch!(self.blur, Grid::over(size), source: &image, size_px: size)?`.
@@ -179,7 +179,7 @@ impl Kernel {
             return Err(self.fault(format!("a group of {group:?} is past the limit of {limit}")));
         }
         let [width, height] = [0, 1].map(|axis| grid.items[axis].next_multiple_of(group[axis]));
-        let meter = &self.device.context.meter;
+        let counter = &self.device.context.counter;
         let mut event = core::Event::null();
         // SAFETY: every argument has just been set to a value of its declared type, and the
         // kernels, all of them this crate's own, stay within the sizes that they are given.
@@ -192,23 +192,27 @@ impl Kernel {
                 &[width, height, 1],
                 Some([group[0], group[1], 1]),
                 None::<core::Event>,
-                meter.is_timed().then_some(&mut event),
+                counter.is_timed().then_some(&mut event),
             )
         })?;
         let bytes = grid.bytes.unwrap_or(buffer_bytes);
         let item_turns = grid.items[0] * grid.items[1] * grid.turns;
-        meter.launched(self.name, bytes, item_turns, event);
+        counter.launched(self.name, bytes, item_turns, event);
         Ok(())
     }
 
     /// Independent of the frame size, since CPU runtimes compile once for each group size.
     fn default_group(&self, items: [usize; 2]) -> [usize; 2] {
         let hardware = self.device.info().shape;
-        let wanted = if hardware == Shape::Tiles { 128 } else { 64 };
+        let wanted = if hardware == KernelShape::Tiles {
+            128
+        } else {
+            64
+        };
         let size = 1 << wanted.min(self.max_group_size).max(1).ilog2();
         let width = match (items[1], hardware) {
             (1, _) => size,
-            (_, Shape::Tiles) => size.min(32),
+            (_, KernelShape::Tiles) => size.min(32),
             _ => size.min(16),
         };
         [width, size / width]

@@ -27,7 +27,7 @@ use ocl::core;
 
 pub use allocation::Access;
 pub use buffer::Buffer;
-pub use choice::{DeviceInfo, Shape};
+pub use choice::{DeviceInfo, KernelShape};
 pub(crate) use dma_buf::{DmaBufs, Imported};
 pub(crate) use kernel::{Arg, Grid, Kernel, launch};
 pub use mapping::Mapping;
@@ -43,14 +43,14 @@ static OPEN_CONTEXTS: Mutex<Vec<Weak<Context>>> = Mutex::new(Vec::new());
 #[derive(Clone)]
 pub struct Device {
     context: Arc<Context>,
-    shape: Shape,
+    shape: KernelShape,
 }
 
 struct Context {
     platform: core::PlatformId,
     id: core::DeviceId,
     info: DeviceInfo,
-    meter: usage::Meter,
+    counter: usage::UsageCounter,
     programs: program::Built,
     queues: queues::Queues,
     raw: Handle<core::Context>,
@@ -78,7 +78,7 @@ impl Device {
         let usable = open.iter().rev().filter_map(Weak::upgrade).find(|context| {
             context.id == chosen.id
                 && !context.failed.load(Ordering::Relaxed)
-                && (context.meter.is_timed() || !profiled)
+                && (context.counter.is_timed() || !profiled)
         });
         let context = match usable {
             Some(context) => context,
@@ -88,7 +88,7 @@ impl Device {
                 context
             }
         };
-        let shape = Shape::from_environment()?.unwrap_or(context.info.shape);
+        let shape = KernelShape::from_environment()?.unwrap_or(context.info.shape);
         Ok(Self { context, shape })
     }
 
@@ -103,12 +103,12 @@ impl Device {
     }
 
     /// The form of the kernels that algorithms made from this handle use.
-    pub fn shape(&self) -> Shape {
+    pub fn shape(&self) -> KernelShape {
         self.shape
     }
 
     /// The same device and context, running the kernels meant for another kind of hardware.
-    pub fn with_shape(&self, shape: Shape) -> Self {
+    pub fn with_shape(&self, shape: KernelShape) -> Self {
         let context = self.context.clone();
         Self { context, shape }
     }
@@ -121,7 +121,7 @@ impl Device {
     /// What the context has done since the last call. Waits for the enqueued work.
     pub fn take_usage(&self) -> Result<Usage> {
         self.finish()?;
-        Ok(self.context.meter.take())
+        Ok(self.context.counter.take())
     }
 
     /// A context is not trusted again after a failed call.
@@ -148,7 +148,7 @@ impl Context {
             id: chosen.id,
             queues: queues::Queues::new(&chosen.info)?,
             info: chosen.info,
-            meter: usage::Meter::new(profiled),
+            counter: usage::UsageCounter::new(profiled),
             programs: program::Built::default(),
             raw: Handle::new(raw),
             failed: AtomicBool::new(false),
@@ -160,7 +160,7 @@ impl Drop for Context {
     fn drop(&mut self) {
         // A runtime that still works while the process exits can crash it.
         if self.queues.drain().is_ok() && usage::report_wanted() {
-            eprintln!("{}", self.meter.take());
+            eprintln!("{}", self.counter.take());
         }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use ocl::core;
 
-use super::{Device, Handle, Kernel, Shape, cache, lock, signature};
+use super::{Device, Handle, Kernel, KernelShape, cache, lock, signature};
 use crate::{Error, Result};
 
 const OPTIONS: &std::ffi::CStr = c"-cl-std=CL1.2 -cl-denorms-are-zero";
@@ -33,9 +33,9 @@ impl Device {
     ) -> Result<Program> {
         let mut source = String::new();
         let shapes = [
-            ("SHAPE_ROWS", Shape::Rows),
-            ("SHAPE_TILES", Shape::Tiles),
-            ("SHAPE_DIRECT", Shape::Direct),
+            ("SHAPE_ROWS", KernelShape::Rows),
+            ("SHAPE_TILES", KernelShape::Tiles),
+            ("SHAPE_DIRECT", KernelShape::Direct),
         ]
         .map(|(name, shape)| (name, i64::from(shape == self.shape)));
         // Shapes that a source does not tell apart share one program.

@@ -183,7 +183,7 @@ impl Device {
         };
         let queue = Queue {
             index,
-            work: create((context.meter.is_timed()).then_some(core::QUEUE_PROFILING_ENABLE))?,
+            work: create((context.counter.is_timed()).then_some(core::QUEUE_PROFILING_ENABLE))?,
             host: create(None)?,
             batches: Mutex::default(),
         };

@@ -80,22 +80,22 @@ pub(super) fn report_wanted() -> bool {
     std::env::var_os("FLOWSENTRY_KERNEL_PROFILE").is_some()
 }
 
-pub(super) struct Meter {
+pub(super) struct UsageCounter {
     timed: bool,
-    tally: Mutex<Tally>,
+    counts: Mutex<Counts>,
 }
 
 #[derive(Default)]
-struct Tally {
+struct Counts {
     usage: Usage,
     pending: VecDeque<(&'static str, Handle<core::Event>)>,
 }
 
-impl Meter {
+impl UsageCounter {
     pub fn new(timed: bool) -> Self {
         Self {
             timed,
-            tally: Mutex::default(),
+            counts: Mutex::default(),
         }
     }
 
@@ -110,19 +110,19 @@ impl Meter {
         item_turns: usize,
         event: core::Event,
     ) {
-        let mut tally = lock(&self.tally);
-        let kernel = tally.usage.kernels.entry(name).or_default();
+        let mut counts = lock(&self.counts);
+        let kernel = counts.usage.kernels.entry(name).or_default();
         kernel.launches += 1;
         kernel.bytes += bytes as u64;
         kernel.item_turns += item_turns as u64;
         if event.is_valid() {
-            tally.pending.push_back((name, Handle::new(event)));
-            tally.add_times(MAX_PENDING);
+            counts.pending.push_back((name, Handle::new(event)));
+            counts.add_times(MAX_PENDING);
         }
     }
 
     pub fn transferred(&self, is_upload: bool, bytes: usize) {
-        let usage = &mut lock(&self.tally).usage;
+        let usage = &mut lock(&self.counts).usage;
         match is_upload {
             true => usage.uploaded_bytes += bytes as u64,
             false => usage.downloaded_bytes += bytes as u64,
@@ -130,34 +130,34 @@ impl Meter {
     }
 
     pub fn allocate(&self, bytes: usize) {
-        let usage = &mut lock(&self.tally).usage;
+        let usage = &mut lock(&self.counts).usage;
         usage.allocations += 1;
         usage.memory_bytes += bytes as u64;
         usage.peak_memory_bytes = usage.peak_memory_bytes.max(usage.memory_bytes);
     }
 
     pub fn release(&self, bytes: usize) {
-        lock(&self.tally).usage.memory_bytes -= bytes as u64;
+        lock(&self.counts).usage.memory_bytes -= bytes as u64;
     }
 
     pub fn allocated_bytes(&self) -> u64 {
-        lock(&self.tally).usage.memory_bytes
+        lock(&self.counts).usage.memory_bytes
     }
 
     pub fn take(&self) -> Usage {
-        let mut tally = lock(&self.tally);
-        tally.add_times(0);
-        let memory_bytes = tally.usage.memory_bytes;
+        let mut counts = lock(&self.counts);
+        counts.add_times(0);
+        let memory_bytes = counts.usage.memory_bytes;
         let fresh = Usage {
             memory_bytes,
             peak_memory_bytes: memory_bytes,
             ..Usage::default()
         };
-        std::mem::replace(&mut tally.usage, fresh)
+        std::mem::replace(&mut counts.usage, fresh)
     }
 }
 
-impl Tally {
+impl Counts {
     fn add_times(&mut self, keep: usize) {
         let count = self.pending.len().saturating_sub(keep);
         for (name, event) in self.pending.drain(..count) {

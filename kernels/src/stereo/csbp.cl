@@ -180,6 +180,6 @@ kernel void pick_plane_winners(global const uint *restrict own_census, global co
         const float cost = around[1] / ((end.x - from.x) * (end.y - from.y)) / (ABSOLUTE ? max(cap, FLT_EPSILON) : UNSEEN_COST);
         const float doubt = max((least + 1.0f) / (rival + 1.0f), DOUBT_OF_UNSEEN * cost);
         const float bid = 1024.0f * cost + 1.0f;
-        hand_in(x, y, shift, steps, (int)bid, (int)(bid / clamp(doubt, 0.5f, 1.0f)), search, cells.x, matches, confidence, claims);
+        store_match(x, y, shift, steps, (int)bid, (int)(bid / clamp(doubt, 0.5f, 1.0f)), search, cells.x, matches, confidence, claims);
     }
 }

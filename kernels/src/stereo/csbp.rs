@@ -1,12 +1,12 @@
 //! Constant-space belief propagation.
 
-use super::clean::Matches;
 use super::describe::Descriptors;
 use super::plan::{self, Plan, Role};
+use super::post_process::Matches;
 use super::settings::check_within;
 use super::{CsbpSettings, MessageType};
 use crate::device::{Grid, Kernel, launch};
-use crate::{Buffer, Device, Result, Shape, Size};
+use crate::{Buffer, Device, KernelShape, Result, Size};
 
 /// What the dearest message and the dearest data term of a cell are scaled to, at most.
 const MESSAGE_SCALE: f32 = 1024.0;
@@ -185,7 +185,7 @@ impl Csbp {
         let (planes, parent_planes) = (&self.planes[index % 2], &self.planes[1 - index % 2]);
         let candidates = parent.map_or(self.plan.shifts(), |parent| parent.planes);
         let group = match self.device.shape() {
-            Shape::Rows => 1,
+            KernelShape::Rows => 1,
             _ => 1 << self.choose.max_group_size().clamp(1, MAX_GROUP).ilog2(),
         };
         let team = candidates.next_power_of_two().min(group);

@@ -3,7 +3,7 @@
 use super::plan::{self, Plan};
 use crate::device::{Grid, Kernel, launch};
 use crate::frame::PITCH_MULTIPLE;
-use crate::{Buffer, Device, Image, Result, Shape};
+use crate::{Buffer, Device, Image, KernelShape, Result};
 
 /// Values before the first descriptor, as in `common.cl`.
 pub(super) const DESCRIPTOR_LEAD: usize = 16;
@@ -19,7 +19,7 @@ impl Descriptors {
         let plane = Self::pitch(plan) * plan.descriptors().height;
         // The layouts of `common.cl`.
         let (words, planes) = match device.shape() {
-            Shape::Rows => (1, 3),
+            KernelShape::Rows => (1, 3),
             _ => (2, 1),
         };
         Ok(Self {
@@ -33,13 +33,13 @@ impl Descriptors {
     }
 }
 
-pub(super) struct Describer {
+pub(super) struct DescriptorExtractor {
     plan: Plan,
     lanes: usize,
     describe: Kernel,
 }
 
-impl Describer {
+impl DescriptorExtractor {
     pub fn new(device: &Device, plan: &Plan) -> Result<Self> {
         let lanes = plan::filter_lanes(device);
         let defines = [

@@ -1,9 +1,9 @@
 use std::ops::Range;
 
-use super::clean::CleanUp;
 use super::csbp::Csbp;
-use super::describe::{Describer, Descriptors};
+use super::describe::{DescriptorExtractor, Descriptors};
 use super::plan::{Plan, Role};
+use super::post_process::PostProcessor;
 use super::sgm::Sgm;
 use super::{Algorithm, Disparity, Settings};
 use crate::{Device, Image, Result, Size};
@@ -17,11 +17,11 @@ enum Optimiser {
 /// unless [`Settings::temporal`] is set.
 pub struct Matcher {
     plan: Plan,
-    describer: Describer,
+    extractor: DescriptorExtractor,
     left: Descriptors,
     right: Descriptors,
     optimiser: Optimiser,
-    clean_up: CleanUp,
+    post_processor: PostProcessor,
 }
 
 impl Matcher {
@@ -35,8 +35,8 @@ impl Matcher {
             optimiser,
             left: Descriptors::new(device, &plan)?,
             right: Descriptors::new(device, &plan)?,
-            describer: Describer::new(device, &plan)?,
-            clean_up: CleanUp::new(device, &plan, settings)?,
+            extractor: DescriptorExtractor::new(device, &plan)?,
+            post_processor: PostProcessor::new(device, &plan, settings)?,
             plan,
         })
     }
@@ -48,7 +48,7 @@ impl Matcher {
 
     /// Forgets the pairs so far, as after a cut in the video.
     pub fn reset(&mut self) -> Result<()> {
-        let temporal = self.clean_up.temporal.as_ref();
+        let temporal = self.post_processor.temporal.as_ref();
         temporal.map_or(Ok(()), |filter| filter.reset())
     }
 
@@ -64,7 +64,7 @@ impl Matcher {
         right: [&Image<u8>; 3],
     ) -> Result<Disparity> {
         for ([red, green, blue], into) in [(left, &self.left), (right, &self.right)] {
-            self.describer.describe([green, red, blue], into)?;
+            self.extractor.describe([green, red, blue], into)?;
         }
         for &role in self.plan.roles {
             let views = match role {
@@ -72,10 +72,10 @@ impl Matcher {
                 _ => [&self.left, &self.right],
             };
             match &self.optimiser {
-                Optimiser::Sgm(sgm) => sgm.run(role, views, &self.clean_up.found)?,
-                Optimiser::Csbp(csbp) => csbp.run(role, views, &self.clean_up.found)?,
+                Optimiser::Sgm(sgm) => sgm.run(role, views, &self.post_processor.found)?,
+                Optimiser::Csbp(csbp) => csbp.run(role, views, &self.post_processor.found)?,
             }
         }
-        self.clean_up.finish(&self.left, left[1])
+        self.post_processor.finish(&self.left, left[1])
     }
 }

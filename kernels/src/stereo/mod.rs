@@ -3,12 +3,12 @@
 //! Each view becomes descriptors, semi-global matching or belief propagation finds the best
 //! disparity for each cell of a few pixels, and one clean-up turns those into a checked map.
 
-mod clean;
 mod csbp;
 mod describe;
 mod disparity;
 mod matcher;
 mod plan;
+mod post_process;
 mod settings;
 mod sgm;
 mod temporal;

@@ -31,7 +31,7 @@ kernel void pick_path_winners(global const uchar *restrict forward_sums, global 
                               ? subpixel_steps(forward[shift - 1] + backward[shift - 1], energy,
                                                forward[shift + 1] + backward[shift + 1])
                               : 0;
-        hand_in(x, first_row + y, shift, steps, energy, LEAST(rivals) >> VECTOR_BITS, search, cells.x, matches,
+        store_match(x, first_row + y, shift, steps, energy, LEAST(rivals) >> VECTOR_BITS, search, cells.x, matches,
                 confidence, claims);
     }
 }

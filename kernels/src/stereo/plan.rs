@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Settings;
 use crate::device::{Grid, Program};
-use crate::{Device, Quality, Result, Shape, Size};
+use crate::{Device, KernelShape, Quality, Result, Size};
 
 /// Which view is matched against the other; the values are those of `winner.cl`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,13 +106,17 @@ pub(super) fn program(
 
 /// Neighbouring pixels or cells that an item of an image filter works on.
 pub(super) fn filter_lanes(device: &Device) -> usize {
-    if device.shape() == Shape::Rows { 16 } else { 1 }
+    if device.shape() == KernelShape::Rows {
+        16
+    } else {
+        1
+    }
 }
 
 /// For kernels that take a row at a time on a CPU, and else have an item for each of `items`.
 pub(super) fn rows_or_items(device: &Device, items: Size) -> Grid {
     match device.shape() {
-        Shape::Rows => Grid::groups([1, items.height], [1, 1]),
+        KernelShape::Rows => Grid::groups([1, items.height], [1, 1]),
         _ => Grid::over(items),
     }
 }

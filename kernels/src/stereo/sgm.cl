@@ -4,7 +4,7 @@
 // backward paths in another, so no two items meet, and the sum of two paths fits a byte.
 
 // Beside the first and the last shift: above every path cost, with room for a penalty.
-#define WALL 200
+#define BORDER_COST 200
 
 // Where a line begins, or with `backward` ends. `steps` are along a line, then to the next line.
 INLINE int start_of(int line, bool backward, int length, int2 steps) {
@@ -49,7 +49,7 @@ kernel void sweep_paths(global const packedN *restrict costs, int depth, int len
     uchar least[LINES];
     for (int line = 0; line < own_lines; line++) {
         for (int vector = 1; vector <= vectors; vector++) state[0][line][vector] = 0;
-        for (int turn = 0; turn < 2; turn++) state[turn][line][0] = state[turn][line][vectors + 1] = WALL;
+        for (int turn = 0; turn < 2; turn++) state[turn][line][0] = state[turn][line][vectors + 1] = BORDER_COST;
         least[line] = 0;
     }
     const int cell_step = backward ? -cell_steps.x : cell_steps.x, guide_step = backward ? -guide_steps.x : guide_steps.x;
@@ -61,7 +61,7 @@ kernel void sweep_paths(global const packedN *restrict costs, int depth, int len
             global const uchar *brightness = guide + along * guide_step + line * guide_steps.y;
             const int2 here = penalties_between(penalties, *brightness, brightness[along ? -guide_step : 0]);
             const ucharN *before = state[along & 1][line] + 1;
-            ucharN *after = state[~along & 1][line] + 1, lowest = WALL;
+            ucharN *after = state[~along & 1][line] + 1, lowest = BORDER_COST;
             const uchar least_before = least[line];
             for (int vector = 0; vector < vectors; vector++) {
                 const uchar *same = (const uchar *)(before + vector);
@@ -106,7 +106,7 @@ kernel void sweep_paths(global const packedN *restrict costs, int depth, int len
     const uint octets = (vectors + 7) / 8;
     const bool backward = get_global_id(1), active = slot < group_lines && line < (uint)lines;
     global packedN *restrict sums = backward ? backward_sums : forward_sums;
-    leasts[0][item] = leasts[1][item] = (uint2)(WALL * 0x01010101u);
+    leasts[0][item] = leasts[1][item] = (uint2)(BORDER_COST * 0x01010101u);
     barrier(CLK_LOCAL_MEM_FENCE);
 
     const int step = (backward ? -cell_steps.x : cell_steps.x) * (int)vectors;
@@ -139,9 +139,9 @@ kernel void sweep_paths(global const packedN *restrict costs, int depth, int len
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         if (active) {
-            lower = vector > 0 ? ends[turn][item - 1] >> 16 : WALL;
-            higher = vector + 1 < vectors ? ends[turn][item + 1] & 0xffff : WALL;
-            least = WALL;
+            lower = vector > 0 ? ends[turn][item - 1] >> 16 : BORDER_COST;
+            higher = vector + 1 < vectors ? ends[turn][item + 1] & 0xffff : BORDER_COST;
+            least = BORDER_COST;
             for (uint octet = 0; octet < octets; octet++) {
                 const uint8 eight = convert_uint8(as_uchar8(leasts[turn][slot * octets + octet]));
                 least = min(least, (path)LEAST_OF_8(eight));

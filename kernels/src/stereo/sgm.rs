@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::clean::Matches;
 use super::describe::{DESCRIPTOR_LEAD, Descriptors};
 use super::plan::{self, Plan, Role};
+use super::post_process::Matches;
 use crate::device::{Grid, Kernel, launch};
-use crate::{Buffer, Device, Result, Shape, Size};
+use crate::{Buffer, Device, KernelShape, Result, Size};
 
 /// The most that each of the three volumes takes, unless a band would get too thin.
 const VOLUME_BYTES: usize = 44 << 20;
@@ -40,7 +40,7 @@ pub(super) struct Sgm {
 
 impl Sgm {
     pub fn new(device: &Device, plan: &Plan) -> Result<Self> {
-        let narrow = device.shape() == Shape::Tiles && plan.shifts() <= 8 * MAX_VECTORS;
+        let narrow = device.shape() == KernelShape::Tiles && plan.shifts() <= 8 * MAX_VECTORS;
         let lanes = if narrow { 8 } else { 16 };
         let (cells, depth) = (plan.cells(), plan.shifts().next_multiple_of(lanes));
         let rows_that_fit = VOLUME_BYTES / (cells.width * depth);
@@ -55,7 +55,11 @@ impl Sgm {
         let defines = [("LINES", LINES_PER_ITEM)];
         let paths = plan::program(device, "stereo-sgm", &sources, lanes, &defines)?;
         // Sixteen lanes of it would not fit a Mali's registers.
-        let pick_lanes = if device.shape() == Shape::Rows { 16 } else { 8 };
+        let pick_lanes = if device.shape() == KernelShape::Rows {
+            16
+        } else {
+            8
+        };
         let sources = [include_str!("winner.cl"), include_str!("pick.cl")];
         let winners = plan::program(device, "stereo-pick", &sources, pick_lanes, &[])?;
         Ok(Self {
@@ -144,7 +148,7 @@ impl Sgm {
     }
 
     fn sweep_grid(&self, lines: usize) -> Grid {
-        if self.device.shape() == Shape::Rows {
+        if self.device.shape() == KernelShape::Rows {
             return Grid::groups([lines.div_ceil(LINES_PER_ITEM), 2], [1, 1]);
         }
         // A device that cannot take one line in a group refuses the launch.

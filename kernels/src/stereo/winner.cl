@@ -1,4 +1,4 @@
-// How both algorithms hand in the best shift of a cell.
+// How both algorithms store the best shift of a cell.
 
 // The left-right check needs to know, for each cell of the right view, which disparity holds
 // there. Either the right view is matched too, or the left view's cells compete for it.
@@ -14,7 +14,7 @@ INLINE int subpixel_steps(float before, float at, float after) {
 }
 
 // `shift` counts from `first_shift_px`. `rival` is the least energy more than one px from it.
-INLINE void hand_in(int x, int y, int shift, int steps, int energy, int rival,
+INLINE void store_match(int x, int y, int shift, int steps, int energy, int rival,
                     int4 search, // first shift in px, shifts, px along a cell, role
                     int width, global short *restrict matches, global uchar *restrict confidence,
                     global uint *claims) {

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use flowsentry_kernels::Shape;
+use flowsentry_kernels::KernelShape;
 use tempfile::{NamedTempFile, tempdir};
 
 /// Gen9, Gen12 and the N100.
@@ -36,7 +36,7 @@ fn output_of(command: &mut Command) -> String {
 }
 
 /// Runs the tiny tests in one shape, so that none can leave it out. `command` ends with this binary.
-fn rerun(command: &mut Command, shape: Shape) -> String {
+fn rerun(command: &mut Command, shape: KernelShape) -> String {
     command.args(["tiny_", "--test-threads=1"]);
     let printed = output_of(command.env("FLOWSENTRY_KERNEL_SHAPE", format!("{shape:?}")));
     assert!(!printed.contains(" 0 passed"), "{printed}");
@@ -89,7 +89,7 @@ fn kernel_names(source: &str) -> Vec<&str> {
 fn oclgrind_runs_every_kernel_and_finds_no_race_or_stray_access() {
     let (log, built) = (NamedTempFile::new().unwrap(), tempdir().unwrap());
     let mut shapes_that_launch = BTreeMap::<String, usize>::new();
-    for shape in Shape::ALL {
+    for shape in KernelShape::ALL {
         let mut oclgrind = Command::new("oclgrind");
         oclgrind
             .args(["--data-races", "--inst-counts", "--max-errors", "5"])
@@ -129,7 +129,7 @@ fn oclgrind_runs_every_kernel_and_finds_no_race_or_stray_access() {
 
 #[test]
 fn results_hold_with_work_groups_of_64() {
-    for shape in Shape::ALL {
+    for shape in KernelShape::ALL {
         let mut small_gpu = on_runtime("pocl.icd");
         rerun(small_gpu.env("POCL_MAX_WORK_GROUP_SIZE", "64"), shape);
     }
@@ -150,7 +150,7 @@ fn direct_programs_fit_the_registers_of_a_mali() {
     let mut pocl = on_runtime("pocl.icd");
     rerun(
         pocl.env("FLOWSENTRY_KERNEL_DUMP", folder.path()),
-        Shape::Direct,
+        KernelShape::Direct,
     );
     let compiler = concat!(env!("CARGO_MANIFEST_DIR"), "/../packaging/mali-compile");
     let printed = output_of(Command::new(compiler).args(opencl_files(folder.path())));
@@ -164,7 +164,7 @@ fn direct_programs_fit_the_registers_of_a_mali() {
 
 #[test]
 fn results_hold_on_rusticl() {
-    for shape in Shape::ALL {
+    for shape in KernelShape::ALL {
         let mut rusticl = on_runtime("rusticl.icd");
         rerun(rusticl.env("RUSTICL_ENABLE", "llvmpipe"), shape);
     }
@@ -174,7 +174,7 @@ fn results_hold_on_rusticl() {
 #[test]
 fn gpu_programs_fit_the_registers_of_intel_gpus() {
     let folder = tempdir().unwrap();
-    for shape in [Shape::Tiles, Shape::Direct] {
+    for shape in [KernelShape::Tiles, KernelShape::Direct] {
         let mut pocl = on_runtime("pocl.icd");
         rerun(pocl.env("FLOWSENTRY_KERNEL_DUMP", folder.path()), shape);
     }

@@ -13,7 +13,7 @@ const SIDES: [&str; 2] = ["left", "right"];
 
 /// A rig as a file describes it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Described {
+pub(super) struct ParsedRig {
     pub rig: Rig,
     /// The picture that was calibrated, if the file says.
     pub size_px: Option<[f64; 2]>,
@@ -23,7 +23,7 @@ pub(super) struct Described {
 
 /// The rigs in one or two files, of which a stream's size picks one. KITTI files hold a pair of
 /// colour cameras beside the grey pair.
-pub(super) fn describe(files: &[Entries], colour: bool) -> Result<Vec<Described>> {
+pub(super) fn describe(files: &[Entries], colour: bool) -> Result<Vec<ParsedRig>> {
     let files = Files(files);
     let any = |names: &[&str]| names.iter().any(|name| files.has(name));
     if any(&["cam0/intrinsics", "cam0/camera_model", "cam1/intrinsics"]) {
@@ -41,21 +41,21 @@ pub(super) fn describe(files: &[Entries], colour: bool) -> Result<Vec<Described>
     }
 }
 
-fn in_metres(rig: Rig, size_px: Option<[f64; 2]>) -> Described {
-    Described {
+fn in_metres(rig: Rig, size_px: Option<[f64; 2]>) -> ParsedRig {
+    ParsedRig {
         rig,
         size_px,
         unit_m: Some(1.0),
     }
 }
 
-fn middlebury(files: Files) -> Result<Described> {
+fn middlebury(files: Files) -> Result<ParsedRig> {
     let view = |name| Ok(View::already_rectified(files.need(name)?.pinhole()?));
     let rig = Rig {
         views: both(|side| view(["cam0", "cam1"][side]))?,
         baseline: [files.need("baseline")?.exactly::<1>()?[0], 0.0],
     };
-    Ok(Described {
+    Ok(ParsedRig {
         rig,
         size_px: files.size()?,
         unit_m: Some(1e-3),
@@ -63,7 +63,7 @@ fn middlebury(files: Files) -> Result<Described> {
 }
 
 /// A camchain, whose second camera says how to get there from the first.
-fn kalibr(files: Files) -> Result<Described> {
+fn kalibr(files: Files) -> Result<ParsedRig> {
     let name = |side: usize, part: &str| format!("cam{side}/{part}");
     let lenses = both(|side| {
         let (camera, lens) = (name(side, "camera_model"), name(side, "distortion_model"));
@@ -104,7 +104,7 @@ fn kitti_pair(files: Files, prefix: &str, colour: bool) -> [usize; 2] {
 }
 
 /// The recordings come both rectified and as the cameras gave them, in two sizes.
-fn kitti_raw(files: Files, cameras: [usize; 2]) -> Result<Vec<Described>> {
+fn kitti_raw(files: Files, cameras: [usize; 2]) -> Result<Vec<ParsedRig>> {
     let name = |part: &str, side: usize| format!("{part}_0{}", cameras[side]);
     let rectified = rectified_rig(files, from_fn(|side| name("P_rect", side)))?;
     let rectified_size = files.need(&name("S_rect", 0))?.size()?;
@@ -143,7 +143,7 @@ fn baseline([(_, left), (_, right)]: [(Pinhole, [f64; 2]); 2]) -> [f64; 2] {
 }
 
 /// OpenCV numbers the cameras, in any of the files; ROS has a file for each.
-fn opencv_or_ros(files: Files) -> Result<Described> {
+fn opencv_or_ros(files: Files) -> Result<ParsedRig> {
     let own = |side: usize| Files(files.0.get(side..=side).unwrap_or_default());
     let part = |side: usize, numbered: &[&str], plain: &[&str]| -> Result<_> {
         let numbered = numbered.iter().map(|name| format!("{name}{}", side + 1));
@@ -200,8 +200,10 @@ fn opencv_or_ros(files: Files) -> Result<Described> {
             (Some(turn), Some(shift)) => {
                 Rig::from_pose(lenses, turn.rotation()?, shift.exactly()?.into())
             }
-            (Some(_), None) => return Err("T, the shift between the cameras, is missing".into()),
-            (None, Some(_)) => return Err("R, the turn between the cameras, is missing".into()),
+            (Some(_), None) => {
+                return Err("T, the translation between the cameras, is missing".into());
+            }
+            (None, Some(_)) => return Err("R, the rotation between the cameras, is missing".into()),
             (None, None) => {
                 return Err(
                     "the cameras' relative pose is missing (R and T, or R1, R2, P1 and P2, \
@@ -213,7 +215,7 @@ fn opencv_or_ros(files: Files) -> Result<Described> {
         },
     };
     let is_ros = files.has("projection_matrix") || files.has("P");
-    Ok(Described {
+    Ok(ParsedRig {
         rig,
         size_px: files.size()?,
         unit_m: is_ros.then_some(1.0),

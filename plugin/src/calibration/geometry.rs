@@ -64,7 +64,7 @@ impl Distortion {
     pub const NONE: Self = Self::Polynomial([0.0; 12]);
 
     /// What the lens multiplies a distance from the axis by.
-    fn stretch(self, radius: f64) -> f64 {
+    fn radial_factor(self, radius: f64) -> f64 {
         let series = |square: f64, terms: &[f64]| {
             1.0 + (terms.iter().rev()).fold(0.0, |sum, term| (sum + term) * square)
         };
@@ -82,23 +82,23 @@ impl Distortion {
 
     /// A fitted polynomial turns back beyond what was calibrated, and would show a mirrored ghost
     /// of the picture there. This is the radius up to which it grows.
-    fn reach(self) -> f64 {
+    fn max_radius(self) -> f64 {
         const STEPS: usize = 1000;
         let radius = |step: usize| (FRAC_PI_2 * step as f64 / STEPS as f64).tan();
-        let bent = |step: usize| radius(step) * self.stretch(radius(step));
-        let growing = (1..STEPS).take_while(|&step| bent(step) > bent(step - 1));
+        let distorted = |step: usize| radius(step) * self.radial_factor(radius(step));
+        let growing = (1..STEPS).take_while(|&step| distorted(step) > distorted(step - 1));
         radius(growing.last().unwrap_or(0))
     }
 
-    fn bend(self, [x, y]: [f64; 2], reach: f64) -> [f64; 2] {
+    fn distort(self, [x, y]: [f64; 2], max_radius: f64) -> [f64; 2] {
         let square = x * x + y * y;
-        let stretch = self.stretch(square.sqrt().min(reach));
+        let radial_factor = self.radial_factor(square.sqrt().min(max_radius));
         match self {
             Self::Polynomial([_, _, p1, p2, .., s1, s2, s3, s4]) => [
-                x * (stretch + 2.0 * (p1 * y + p2 * x)) + square * (p2 + s1 + s2 * square),
-                y * (stretch + 2.0 * (p1 * y + p2 * x)) + square * (p1 + s3 + s4 * square),
+                x * (radial_factor + 2.0 * (p1 * y + p2 * x)) + square * (p2 + s1 + s2 * square),
+                y * (radial_factor + 2.0 * (p1 * y + p2 * x)) + square * (p1 + s3 + s4 * square),
             ],
-            Self::Fisheye(_) => [x * stretch, y * stretch],
+            Self::Fisheye(_) => [x * radial_factor, y * radial_factor],
         }
     }
 }
@@ -136,13 +136,13 @@ impl View {
 
     /// From a rectified pixel to the camera's own.
     pub fn map(self) -> impl Fn([f64; 2]) -> [f64; 2] {
-        let (back, reach) = (self.rotation.transpose(), self.lens.distortion.reach());
+        let (back, max_radius) = (self.rotation.transpose(), self.lens.distortion.max_radius());
         move |pixel| {
             let DVec3 { x, y, z } = back * self.rectified.ray(pixel);
             // What is behind the camera lands far outside its picture.
             let z = z.max(1e-6);
-            let bent = self.lens.distortion.bend([x / z, y / z], reach);
-            self.lens.pinhole.pixel(bent)
+            let distorted = self.lens.distortion.distort([x / z, y / z], max_radius);
+            self.lens.pinhole.pixel(distorted)
         }
     }
 }

@@ -15,7 +15,7 @@ use gst::glib;
 use gst_video::VideoInfo;
 
 use entries::Entries;
-use formats::Described;
+use formats::ParsedRig;
 use geometry::Rig;
 pub(crate) use rectification::Rectification;
 
@@ -58,7 +58,7 @@ impl Unit {
 pub(crate) struct Calibration {
     name: String,
     /// For a grey stream, and for one in colour.
-    rigs: [Vec<Described>; 2],
+    rigs: [Vec<ParsedRig>; 2],
     unit: Unit,
 }
 
@@ -94,12 +94,12 @@ impl Calibration {
         Ok(Self { name, rigs, unit })
     }
 
-    fn baseline_m(&self, described: &Described) -> f64 {
-        described.rig.baseline[0] * described.unit_m.unwrap_or(self.unit.metres())
+    fn baseline_m(&self, parsed: &ParsedRig) -> f64 {
+        parsed.rig.baseline[0] * parsed.unit_m.unwrap_or(self.unit.metres())
     }
 
     /// What is worth a warning.
-    pub fn doubt(&self) -> Option<String> {
+    pub fn unit_warning(&self) -> Option<String> {
         let unitless = self.rigs[0].iter().find(|rig| rig.unit_m.is_none())?;
         let (name, baseline_m) = (&self.name, self.baseline_m(unitless));
         (baseline_m > USUAL_BASELINE_M).then(|| {
@@ -111,11 +111,11 @@ impl Calibration {
     }
 
     /// What is worth a warning about views like `view`.
-    pub fn doubt_about(&self, view: &VideoInfo) -> Option<String> {
-        let described = self.rigs[usize::from(!view.is_gray())].first()?;
+    pub fn size_warning(&self, view: &VideoInfo) -> Option<String> {
+        let parsed = self.rigs[usize::from(!view.is_gray())].first()?;
         let (name, fault) = (
             &self.name,
-            misfit(described, input::size(view), USUAL_OFF_CENTRE)?,
+            misfit(parsed, input::size(view), USUAL_OFF_CENTRE)?,
         );
         Some(format!(
             "Distances by the calibration {name} may be wrong: {fault}."
@@ -137,17 +137,17 @@ impl Calibration {
 
     fn rig_for(&self, size: Size, colour: bool) -> Result<(Rig, DepthScale)> {
         let stream = [size.width as f64, size.height as f64];
-        let scale_of = |described: &Described| {
-            let calibrated = described.size_px.unwrap_or(stream);
+        let scale_of = |parsed: &ParsedRig| {
+            let calibrated = parsed.size_px.unwrap_or(stream);
             [0, 1].map(|axis| stream[axis] / calibrated[axis])
         };
-        let has_its_shape = |described: &&Described| {
-            let [across, down] = scale_of(described);
+        let has_its_shape = |parsed: &&ParsedRig| {
+            let [across, down] = scale_of(parsed);
             (across / down - 1.0).abs() <= ASPECT_TOLERANCE
         };
         let rigs = &self.rigs[usize::from(colour)];
-        let Some(described) = rigs.iter().find(has_its_shape) else {
-            let sizes = rigs.iter().filter_map(|described| described.size_px);
+        let Some(parsed) = rigs.iter().find(has_its_shape) else {
+            let sizes = rigs.iter().filter_map(|parsed| parsed.size_px);
             let sizes: Vec<_> = sizes.map(|[x, y]| format!("{x}x{y}")).collect();
             let fault = format!(
                 "it is for views of {}, and {size} has another shape. If the stream is only \
@@ -156,8 +156,8 @@ impl Calibration {
             );
             return Err(refusal(&self.name, &fault));
         };
-        let rig = described.rig.scaled(scale_of(described));
-        if let Some(fault) = misfit(described, size, MAX_OFF_CENTRE) {
+        let rig = parsed.rig.scaled(scale_of(parsed));
+        if let Some(fault) = misfit(parsed, size, MAX_OFF_CENTRE) {
             return Err(refusal(&self.name, &fault));
         }
         let [left, right] = rig.views.map(|view| view.rectified);
@@ -165,7 +165,7 @@ impl Calibration {
             focal_length_px: left.focal_px[0],
             focal_length_y_px: left.focal_px[1],
             principal_px: left.centre_px,
-            baseline_m: self.baseline_m(described),
+            baseline_m: self.baseline_m(parsed),
             offset_px: right.centre_px[0] - left.centre_px[0],
         };
         Ok((rig, scale))
@@ -174,10 +174,10 @@ impl Calibration {
 
 /// Says so if a calibration has no picture size, and its principal point lies more than
 /// `off_centre` from the middle of views of `size`.
-fn misfit(described: &Described, size: Size, off_centre: f64) -> Option<String> {
-    let [x, y] = described.rig.views[0].lens.pinhole.centre_px;
+fn misfit(parsed: &ParsedRig, size: Size, off_centre: f64) -> Option<String> {
+    let [x, y] = parsed.rig.views[0].lens.pinhole.centre_px;
     let is_off = |px: f64, side: usize| (px / side as f64 - 0.5).abs() > off_centre;
-    (described.size_px.is_none() && (is_off(x, size.width) || is_off(y, size.height))).then(|| {
+    (parsed.size_px.is_none() && (is_off(x, size.width) || is_off(y, size.height))).then(|| {
         format!(
             "it does not give its picture size, and its principal point ({x:.0}, {y:.0}) does not \
              suit views of {size}: add \"image_width: W\" and \"image_height: H\" with the size \

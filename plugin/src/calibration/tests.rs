@@ -232,7 +232,7 @@ fn a_file_without_a_size_is_doubted_where_its_principal_point_is_off_centre() {
         let files = Entries::parse(text).unwrap();
         let view = VideoInfo::builder(gst_video::VideoFormat::Gray8, width, height).build();
         let calibration = Calibration::new("x".into(), &files, Unit::Millimetres).unwrap();
-        calibration.doubt_about(&view.unwrap())
+        calibration.size_warning(&view.unwrap())
     };
     assert_eq!(doubt(UNLABELLED, 640, 480), None);
     assert!(doubt(UNLABELLED, 800, 600).unwrap().contains("(320, 240)"));
@@ -264,7 +264,7 @@ fn a_file_that_is_not_enough_says_what_is_missing() {
         (&[""], "K1, M1 or camera_matrix) is missing"),
         (&[POSE], "K1, M1 or camera_matrix) is missing"),
         (&[INTRINSICS], "R and T"),
-        (&[INTRINSICS, &pose("T:", "U:")], "T, the shift"),
+        (&[INTRINSICS, &pose("T:", "U:")], "T, the translation"),
         (&[INTRINSICS, &pose("-60.", "60.")], "swap"),
         (&[INTRINSICS, &pose("-60., 0.", "0., 60.")], "side by side"),
         (&[INTRINSICS, &pose("-60.", "0.")], "same place"),
@@ -301,7 +301,11 @@ fn a_file_that_is_not_enough_says_what_is_missing() {
 #[test]
 fn millimetres_taken_for_metres_are_doubted() {
     let files = [INTRINSICS, POSE].map(|text| Entries::parse(text).unwrap().remove(0));
-    let doubt = |unit| Calibration::new("x".into(), &files, unit).unwrap().doubt();
+    let doubt = |unit| {
+        Calibration::new("x".into(), &files, unit)
+            .unwrap()
+            .unit_warning()
+    };
     assert!(doubt(Unit::Metres).unwrap().contains("60.0 m apart"));
     assert_eq!(doubt(Unit::Millimetres), None);
 }

@@ -61,7 +61,8 @@ impl Engine {
         let (mut buffer, luma) = match &mut self.rectification {
             None => (left.buffer, luma),
             Some(rectification) => {
-                let buffer = left.dressed(rectification.left_frame(&left.buffer, &luma)?)?;
+                let buffer =
+                    left.copy_metadata_to(rectification.left_frame(&left.buffer, &luma)?)?;
                 for (side, planes) in views.iter_mut().flatten().enumerate() {
                     for plane in planes {
                         *plane = rectification.plane(side, plane)?;

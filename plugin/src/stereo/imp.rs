@@ -189,7 +189,7 @@ impl OclStereo {
     }
 
     fn configure_left(&self, caps: &gst::CapsRef) -> Result<()> {
-        let mut doubt = None;
+        let mut warning = None;
         let (view_caps, latency) = self.with_state(|state| {
             let Settings { layout, .. } = state.settings;
             let view_caps = layout.view_caps(caps)?;
@@ -201,13 +201,13 @@ impl OclStereo {
                 state.engine = None;
                 let (matching, calibration) = (state.settings.matching, state.calibration.as_ref());
                 state.engine = Some(Engine::new(&state.device, &view, &matching, calibration)?);
-                doubt = calibration.and_then(|calibration| calibration.doubt_about(&view));
+                warning = calibration.and_then(|calibration| calibration.size_warning(&view));
             }
             let latency = (layout == Layout::Separate)
                 .then(|| pairing::latency(&view, state.settings.max_skew));
             Ok((view_caps, latency.unwrap_or_default()))
         })?;
-        self.warn_of_calibration(doubt);
+        self.warn_of_calibration(warning);
         self.obj().set_latency(latency, latency);
         self.obj().set_src_caps(&view_caps);
         Ok(())
@@ -270,9 +270,9 @@ impl OclStereo {
             .map(Outcome::Done)
     }
 
-    fn warn_of_calibration(&self, doubt: Option<String>) {
-        if let Some(doubt) = doubt {
-            gst::element_imp_warning!(self, gst::ResourceError::Settings, ("{doubt}"));
+    fn warn_of_calibration(&self, warning: Option<String>) {
+        if let Some(warning) = warning {
+            gst::element_imp_warning!(self, gst::ResourceError::Settings, ("{warning}"));
         }
     }
 
@@ -412,7 +412,7 @@ impl AggregatorImpl for OclStereo {
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let (element, calibration) = (self.obj(), self.load_calibration()?);
-        self.warn_of_calibration(calibration.as_ref().and_then(Calibration::doubt));
+        self.warn_of_calibration(calibration.as_ref().and_then(Calibration::unit_warning));
         let state = State {
             calibration,
             device: properties::open_device(&*element, element.device().as_deref())?,

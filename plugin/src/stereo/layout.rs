@@ -85,7 +85,7 @@ impl Layout {
             }
         }
         Ok(Frame {
-            buffer: packed.dressed(gst::Buffer::from_mut_slice(bytes))?,
+            buffer: packed.copy_metadata_to(gst::Buffer::from_mut_slice(bytes))?,
             info: view.clone(),
             time: packed.time,
         })

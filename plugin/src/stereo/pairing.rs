@@ -43,7 +43,7 @@ impl Frame {
     }
 
     /// Gives other `pixels` this frame's times and flags, and the metas that pixels do not affect.
-    pub fn dressed(&self, mut pixels: gst::Buffer) -> Result<gst::Buffer> {
+    pub fn copy_metadata_to(&self, mut pixels: gst::Buffer) -> Result<gst::Buffer> {
         let into = pixels.make_mut();
         self.buffer.copy_into(
             into,

@@ -5,6 +5,7 @@ mod drivers;
 mod extremes;
 mod flow;
 mod interpolate;
+mod metas;
 mod metasink;
 mod motion;
 mod points;

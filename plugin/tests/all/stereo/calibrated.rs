@@ -1,10 +1,11 @@
 //! A wall at a known depth, rendered through two bent lenses that are not quite parallel.
 
+use gst::prelude::*;
 use gst_video::VideoFormat;
 
 use super::{DISPARITY, Rig, median};
 use crate::support::texture::{render, texture};
-use crate::support::{grey_frame, harness, meta, values, video_info};
+use crate::support::{grey_frame, harness, init, meta, values, video_info};
 
 const SIZE: [usize; 2] = [320, 240];
 const BASELINE_M: f64 = 0.12;
@@ -124,6 +125,31 @@ fn depth_is_within_two_percent_also_in_a_smaller_stream() {
         let (share, median) = (within as f32 / errors.len() as f32, median(errors));
         assert!(share > 0.9 && median < 0.01, "{scale}: {share}, {median}");
     }
+}
+
+#[test]
+fn the_meta_has_the_principal_point_of_the_stream() {
+    let camera = |number| format!("cam{number}=[300 0 150.5; 0 302 110.5; 0 0 1]\n");
+    let calibration = camera(0) + &camera(1) + "baseline=120\nwidth=320\nheight=240";
+    let result = analyse(&calibration, 0.5, [&CAMERAS[0]; 2]);
+    let fields = meta(&result, DISPARITY).unwrap();
+    let found = ["principal-x", "principal-y", "focal-length-y"].map(|name| fields.get(name));
+    assert_eq!(found, [Ok(75.0), Ok(55.0), Ok(151.0)]);
+}
+
+#[test]
+fn a_calibration_is_checked_without_starting() {
+    init();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let stereo = gst::ElementFactory::make("oclstereo").build().unwrap();
+    let fault = || stereo.emit_by_name::<Option<String>>("check-calibration", &[]);
+    assert_eq!(fault(), None);
+    stereo.set_property("calibration", file.path().to_str());
+    let lenses = CAMERAS[0].intrinsics(1) + &CAMERAS[1].intrinsics(2);
+    std::fs::write(&file, &lenses).unwrap();
+    assert!(fault().unwrap().contains("R and T"));
+    std::fs::write(&file, lenses + "R: [0, 0, 0]\nT: [-0.1, 0, 0]").unwrap();
+    assert_eq!(fault(), None);
 }
 
 /// The element passes on only its left view, so the right camera takes a turn as the left one.

@@ -27,7 +27,7 @@ pub(super) struct Matches {
     pub claims: Buffer<u32>,
 }
 
-pub(super) struct CleanUp {
+pub(super) struct PostProcessor {
     device: Device,
     plan: Plan,
     pub found: Matches,
@@ -43,7 +43,7 @@ pub(super) struct CleanUp {
     pub temporal: Option<TemporalFilter>,
 }
 
-impl CleanUp {
+impl PostProcessor {
     pub fn new(device: &Device, plan: &Plan, settings: &Settings) -> Result<Self> {
         let cells = plan.cells();
         let pitch = cells.width.next_multiple_of(PITCH_MULTIPLE) + BORDER_COLUMNS;
