@@ -6,6 +6,8 @@ use crate::Size;
 
 /// Parts of a pixel in which a cell's flow is stored.
 pub(super) const FLOW_STEPS: i64 = 32;
+/// Parts of the threshold in which a colour's contrast is stored.
+pub(super) const CONTRAST_STEPS: i64 = 16;
 
 /// How 4x4 pixels compare with the background. Counts are of pixels, from 0 to 16.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
@@ -39,6 +41,21 @@ impl Cell {
     }
 }
 
+/// The colour of a cell and its background. Arrays have a value for each 2x2 quarter, row by row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Colour {
+    /// The frame's U; 128 on a grey picture.
+    pub u: [u8; 4],
+    /// The frame's V; 128 on a grey picture.
+    pub v: [u8; 4],
+    /// The background's grey level, at the frame's exposure.
+    pub background_greys: [u8; 4],
+    /// How far the colour is from any that light or shade could give the background. From 16 on,
+    /// that is more than noise.
+    pub contrast: [u8; 4],
+}
+
 /// The first record of a summary on the device.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -51,12 +68,14 @@ pub(super) struct Camera {
 /// One frame against the background. Pixels are those of the reduced picture.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Summary {
+pub struct FrameSummary {
     /// The size of the reduced picture.
     pub picture: Size,
     /// Row by row, `picture.cells(Cell::SIDE, Cell::SIDE)` of them. They stay with the scene when
     /// the camera shakes.
     pub cells: Vec<Cell>,
+    /// One for each cell.
+    pub colours: Vec<Colour>,
     /// Added to a position among the cells, this gives the position in the frame.
     pub shift_px: [i32; 2],
     /// The frame's exposure over the background's.
@@ -65,7 +84,7 @@ pub struct Summary {
 
 /// What is to become of one cell of the background.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Order {
+pub enum CellUpdate {
     /// Move a little towards the frame.
     #[default]
     Learn = 0,

@@ -1,14 +1,14 @@
 //! The background model, on frames whose differences are known to the pixel.
 
 use flowsentry_kernels::flow::{Anchor, Flow};
-use flowsentry_kernels::motion::{Background, Cell, Order, Rates, Summary};
+use flowsentry_kernels::motion::{Background, Cell, CellUpdate, FrameSummary, LearningRates};
 use flowsentry_kernels::{Device, Image, Size};
 
 use crate::support::texture::{render, texture};
 use crate::support::{device, shapes};
 
 const SIZE: Size = Size::new(45, 34);
-const RATES: Rates = Rates {
+const RATES: LearningRates = LearningRates {
     mean: 0.1,
     deviation: 0.1,
 };
@@ -35,11 +35,11 @@ impl Watcher {
         let background = Background::new(&device, SIZE).unwrap();
         let mut watcher = Self { device, background };
         assert_eq!(differing(&watcher.see(yard, [0.0; 2])), []);
-        watcher.learn(Order::Learn);
+        watcher.learn(CellUpdate::Learn);
         watcher
     }
 
-    fn see(&mut self, grey: impl Fn(f32, f32) -> f32, flow: [f32; 2]) -> Summary {
+    fn see(&mut self, grey: impl Fn(f32, f32) -> f32, flow: [f32; 2]) -> FrameSummary {
         let frame = Image::from_pixels(&self.device, SIZE, &render(SIZE.width, SIZE.height, grey));
         let vectors = vec![flow; SIZE.cells(2, 2).area()];
         let flow = Flow::from_vectors(&self.device, SIZE, 2, Anchor::Previous, &vectors).unwrap();
@@ -47,9 +47,9 @@ impl Watcher {
         summary.unwrap().clone()
     }
 
-    fn learn(&mut self, order: Order) {
-        let orders = vec![order; self.background.summary().cells.len()];
-        self.background.learn(&orders, RATES).unwrap();
+    fn learn(&mut self, update: CellUpdate) {
+        let updates = vec![update; self.background.summary().cells.len()];
+        self.background.learn(&updates, RATES).unwrap();
     }
 }
 
@@ -58,13 +58,13 @@ fn pixels(wanted: impl Fn(usize, usize) -> bool) -> Vec<(usize, usize)> {
     all.filter(|&(x, y)| wanted(x, y)).collect()
 }
 
-fn differing(summary: &Summary) -> Vec<(usize, usize)> {
+fn differing(summary: &FrameSummary) -> Vec<(usize, usize)> {
     let across = SIZE.width.div_ceil(Cell::SIDE);
     pixels(|x, y| summary.cells[y / 4 * across + x / 4].mask >> (y % 4 * 4 + x % 4) & 1 == 1)
 }
 
 #[test]
-fn tiny_masks_are_exact_and_orders_are_obeyed() {
+fn tiny_masks_are_exact_and_updates_are_obeyed() {
     let the_crate = pixels(|x, y| in_crate(x as f32, y as f32));
     for device in shapes() {
         let mut watcher = Watcher::of_yard(device);
@@ -74,13 +74,13 @@ fn tiny_masks_are_exact_and_orders_are_obeyed() {
         assert_eq!((inside.greys, inside.changed), ([250; 4], 16));
         assert_eq!(inside.flow(), [0.25, -0.125]);
 
-        watcher.learn(Order::Hold);
+        watcher.learn(CellUpdate::Hold);
         let resting = watcher.see(yard_with_crate, [f32::NAN; 2]);
         assert_eq!(differing(&resting), the_crate);
         let is_calm = |cell: &Cell| cell.changed == 0 && cell.flow() == [0.0; 2];
         assert!(resting.cells.iter().all(is_calm));
 
-        watcher.learn(Order::Replace);
+        watcher.learn(CellUpdate::Replace);
         assert_eq!(differing(&watcher.see(yard_with_crate, [0.0; 2])), []);
     }
 }
@@ -94,6 +94,59 @@ fn tiny_shake_and_exposure_are_taken_out() {
         assert!((1.24..1.3).contains(&summary.gain), "{}", summary.gain);
         assert_eq!(differing(&summary), []);
         assert!(summary.cells.iter().all(|cell| cell.flow() == [0.0; 2]));
+    }
+}
+
+#[test]
+fn tiny_colours_differ_for_a_body_and_not_for_a_shadow_or_a_grey_picture() {
+    const LAWN: [u8; 2] = [100, 108];
+    for device in shapes() {
+        let mut background = Background::new(&device, SIZE).unwrap();
+        let size = background.chroma_size();
+        let zeros = vec![[0.0; 2]; SIZE.cells(4, 4).area()];
+        let flow = Flow::from_vectors(&device, SIZE, 4, Anchor::Current, &zeros).unwrap();
+        // A path that is grey, a lawn, and on the lawn something that is `light` times as bright.
+        let mut see = |lawn: [u8; 2], light: f32, colour: [u8; 2]| {
+            let grey = |x, y| if in_crate(x, y) { light * 140.0 } else { 140.0 };
+            let frame = Image::from_pixels(&device, SIZE, &render(SIZE.width, SIZE.height, grey));
+            let chroma = Vec::from_iter((0..size.area()).map(|at| {
+                match (
+                    2.0 * (at % size.width) as f32,
+                    2.0 * (at / size.width) as f32,
+                ) {
+                    (x, y) if in_crate(x, y) => colour,
+                    (x, _) if x < 32.0 => lawn,
+                    _ => [128; 2],
+                }
+            }));
+            let summary = background.compare_in_colour(&frame.unwrap(), Some(&chroma), &flow, 1.0);
+            let colours = summary.unwrap().colours.clone();
+            background
+                .learn(&vec![CellUpdate::Hold; colours.len()], RATES)
+                .unwrap();
+            assert!(
+                colours[0].contrast.iter().all(|&contrast| contrast < 4),
+                "{:?}",
+                colours[0]
+            );
+            colours[3 * 12 + 3]
+        };
+        assert_eq!(see(LAWN, 1.0, LAWN).contrast, [0; 4]);
+        let coat = see(LAWN, 1.0, [110, 170]);
+        assert_eq!(
+            (coat.u, coat.v, coat.background_greys),
+            ([110; 4], [170; 4], [140; 4])
+        );
+        assert!(
+            coat.contrast.iter().all(|&contrast| contrast > 64),
+            "{coat:?}"
+        );
+        let shadow = see(LAWN, 0.5, [114, 118]);
+        assert!(
+            shadow.contrast.iter().all(|&contrast| contrast < 8),
+            "{shadow:?}"
+        );
+        assert_eq!(see([128; 2], 1.0, [128; 2]).contrast, [0; 4]);
     }
 }
 
@@ -125,6 +178,6 @@ fn fifty_switches_of_exposure_leave_no_trace() {
         let gain = [1.5, 1.0][switch % 2];
         let summary = watcher.see(|x, y| gain * yard(x, y), [0.0; 2]);
         assert_eq!(differing(&summary), [], "switch {switch}");
-        watcher.learn(Order::Learn);
+        watcher.learn(CellUpdate::Learn);
     }
 }
