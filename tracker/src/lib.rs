@@ -1,1 +1,45 @@
-//! Multi-object tracking for a fixed camera.
+//! Multi-object tracking for a fixed camera: cell summaries and detections in, tracks out.
+//!
+//! There is no GStreamer, OpenCL or clock here: the same frames give the same tracks. A frame goes
+//! through these stages, which [`Tracker::update`] calls in turn.
+//!
+//! | Stage | In, out |
+//! |---|---|
+//! | `foreground` | Cells to blobs, without light, shadow, sway and weather |
+//! | `detect` | Blobs and predicted tracks, or a detector's boxes, to detections |
+//! | `associate` | Detections and tracks to pairs |
+//! | `lifecycle` | Pairs to states; tracks are born, merged and lost |
+//! | `confirm` | A tentative track's history to a verdict |
+//! | `feedback` | Tracks to the cells that the background may learn |
+
+mod appearance;
+mod associate;
+mod confirm;
+mod detect;
+mod feedback;
+mod foreground;
+mod grid;
+mod input;
+mod kalman;
+mod lifecycle;
+mod pace;
+mod params;
+pub mod recording;
+mod rect;
+mod report;
+mod scene;
+mod stats;
+mod tamper;
+#[cfg(test)]
+mod testing;
+#[cfg(test)]
+mod tests;
+mod track;
+mod tracker;
+
+pub use input::{Cell, Colour, Frame, Settings, Source, UpstreamBox};
+pub use pace::{Pace, Pacer};
+pub use params::Params;
+pub use rect::Rect;
+pub use report::{CellUpdate, Feedback, Reason, Report, State, Tamper, TrackReport};
+pub use tracker::Tracker;

@@ -25,16 +25,19 @@ pub enum Reason {
     Swaying = 5,
     /// The background shows through it: a light or a shadow.
     Light = 6,
+    /// It is one of many small things that fall all over the picture: snow or rain.
+    Weather = 7,
 }
 
 impl Reason {
-    const KNOWN: [Self; 6] = [
+    const KNOWN: [Self; 7] = [
         Self::New,
         Self::Small,
         Self::Ignored,
         Self::Still,
         Self::Swaying,
         Self::Light,
+        Self::Weather,
     ];
 
     /// One lower-case word, for a label.
@@ -47,6 +50,7 @@ impl Reason {
             Self::Still => "still",
             Self::Swaying => "swaying",
             Self::Light => "light",
+            Self::Weather => "weather",
         }
     }
 }

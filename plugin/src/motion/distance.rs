@@ -2,7 +2,6 @@
 
 use flowsentry_kernels::Size;
 
-use super::scene::median;
 use crate::failure::Result;
 use crate::meta::disparity::DisparityMeta;
 use crate::meta::tracks::Track;
@@ -11,7 +10,7 @@ use crate::meta::tracks::Track;
 const SAMPLES: usize = 12;
 
 /// Sets each track's distance from the median disparity in the middle half of its box, where the
-/// mover is and the background is not.
+/// object is and the background is not.
 pub(super) fn measure(buffer: &gst::BufferRef, frame: Size, tracks: &mut [Track]) -> Result<()> {
     let Some(meta) = DisparityMeta::get(buffer)? else {
         return Ok(());
@@ -34,7 +33,9 @@ pub(super) fn measure(buffer: &gst::BufferRef, frame: Size, tracks: &mut [Track]
             .map(|at| bytemuck::pod_read_unaligned(&disparities[4 * at..][..4]))
             .filter(|disparity: &f32| disparity.is_finite())
             .collect();
-        let depth = median(&mut known).and_then(|disparity| scale.depth_m(disparity));
+        known.sort_by(f32::total_cmp);
+        let median = known.get(known.len() / 2);
+        let depth = median.and_then(|&disparity| scale.depth_m(disparity));
         track.distance = depth.unwrap_or(f32::NAN);
     }
     Ok(())

@@ -4,13 +4,12 @@ use std::str::FromStr;
 
 use flowsentry_kernels::Size;
 use flowsentry_kernels::motion::Cell;
-
-use super::scene::{Xy, xy};
+use glam::Vec2;
 
 const MAX_CORNERS: usize = 16_384;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Polygons(Vec<Vec<Xy>>);
+pub(super) struct Polygons(Vec<Vec<Vec2>>);
 
 impl FromStr for Polygons {
     type Err = String;
@@ -30,7 +29,7 @@ impl FromStr for Polygons {
     }
 }
 
-fn polygon(text: &str) -> Result<Vec<Xy>, String> {
+fn polygon(text: &str) -> Result<Vec<Vec2>, String> {
     let joined = text.split(',').map(str::trim).collect::<Vec<_>>().join(",");
     let corner = |corner: &str| {
         let fraction = |text: &str| text.parse().ok().filter(|at| (0.0..=1.0).contains(at));
@@ -39,7 +38,7 @@ fn polygon(text: &str) -> Result<Vec<Xy>, String> {
             .and_then(|(x, y)| fraction(x).zip(fraction(y)));
         let (x, y) =
             point.ok_or_else(|| format!("\"{corner}\" is not x,y with both from 0 to 1"))?;
-        Ok(xy(x, y))
+        Ok(Vec2::new(x, y))
     };
     let corners = joined
         .split_whitespace()
@@ -74,7 +73,7 @@ impl Polygons {
 }
 
 /// Where the outline crosses the row at `y`, from left to right.
-fn crossings(corners: &[Xy], y: f32) -> Vec<f32> {
+fn crossings(corners: &[Vec2], y: f32) -> Vec<f32> {
     let edges = corners.iter().zip(corners.iter().cycle().skip(1));
     let mut crossings: Vec<_> = edges
         .filter(|(from, to)| (from.y > y) != (to.y > y))

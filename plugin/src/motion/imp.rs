@@ -1,83 +1,122 @@
-use std::sync::{LazyLock, Mutex};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
 
-use flowsentry_kernels::Device;
 use gst::glib;
 use gst::subclass::prelude::*;
 use gst_base::prelude::*;
 use gst_base::subclass::BaseTransformMode;
 use gst_base::subclass::prelude::*;
-use gst_video::VideoInfo;
 
-use super::settings::{self, Settings};
+use super::ignore::Polygons;
+use super::settings::{Detections, Settings};
 use super::stream::Stream;
+use crate::element::{self, StreamState};
 use crate::failure::{Failure, Result, lock};
 use crate::{input, properties};
 
-static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
-    gst::DebugCategory::new(
-        "oclmotion",
-        gst::DebugColorFlags::empty(),
-        Some("OpenCL motion tracking"),
-    )
-});
+element::debug_category!("oclmotion", "OpenCL motion tracking");
 
-#[derive(Default)]
+#[derive(Default, glib::Properties)]
+#[properties(wrapper_type = super::OclMotion)]
 pub(crate) struct OclMotion {
-    settings: Mutex<Settings>,
-    state: Mutex<State>,
-}
+    #[property(get, set, mutable_ready, construct, default = Some(properties::DEFAULT_DEVICE),
+        blurb = properties::DEVICE_BLURB)]
+    device: Mutex<Option<String>>,
+    #[property(get, set, mutable_playing, default, blurb = "Which boxes are tracked")]
+    detections: Mutex<Detections>,
+    #[property(
+        get,
+        set,
+        mutable_playing,
+        construct,
+        default = 0.5,
+        minimum = 0.0,
+        maximum = 1.0,
+        blurb = "Higher tracks fainter objects, after a shorter distance"
+    )]
+    sensitivity: Mutex<f64>,
+    #[property(
+        get,
+        set,
+        mutable_playing,
+        construct,
+        default = 0.001,
+        minimum = 0.0,
+        maximum = 1.0,
+        blurb = "The least box that starts a track, as a share of the picture's area"
+    )]
+    min_size: Mutex<f64>,
+    #[property(
+        get,
+        set,
+        mutable_playing,
+        construct,
+        default = 75.0,
+        minimum = 0.0,
+        blurb = "Seconds for which an object that stands still keeps its track"
+    )]
+    max_stationary: Mutex<f64>,
+    #[property(get, set = Self::set_ignore, mutable_playing,
+        blurb = "Polygons in which nothing counts, in fractions of the picture: \"0,0 0.3,0 0.3,0.1; ...\"")]
+    ignore: Mutex<Option<String>>,
+    #[property(
+        get,
+        set,
+        mutable_playing,
+        blurb = "Attach GstOclCandidatesMeta: the changes that got no track, and why"
+    )]
+    report_candidates: Mutex<bool>,
+    /// What was set, until a frame takes it.
+    #[property(get = Self::view, set, mutable_playing,
+        blurb = "The view that tampering is judged against, to hand from one element to the next")]
+    view: Mutex<Option<glib::Bytes>>,
 
-#[derive(Default)]
-struct State {
-    device: Option<Device>,
-    stream: Option<Stream>,
-    /// Outlives the streams, so that no id is given twice.
-    last_id: u32,
+    /// `ignore` as it was parsed; `None` until it is set.
+    polygons: Mutex<Option<Result<Polygons, String>>>,
+    stream: StreamState<Stream>,
+    /// These outlive the streams: no id is given twice, and the view can be read after the end.
+    last_id: AtomicU32,
+    last_view: Mutex<Option<glib::Bytes>>,
 }
 
 impl OclMotion {
-    fn configure(&self, caps: &gst::Caps) -> Result<()> {
-        let info = VideoInfo::from_caps(caps)?;
-        // A request to reconfigure brings the same caps again, which are no reason to forget.
-        if lock(&self.state)
-            .stream
-            .as_ref()
-            .is_some_and(|stream| stream.info == info)
-        {
-            return Ok(());
+    fn set_ignore(&self, text: Option<String>) {
+        *lock(&self.polygons) = text.as_deref().map(str::parse);
+        *lock(&self.ignore) = text;
+    }
+
+    /// A setter cannot fail, so a bad `ignore` is reported when it would be used.
+    fn polygons(&self) -> Result<Polygons> {
+        let parsed = lock(&self.polygons).clone().transpose();
+        Ok(parsed.map_err(Failure::Settings)?.unwrap_or_default())
+    }
+
+    fn view(&self) -> Option<glib::Bytes> {
+        let set = lock(&self.view).clone();
+        set.or_else(|| self.stream.with(|stream| stream.view())?)
+            .or_else(|| lock(&self.last_view).clone())
+    }
+
+    fn settings(&self) -> Result<Settings> {
+        let element = self.obj();
+        Ok(Settings {
+            detections: element.detections(),
+            sensitivity: element.sensitivity(),
+            min_size: element.min_size(),
+            max_stationary_s: element.max_stationary(),
+            ignore: self.polygons()?,
+            report_candidates: element.report_candidates(),
+            new_view: lock(&self.view).take(),
+        })
+    }
+
+    /// Gives the messages that end the stream's tracks.
+    fn end_tracks(&self, stream: &mut Stream) -> Vec<gst::Structure> {
+        self.last_id.store(stream.last_id(), Ordering::Relaxed);
+        if let Some(view) = stream.view() {
+            *lock(&self.last_view) = Some(view);
         }
-        self.close_stream();
-        let mut state = lock(&self.state);
-        let device = state.device.as_ref().ok_or_else(not_ready)?;
-        gst::debug!(CAT, imp = self, "{caps} on {device:?}");
-        state.stream = Some(Stream::new(device, info, state.last_id)?);
-        Ok(())
-    }
-
-    fn end_tracks(&self) {
-        let ends = lock(&self.state).stream.as_mut().map(Stream::reset);
-        self.post(ends.unwrap_or_default());
-    }
-
-    fn close_stream(&self) {
-        self.end_tracks();
-        let mut state = lock(&self.state);
-        if let Some(stream) = state.stream.take() {
-            state.last_id = stream.last_id();
-        }
-    }
-
-    fn analyse(&self, buffer: &mut gst::BufferRef) -> Result<Vec<gst::Structure>> {
-        let (tuning, report_candidates) = {
-            let settings = lock(&self.settings);
-            settings.check()?;
-            (settings.tuning.clone(), settings.report_candidates)
-        };
-        let segment = self.obj().segment().downcast::<gst::ClockTime>().ok();
-        let running_time = segment.and_then(|segment| segment.to_running_time(buffer.pts()));
-        let mut state = lock(&self.state);
-        let stream = state.stream.as_mut().ok_or_else(not_ready)?;
-        stream.analyse(buffer, running_time, &tuning, report_candidates)
+        stream.reset()
     }
 
     /// Called with no lock held, since a handler may set properties.
@@ -91,10 +130,6 @@ impl OclMotion {
     }
 }
 
-fn not_ready() -> Failure {
-    Failure::Stream("oclmotion got a frame without usable caps".into())
-}
-
 #[glib::object_subclass]
 impl ObjectSubclass for OclMotion {
     const NAME: &'static str = "GstOclMotion";
@@ -102,41 +137,16 @@ impl ObjectSubclass for OclMotion {
     type ParentType = gst_base::BaseTransform;
 }
 
-impl ObjectImpl for OclMotion {
-    fn properties() -> &'static [glib::ParamSpec] {
-        static SPECS: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(settings::specs);
-        &SPECS
-    }
+#[glib::derived_properties]
+impl ObjectImpl for OclMotion {}
 
-    fn set_property(&self, _: usize, value: &glib::Value, spec: &glib::ParamSpec) {
-        lock(&self.settings).set(spec.name(), value);
-    }
-
-    fn property(&self, _: usize, spec: &glib::ParamSpec) -> glib::Value {
-        lock(&self.settings).get(spec.name())
-    }
-}
-
-impl GstObjectImpl for OclMotion {}
-
-impl ElementImpl for OclMotion {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            gst::subclass::ElementMetadata::new(
-                "OpenCL motion tracker",
-                "Filter/Analyzer/Video",
-                "Attaches the movers that travel through a fixed camera's view",
-                "The flowsentry authors",
-            )
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<Vec<gst::PadTemplate>> = LazyLock::new(input::pad_templates);
-        &TEMPLATES
-    }
-}
+element::describe!(
+    OclMotion,
+    "OpenCL motion tracker",
+    "Filter/Analyzer/Video",
+    "Attaches tracks of the objects that travel through a fixed camera's view",
+    input::pad_templates_with_dma_buf,
+);
 
 impl BaseTransformImpl for OclMotion {
     const MODE: BaseTransformMode = BaseTransformMode::AlwaysInPlace;
@@ -144,29 +154,41 @@ impl BaseTransformImpl for OclMotion {
     const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
-        lock(&self.settings).check()?;
-        let selector = lock(&self.settings).device.clone();
-        let device = properties::open_device(&*self.obj(), selector.as_deref())?;
-        lock(&self.state).device = Some(device);
-        Ok(())
+        self.polygons()?;
+        self.stream.start(&*self.obj())
     }
 
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
-        self.close_stream();
-        lock(&self.state).device = None;
+        if let Some(mut stream) = self.stream.stop() {
+            self.post(self.end_tracks(&mut stream));
+        }
         Ok(())
     }
 
+    fn transform_caps(
+        &self,
+        _: gst::PadDirection,
+        caps: &gst::Caps,
+        filter: Option<&gst::Caps>,
+    ) -> Option<gst::Caps> {
+        Some(input::pass_caps(caps, filter))
+    }
+
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
-        self.configure(caps)
-            .map_err(|failure| failure.refuse_caps(&*self.obj(), *CAT))
+        self.stream.set_caps(
+            &*self.obj(),
+            caps,
+            |mut old| self.post(self.end_tracks(&mut old)),
+            |device, info| Stream::new(device, info, self.last_id.load(Ordering::Relaxed)),
+        )
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {
         use gst::EventType::{Eos, FlushStop, Segment};
         // A seek without a flush shows only as a new segment.
         if matches!(event.type_(), Eos | FlushStop | Segment) {
-            self.end_tracks();
+            let ends = self.stream.with(|stream| self.end_tracks(stream));
+            self.post(ends.unwrap_or_default());
         }
         self.parent_sink_event(event)
     }
@@ -175,10 +197,13 @@ impl BaseTransformImpl for OclMotion {
         &self,
         buffer: &mut gst::BufferRef,
     ) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let messages = self
-            .analyse(buffer)
-            .map_err(|failure| failure.post(&*self.obj()))?;
-        self.post(messages);
+        let element = self.obj();
+        let settings = self.settings().map_err(|failure| failure.post(&*element))?;
+        let segment = element.segment().downcast::<gst::ClockTime>().ok();
+        let running_time = segment.and_then(|segment| segment.to_running_time(buffer.pts()));
+        self.post(self.stream.process(&*element, |stream| {
+            stream.analyse(buffer, running_time, &settings)
+        })?);
         Ok(gst::FlowSuccess::Ok)
     }
 }

@@ -1,10 +1,12 @@
-//! `oclmotion`: after `oclflow`, attaches the movers that have really travelled.
+//! `oclmotion`: after `oclflow`, attaches tracks of the objects that have really travelled.
 
-mod detector;
+mod analysis;
+mod analytics;
+mod chroma;
 mod distance;
 mod ignore;
 mod imp;
-mod scene;
+mod regions;
 mod settings;
 mod stream;
 

@@ -2,16 +2,18 @@
 
 use flowsentry_kernels::flow::{Anchor, Flow};
 use flowsentry_kernels::{Device, Size};
-use gst_video::{VideoInfo, VideoRegionOfInterestMeta};
+use flowsentry_tracker::{self as tracker, Rect, State, Tamper, TrackReport};
+use gst::glib;
+use gst_video::VideoInfo;
 
-use super::detector::{Detector, Tuning};
-use super::distance;
-use super::scene::{Findings, Tamper, Traveller};
+use super::analysis::Analysis;
+use super::settings::Settings;
+use super::{distance, regions};
 use crate::failure::{Failure, Result};
 use crate::input::{self, LumaInput};
-use crate::meta::candidates::{Candidate, CandidatesMeta};
+use crate::meta::candidates::{Candidate, CandidatesMeta, Reason};
 use crate::meta::flow::FlowMeta;
-use crate::meta::tracks::{Track, TracksMeta};
+use crate::meta::tracks::{Track, TrackState, TracksMeta};
 
 /// The step between frames of a stream that has neither timestamps nor a rate.
 const ASSUMED_STEP_S: f32 = 0.1;
@@ -21,10 +23,10 @@ const TRACK_START: &str = "oclmotion-track-start";
 const TRACK_END: &str = "oclmotion-track-end";
 
 pub(super) struct Stream {
-    pub info: VideoInfo,
+    frame: Size,
     device: Device,
     input: LumaInput,
-    detector: Detector,
+    analysis: Analysis,
     /// Stands in for the flow of a first frame.
     no_flow: Flow,
     frames_without_flow: u32,
@@ -35,28 +37,32 @@ pub(super) struct Stream {
 
 impl Stream {
     /// Ids go on from `last_id`.
-    pub fn new(device: &Device, info: VideoInfo, last_id: u32) -> Result<Self> {
-        let frame = input::size(&info);
+    pub fn new(device: &Device, info: &VideoInfo, last_id: u32) -> Result<Self> {
+        let frame = input::size(info);
         let zeros = vec![[0.0; 2]; frame.cells(8, 8).area()];
         Ok(Self {
             device: device.clone(),
-            input: LumaInput::new(device, &info)?,
-            detector: Detector::new(device, frame, last_id)?,
+            input: LumaInput::new(device, info)?,
+            analysis: Analysis::new(device, info, last_id)?,
             no_flow: Flow::from_vectors(device, frame, 8, Anchor::Current, &zeros)?,
             frames_without_flow: 0,
             tracks: Vec::new(),
             running_time: None,
-            info,
+            frame,
         })
     }
 
     pub fn last_id(&self) -> u32 {
-        self.detector.last_id()
+        self.analysis.tracker.last_id()
+    }
+
+    pub fn view(&self) -> Option<glib::Bytes> {
+        self.analysis.tracker.view().map(glib::Bytes::from_owned)
     }
 
     /// Starts the history afresh, and gives the messages that end the open tracks.
     pub fn reset(&mut self) -> Vec<gst::Structure> {
-        self.detector.reset();
+        self.analysis.reset();
         self.frames_without_flow = 0;
         self.replace_tracks(Vec::new())
     }
@@ -66,36 +72,25 @@ impl Stream {
         &mut self,
         buffer: &mut gst::BufferRef,
         running_time: Option<gst::ClockTime>,
-        tuning: &Tuning,
-        report_candidates: bool,
+        settings: &Settings,
     ) -> Result<Vec<gst::Structure>> {
-        let frame = input::size(&self.info);
+        let frame = self.frame;
         let luma = self.input.share_luma(buffer)?;
         let (flow, step_s) = self.flow(buffer, frame)?;
-        let Findings {
-            travellers,
-            rejected,
-            tamper,
-        } = self.detector.watch(&luma, &flow, step_s, tuning)?;
+        let report = self
+            .analysis
+            .analyse(buffer, &luma, &flow, step_s, settings)?;
 
-        let mut tracks: Vec<_> = travellers.iter().map(track).collect();
+        let mut tracks = Vec::from_iter(report.tracks.iter().map(track));
         distance::measure(buffer, frame, &mut tracks)?;
         TracksMeta::attach(buffer, frame, &tracks)?;
-        for track in &tracks {
-            let mut region = VideoRegionOfInterestMeta::add(buffer, "motion", whole_pixels(track));
-            // SAFETY: the meta was just added to a writable buffer; the bindings have no setter.
-            unsafe { (*region.as_mut_ptr()).id = track.id as i32 };
-        }
-        if report_candidates {
-            let candidates = rejected.into_iter().map(|(rect, reason)| {
-                Candidate::new(
-                    reason,
-                    [rect.min.x, rect.min.y, rect.size().x, rect.size().y],
-                )
-            });
-            CandidatesMeta::attach(buffer, frame, &candidates.collect::<Vec<_>>())?;
+        regions::write(buffer, &tracks, running_time);
+        if settings.report_candidates {
+            let candidates = Vec::from_iter(report.rejected.iter().map(candidate));
+            CandidatesMeta::attach(buffer, frame, &candidates)?;
         }
 
+        let tamper = report.tamper;
         self.running_time = running_time;
         let mut messages = self.replace_tracks(tracks);
         messages.extend(tamper.map(|tamper| {
@@ -163,34 +158,47 @@ impl Stream {
     }
 }
 
-fn track(traveller: &Traveller) -> Track {
-    let Traveller {
-        id,
+fn track(report: &TrackReport) -> Track {
+    let TrackReport {
         rect,
-        velocity,
         origin,
-        age_s,
-    } = *traveller;
+        velocity,
+        ..
+    } = report;
     Track {
-        id,
+        id: report.id,
         x: rect.min.x,
         y: rect.min.y,
         width: rect.size().x,
         height: rect.size().y,
         vx: velocity.x,
         vy: velocity.y,
-        age: age_s,
+        age: report.age_s,
         distance: f32::NAN,
         origin_x: origin.centre().x,
         origin_y: origin.max.y,
         origin_height: origin.size().y,
-        state: 0,
-        label: Track::label_field(""),
+        state: match report.state {
+            State::Moving => TrackState::Moving,
+            State::Stationary => TrackState::Stationary,
+            State::Occluded => TrackState::Occluded,
+        } as u32,
+        label: Track::label_field(report.label.as_deref().unwrap_or_default()),
     }
 }
 
-fn whole_pixels(track: &Track) -> (u32, u32, u32, u32) {
-    let (x, y) = (track.x as u32, track.y as u32);
-    let (right, bottom) = (track.x + track.width, track.y + track.height);
-    (x, y, right.round() as u32 - x, bottom.round() as u32 - y)
+fn candidate(&(rect, reason): &(Rect, tracker::Reason)) -> Candidate {
+    let reason = match reason {
+        tracker::Reason::New => Reason::New,
+        tracker::Reason::Small => Reason::Small,
+        tracker::Reason::Ignored => Reason::Ignored,
+        tracker::Reason::Still => Reason::Still,
+        tracker::Reason::Swaying => Reason::Swaying,
+        tracker::Reason::Light => Reason::Light,
+        tracker::Reason::Weather => Reason::Weather,
+    };
+    Candidate::new(
+        reason,
+        [rect.min.x, rect.min.y, rect.size().x, rect.size().y],
+    )
 }

@@ -5,13 +5,12 @@ use gstoclvision::meta::candidates::CandidatesMeta;
 use gstoclvision::meta::tracks::TracksMeta;
 
 use super::footage::{Body, Story};
-use super::{FLOW, USUAL, by_default, camera, nuisances, watch};
+use super::{FLOW, USUAL, by_default, camera, in_colour, nuisances, watch};
 use crate::support::texture::texture;
 use crate::support::{meta, run, values};
 
-const START: &str = "oclmotion-track-start";
+pub const START: &str = "oclmotion-track-start";
 const END: &str = "oclmotion-track-end";
-const TAMPER: &str = "oclmotion-tamper";
 
 /// Ends with the walker in the middle of the picture.
 fn half_a_walk() -> Story {
@@ -100,12 +99,11 @@ fn sensitivity_decides_about_a_faint_mover() {
 }
 
 #[test]
-fn fifty_switches_leave_nothing_behind_that_costs_time() {
+fn fifty_switches_leave_no_track_and_no_candidate_behind() {
     let mut story = nuisances::after_fifty_switches();
     story.seconds = 29.0;
     let elements = format!("{FLOW} ! oclmotion report-candidates=true");
     let last = watch(&story, USUAL, &elements).last_buffer;
-    // With no candidate and a still scene, frames are passed over as they were before.
     assert_eq!(CandidatesMeta::get(&last).unwrap().unwrap().candidates, []);
     assert_eq!(TracksMeta::get(&last).unwrap().unwrap().tracks, []);
     let flow: Vec<f32> = values(&meta(&last, "GstOclFlowMeta").unwrap(), "data");
@@ -113,50 +111,21 @@ fn fifty_switches_leave_nothing_behind_that_costs_time() {
 }
 
 #[test]
-fn a_parked_car_ends_its_track_and_a_walker_does_not_wake_it() {
-    let story = Story::new(95.0, |seconds| {
-        let left = 0.2 * (seconds - 1.0).min(3.0) - 0.3;
-        let car = Body {
-            bounds: [left, 0.5, 0.3, 0.18],
-            grey: 210.0,
-        };
-        vec![car, Body::passer_by(88.0, seconds)]
+fn colour_finds_a_body_that_has_the_brightness_of_what_is_behind_it() {
+    let story = Story::new(4.0, |_| Vec::new()).with(|picture, seconds| {
+        picture.map(|_| 120.0);
+        let bounds = Body::passer_by(1.0, seconds).bounds;
+        // Too faint for the background model, and enough for the flow.
+        picture.paint(bounds, |x, y, _| {
+            120.0 + 0.15 * (texture(5, 640.0 * (x - bounds[0]), 480.0 * y) - 128.0)
+        });
+        picture.dye(bounds, |_, _, _| [-20.0, 40.0]);
     });
-    let viewing = by_default(&story, USUAL);
-    assert_eq!(viewing.messages(START).len(), 2, "{:?}", viewing.messages);
-    for (seconds, tracks) in [(60, 1), (87, 0), (90, 1), (94, 0)] {
-        assert_eq!(viewing.frames[10 * seconds].len(), tracks, "{seconds} s");
-    }
-    let (_, [.., width, _]) = viewing.frames[900][0];
-    assert!(width < 0.1, "the walker's box is {width} wide");
-}
-
-#[test]
-fn covering_or_turning_the_camera_is_tampering_and_night_mode_is_not() {
-    let changed = |grey: fn(f32, f32) -> f32| {
-        Story::new(9.0, |_| Vec::new()).with(move |picture, seconds| {
-            if seconds > 2.0 {
-                picture.paint([0.0, 0.0, 1.0, 1.0], |x, y, _| grey(x, y));
-            }
-        })
-    };
-    for (story, reasons, tracks) in [
-        (changed(|_, _| 20.0), &["covered"][..], 0),
-        (
-            changed(|x, y| texture(8, 320.0 * x, 240.0 * y)),
-            &["turned"],
-            0,
-        ),
-        (
-            nuisances::two_seconds_after_a_switch_to_night_mode(),
-            &[],
-            1,
-        ),
-    ] {
-        let viewing = by_default(&story, USUAL);
-        let alarms = viewing.messages(TAMPER).into_iter();
-        let given = Vec::from_iter(alarms.map(|alarm| alarm.get::<&str>("reason").unwrap()));
-        assert_eq!(given, reasons);
-        assert_eq!(viewing.messages(START).len(), tracks);
+    for (camera, tracks) in [(USUAL, 0), (in_colour(USUAL), 1)] {
+        assert_eq!(
+            by_default(&story, camera).messages(START).len(),
+            tracks,
+            "{camera:?}"
+        );
     }
 }

@@ -17,21 +17,39 @@ pub struct Camera {
     pub rate: f32,
     /// Chooses the textures and the noise.
     pub seed: u32,
+    /// I420 if so, else GRAY8.
+    pub has_colour: bool,
 }
 
 #[derive(Clone, Copy)]
 pub struct Body {
     pub bounds: Bounds,
     pub grey: f32,
+    /// U and V, less 128. Without one, a body has the colour of its place in the story.
+    pub colour: Option<[f32; 2]>,
 }
 
+const CLOTHES: [[f32; 2]; 6] = [
+    [-9.0, 24.0],
+    [22.0, -10.0],
+    [0.0, 0.0],
+    [-16.0, -14.0],
+    [12.0, 14.0],
+    [-24.0, 6.0],
+];
+
 impl Body {
+    pub fn new(bounds: Bounds, grey: f32) -> Self {
+        Self {
+            bounds,
+            grey,
+            colour: None,
+        }
+    }
+
     /// Somebody whose middle is at `x` and whose feet are at `y`.
     pub fn walker(x: f32, y: f32) -> Self {
-        Self {
-            bounds: [x - 0.035, y - 0.28, 0.07, 0.28],
-            grey: 60.0,
-        }
+        Self::new([x - 0.035, y - 0.28, 0.07, 0.28], 60.0)
     }
 
     /// Somebody who comes in from the left at `start_s`, and takes four seconds to cross.
@@ -43,7 +61,7 @@ impl Body {
         Self { grey, ..self }
     }
 
-    fn is_in_view(&self) -> bool {
+    pub fn is_in_view(&self) -> bool {
         let [left, top, width, height] = self.bounds;
         left >= 0.0 && top >= 0.0 && left + width <= 1.0 && top + height <= 1.0
     }
@@ -53,12 +71,23 @@ impl Body {
 pub struct Picture {
     pub camera: Camera,
     greys: Vec<f32>,
+    /// U and V, less 128, of every 2x2 pixels.
+    colours: Vec<[f32; 2]>,
 }
 
 impl Picture {
     pub fn yard(camera: Camera) -> Self {
         let greys = vec![0.0; camera.width * camera.height];
-        let mut yard = Self { camera, greys };
+        let colours = vec![[0.0; 2]; greys.len() / 4];
+        let mut yard = Self {
+            camera,
+            greys,
+            colours,
+        };
+        let tint = |seed, x: f32, y: f32| 0.12 * (texture(seed, 100.0 * x, 75.0 * y) - 128.0);
+        yard.dye([0.0, 0.0, 1.0, 1.0], |x, y, _| {
+            [20, 21].map(|plane| tint(camera.seed + plane, x, y))
+        });
         let grey = |x, y| 70.0 + 0.5 * texture(camera.seed, 320.0 * x, 240.0 * y);
         yard.paint([0.0, 0.0, 1.0, 1.0], |x, y, _| grey(x, y));
         yard
@@ -66,18 +95,20 @@ impl Picture {
 
     /// Gives each pixel in `bounds` a new grey level, from its position and its old one.
     pub fn paint(&mut self, bounds: Bounds, grey: impl Fn(f32, f32, f32) -> f32) {
-        let Camera { width, height, .. } = self.camera;
-        let span = |start: f32, length: f32, side: usize| {
-            let pixel = |at: f32| ((at * side as f32).round() as usize).min(side);
-            pixel(start)..pixel(start + length)
-        };
-        for y in span(bounds[1], bounds[3], height) {
-            for x in span(bounds[0], bounds[2], width) {
-                let (across, down) = (x as f32 / width as f32, y as f32 / height as f32);
-                let pixel = &mut self.greys[y * width + x];
-                *pixel = grey(across, down, *pixel);
-            }
+        fill(&mut self.greys, self.camera.width, bounds, grey);
+    }
+
+    /// The same for the colour.
+    pub fn dye(&mut self, bounds: Bounds, colour: impl Fn(f32, f32, [f32; 2]) -> [f32; 2]) {
+        if self.camera.has_colour {
+            fill(&mut self.colours, self.camera.width / 2, bounds, colour);
         }
+    }
+
+    /// Something of the scene that stands in front of the bodies.
+    pub fn obstacle(&mut self, bounds: Bounds) {
+        self.paint(bounds, |x, _, _| 60.0 + 200.0 * x);
+        self.dye(bounds, |_, _, _| [4.0, -4.0]);
     }
 
     pub fn map(&mut self, grey: impl Fn(f32) -> f32) {
@@ -125,6 +156,13 @@ impl Picture {
             let row = |y| at(x, y) + (at(x + 1.0, y) - at(x, y)) * x.fract();
             *pixel = row(y) + (row(y + 1.0) - row(y)) * y.fract();
         }
+        let old = self.colours.clone();
+        self.dye([0.0, 0.0, 1.0, 1.0], |x, y, _| {
+            let at = |at: f32, by: f32, side: usize| {
+                (((at * side as f32 + by) / 2.0).round() as usize).min(side / 2 - 1)
+            };
+            old[at(y, dy, height) * (width / 2) + at(x, dx, width)]
+        });
     }
 
     /// A number from 0 to 1 that is the same for the same `kind` and `index`.
@@ -133,11 +171,29 @@ impl Picture {
     }
 
     fn draw(&mut self, body: &Body, look: u32) {
+        let colour = body
+            .colour
+            .unwrap_or(CLOTHES[look as usize % CLOTHES.len()]);
+        self.dye(body.bounds, |_, _, _| colour);
         let [left, top, width, height] = body.bounds;
         self.paint(body.bounds, |x, y, _| {
             let (x, y) = ((x - left) / width, (y - top) / height);
             body.grey + 0.4 * (texture(look, 70.0 * x * width / height, 55.0 * y) - 128.0)
         });
+    }
+}
+
+fn fill<T: Copy>(plane: &mut [T], width: usize, bounds: Bounds, value: impl Fn(f32, f32, T) -> T) {
+    let height = plane.len() / width;
+    let span = |start: f32, length: f32, side: usize| {
+        let pixel = |at: f32| ((at * side as f32).round() as usize).min(side);
+        pixel(start)..pixel(start + length)
+    };
+    for y in span(bounds[1], bounds[3], height) {
+        for x in span(bounds[0], bounds[2], width) {
+            let pixel = &mut plane[y * width + x];
+            *pixel = value(x as f32 / width as f32, y as f32 / height as f32, *pixel);
+        }
     }
 }
 
@@ -176,7 +232,7 @@ impl Story {
         Self { effect, ..self }
     }
 
-    /// GRAY8 frames with tightly packed rows.
+    /// Frames with tightly packed rows.
     pub fn film(&self, camera: Camera) -> impl Iterator<Item = Vec<u8>> {
         let yard = Picture::yard(camera);
         (0..(self.seconds * camera.rate) as usize).map(move |frame| {
@@ -185,11 +241,15 @@ impl Story {
                 picture.draw(body, look);
             }
             (self.effect)(&mut picture, seconds);
-            picture
-                .greys
-                .iter()
-                .map(|grey| (grey + 0.5) as u8)
-                .collect()
+            let planes = (0..2).filter(|_| camera.has_colour);
+            let colours = planes.flat_map(|plane| {
+                picture
+                    .colours
+                    .iter()
+                    .map(move |colour| 128.0 + colour[plane])
+            });
+            let levels = picture.greys.iter().copied().chain(colours);
+            levels.map(|level| (level + 0.5) as u8).collect()
         })
     }
 

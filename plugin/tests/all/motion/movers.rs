@@ -1,5 +1,7 @@
 //! Bodies that must each keep one track.
 
+use std::f32::consts::TAU;
+
 use super::footage::{Body, Story};
 
 pub fn two_who_cross() -> Story {
@@ -15,7 +17,11 @@ pub fn two_who_cross() -> Story {
 pub fn two_who_cross_and_look_alike() -> Story {
     Story::new(8.0, |seconds| {
         let way = 0.18 * (seconds - 2.0) - 0.04;
-        vec![Body::walker(1.0 - way, 0.8), Body::walker(way, 0.8)]
+        let twin = |x| Body {
+            colour: Some([5.0, 5.0]),
+            ..Body::walker(x, 0.8)
+        };
+        vec![twin(1.0 - way), twin(way)]
     })
 }
 
@@ -43,7 +49,7 @@ pub fn one_who_passes_behind_a_pillar() -> Story {
     let story = Story::new(8.5, |seconds| {
         vec![Body::walker(0.17 * (seconds - 2.0) - 0.04, 0.8)]
     });
-    story.with(|picture, _| picture.paint([0.42, 0.0, 0.2, 1.0], |x, _, _| 60.0 + 200.0 * x))
+    story.with(|picture, _| picture.obstacle([0.42, 0.0, 0.2, 1.0]))
 }
 
 pub fn a_slow_walker() -> Story {
@@ -69,7 +75,7 @@ pub fn one_who_comes_straight_at_the_camera() -> Story {
             height / 3.5,
             height,
         ];
-        vec![Body { bounds, grey: 60.0 }]
+        vec![Body::new(bounds, 60.0)]
     })
 }
 
@@ -89,5 +95,73 @@ pub fn one_who_stops_for_a_minute() -> Story {
 pub fn one_who_turns_back() -> Story {
     Story::new(8.0, |seconds| {
         vec![Body::passer_by(2.0, 4.5 - (seconds - 4.5).abs())]
+    })
+}
+
+/// Appears in the middle, and never goes further than twice their own width.
+pub fn a_prowler_who_goes_to_and_fro() -> Story {
+    Story::new(12.0, |seconds| {
+        let x = 0.5 + 0.07 * (TAU * seconds / 2.4).sin();
+        vec![Body::walker(if seconds < 2.0 { -1.0 } else { x }, 0.8)]
+    })
+}
+
+pub fn three_who_walk_abreast() -> Story {
+    Story::new(8.5, |seconds| {
+        let walker = |(behind, grey): (f32, f32)| {
+            Body::walker(0.2 * (seconds - 2.0) - 0.04 - behind, 0.8).with_grey(grey)
+        };
+        [(0.0, 60.0), (0.1, 215.0), (0.2, 45.0)].map(walker).into()
+    })
+}
+
+/// Three each way, the further ones smaller.
+pub fn six_who_pass_each_other() -> Story {
+    Story::new(11.0, |seconds| {
+        let walker = |index: usize| {
+            let (foot, start_s) = (
+                0.6 + 0.06 * index as f32,
+                [2.0, 3.1, 4.4, 2.4, 3.3, 4.6][index],
+            );
+            let (height, way) = (0.36 * foot, 0.22 * foot * (seconds - start_s) - 0.05);
+            let x = if index.is_multiple_of(2) {
+                way
+            } else {
+                1.0 - way
+            };
+            Body::new(
+                [x - height / 7.0, foot - height, height / 3.5, height],
+                [60.0, 215.0, 40.0][index % 3],
+            )
+        };
+        (0..6).map(walker).collect()
+    })
+}
+
+/// Their shadows reach the car in the next lane.
+pub fn cars_under_a_low_sun() -> Story {
+    let cars = |seconds: f32| {
+        let car = |(lane, start_s, grey): (f32, f32, f32)| {
+            Body::new([lane, 0.3 * (seconds - start_s) - 0.15, 0.12, 0.15], grey)
+        };
+        Vec::from([(0.3, 2.0, 215.0), (0.55, 2.1, 40.0), (0.8, 2.0, 225.0)].map(car))
+    };
+    Story::new(6.5, cars).with(move |picture, seconds| {
+        for Body {
+            bounds: [left, top, ..],
+            ..
+        } in cars(seconds)
+        {
+            picture.paint([left - 0.13, top + 0.09, 0.13, 0.06], |_, _, grey| {
+                0.5 * grey
+            });
+        }
+    })
+}
+
+pub fn a_long_lorry() -> Story {
+    Story::new(8.0, |seconds| {
+        let lorry = Body::new([0.25 * (seconds - 2.0) - 0.45, 0.45, 0.45, 0.25], 205.0);
+        vec![lorry]
     })
 }

@@ -13,6 +13,7 @@ fn night_mode(picture: &mut Picture) {
         let material = [1.0, 1.25, 0.8][((5.0 * x) as usize + (3.0 * y) as usize) % 3];
         1.3 * material * grey - 15.0
     });
+    picture.dye(EVERYWHERE, |_, _, _| [0.0; 2]);
 }
 
 fn switch_to_night(walk_s: f32) -> Story {
@@ -188,5 +189,112 @@ pub fn through_keyframe_pulses() -> Story {
 pub fn in_clothes_as_grey_as_the_yard() -> Story {
     Story::new(6.5, |seconds| {
         vec![Body::passer_by(2.0, seconds).with_grey(134.0)]
+    })
+}
+
+/// Soft and far brighter than the dark yard, which hardly shows through it.
+pub fn two_seconds_after_a_glaring_pool_of_yellow_light() -> Story {
+    Story::walk_at(8.0).with(|picture, seconds| {
+        let centre = (seconds - 3.0) * 0.5 - 0.25;
+        let glare =
+            |x: f32, y: f32| (-((x - centre) / 0.12).powi(2) - ((y - 0.6) / 0.1).powi(2)).exp();
+        picture.paint(EVERYWHERE, |x, y, grey| 0.5 * grey + 170.0 * glare(x, y));
+        picture.dye(EVERYWHERE, |x, y, [u, v]| {
+            [0.5 * u - 18.0 * glare(x, y), 0.5 * v + 8.0 * glare(x, y)]
+        });
+    })
+}
+
+pub fn under_a_porch_lamp_that_goes_on_and_off() -> Story {
+    Story::walk_at(7.0).with(|picture, seconds| {
+        if seconds % 3.0 > 1.7 {
+            let light = |x: f32, y: f32| (1.0 - (x - 0.7).hypot(y - 0.3) / 0.3).max(0.0);
+            picture.paint(EVERYWHERE, |x, y, grey| grey * (1.0 + 0.8 * light(x, y)));
+            picture.dye(EVERYWHERE, |x, y, [u, v]| {
+                [u - 10.0 * light(x, y), v + 8.0 * light(x, y)]
+            });
+        }
+    })
+}
+
+pub fn while_the_white_balance_jumps() -> Story {
+    Story::walk_at(4.0).with(|picture, seconds| {
+        if seconds % 5.0 > 2.8 {
+            picture.dye(EVERYWHERE, |_, _, [u, v]| [u - 9.0, v + 7.0]);
+        }
+    })
+}
+
+/// `flakes` of about `size` fall in about `fall_s`, and the wind blows them `slant` sideways.
+fn snow(flakes: i32, size: f32, fall_s: f32, slant: f32) -> Story {
+    Story::walk_at(7.0).with(move |picture, seconds| {
+        for flake in (0..flakes).filter(|_| seconds > 2.0) {
+            let nearness = 0.6 + 0.8 * picture.chance(10, flake);
+            let falls = seconds * nearness / fall_s + picture.chance(11, flake);
+            let (turn, y) = (falls as i32, 1.1 * falls.fract() - 0.05);
+            let x = (picture.chance(12 + turn, flake) + slant * y + 0.01 * (9.0 * falls).sin())
+                .rem_euclid(1.0);
+            picture.stroke([x, y], [x + 0.002, y + 0.004], size * nearness, 245.0);
+        }
+    })
+}
+
+pub fn in_slow_snow() -> Story {
+    snow(40, 0.012, 4.0, 0.1)
+}
+
+pub fn in_driving_snow() -> Story {
+    snow(90, 0.016, 1.2, 0.8)
+}
+
+/// Calm at first, so that the place is not yet known to sway.
+pub fn past_a_bush_in_gusts() -> Story {
+    Story::walk_at(9.0).with(|picture, seconds| {
+        let gust = (TAU * (seconds - 3.0).max(0.0) / 8.0).sin().abs();
+        let bend = |y: f32| gust * (0.55 - y) * (0.06 + 0.06 * (TAU * (seconds / 1.4 + y)).sin());
+        let leaves = |x: f32, y: f32| {
+            let x = x - bend(y);
+            texture(11, 260.0 * x, 200.0 * y) - 500.0 * ((x - 0.3).hypot(y - 0.3) - 0.08).max(0.0)
+        };
+        let around = [0.05, 0.05, 0.55, 0.5];
+        picture.paint(around, |x, y, grey| {
+            if leaves(x, y) > 90.0 {
+                0.6 * leaves(x, y) - 30.0
+            } else {
+                grey
+            }
+        });
+        picture.dye(around, |x, y, colour| {
+            if leaves(x, y) > 90.0 {
+                [-14.0, -12.0]
+            } else {
+                colour
+            }
+        });
+    })
+}
+
+pub fn past_a_swinging_sign() -> Story {
+    Story::walk_at(8.0).with(|picture, seconds| {
+        let left = 0.4 + 0.025 * (TAU * seconds / 1.8).sin();
+        picture.paint([left, 0.15, 0.12, 0.1], |x, y, _| {
+            150.0 + 0.4 * texture(12, 400.0 * (x - left), 300.0 * y)
+        });
+        picture.dye([left, 0.15, 0.12, 0.1], |_, _, _| [-10.0, 25.0]);
+    })
+}
+
+pub fn past_a_flag_at_the_border() -> Story {
+    Story::walk_at(8.0).with(|picture, seconds| {
+        let wave = |at: f32| (TAU * (seconds / 1.1 - at)).sin();
+        let length = 0.1 + 0.04 * (TAU * seconds / 2.3).sin();
+        picture.paint([1.0 - length, 0.1, length, 0.25], |x, y, grey| {
+            let is_cloth = (y - 0.22 - 0.03 * wave(6.0 * (1.0 - x))).abs() < 0.07;
+            if is_cloth {
+                205.0 + 30.0 * wave(9.0 * (1.0 - x))
+            } else {
+                grey
+            }
+        });
     })
 }

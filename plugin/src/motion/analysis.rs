@@ -1,0 +1,175 @@
+//! The background on the device and the tracker on the host, for one frame size.
+
+use std::fs::File;
+use std::io::BufWriter;
+
+use flowsentry_kernels::flow::Flow;
+use flowsentry_kernels::motion::{Background, CellUpdate, LearningRates};
+use flowsentry_kernels::{Device, Image};
+use flowsentry_tracker::{
+    self as tracker, Frame, Pace, Pacer, Params, Rect, Report, Tracker, recording,
+};
+use gst_video::VideoInfo;
+
+use super::chroma::ChromaSampler;
+use super::ignore::Polygons;
+use super::regions;
+use super::settings::{Detections, Settings};
+use crate::failure::{Failure, Result};
+use crate::input;
+
+/// Names a file that gets what the tracker is given, to replay it with other parameters.
+const RECORD_VARIABLE: &str = "FLOWSENTRY_TRACKER_RECORD";
+
+pub(super) struct Analysis {
+    frame: Rect,
+    background: Background,
+    chroma: ChromaSampler,
+    pub tracker: Tracker,
+    pacer: Pacer,
+    settings: tracker::Settings,
+    /// The polygons whose cells `settings` has.
+    ignore: Polygons,
+    /// What the latest analysed frame showed.
+    latest: Report,
+    recording: Option<recording::Writer<BufWriter<File>>>,
+}
+
+impl Analysis {
+    /// Ids go on from `last_id`.
+    pub fn new(device: &Device, info: &VideoInfo, last_id: u32) -> Result<Self> {
+        let frame = input::size(info);
+        let background = Background::new(device, frame)?;
+        let picture = [background.picture().width, background.picture().height];
+        let record = |path| recording::Writer::new(BufWriter::new(File::create(path)?), picture);
+        Ok(Self {
+            frame: Rect::new(0.0, 0.0, frame.width as f32, frame.height as f32),
+            chroma: ChromaSampler::new(info, background.chroma_size(), 2 * background.reduction()),
+            background,
+            tracker: Tracker::new(picture, Params::default(), last_id),
+            pacer: Pacer::default(),
+            settings: tracker::Settings::default(),
+            ignore: Polygons::default(),
+            latest: Report::default(),
+            recording: std::env::var_os(RECORD_VARIABLE)
+                .map(record)
+                .transpose()
+                .map_err(cannot_record)?,
+        })
+    }
+
+    pub fn reset(&mut self) {
+        let picture = self.background.picture();
+        self.background.reset();
+        self.tracker = Tracker::new(
+            [picture.width, picture.height],
+            Params::default(),
+            self.tracker.last_id(),
+        );
+        (self.pacer, self.latest) = Default::default();
+    }
+
+    /// What a frame shows, in its own pixels. `flow` leads to it, and spans `step_s`.
+    pub fn analyse(
+        &mut self,
+        buffer: &gst::BufferRef,
+        luma: &Image<u8>,
+        flow: &Flow,
+        step_s: f32,
+        settings: &Settings,
+    ) -> Result<&Report> {
+        self.configure(settings);
+        self.latest.tamper = None;
+        let scale = self.background.reduction() as f32;
+        let mut boxes = match settings.detections {
+            Detections::Own => Vec::new(),
+            Detections::Upstream | Detections::Both => regions::read(buffer),
+        };
+        boxes
+            .iter_mut()
+            .for_each(|found| found.rect = scaled(found.rect, scale.recip()));
+        let has_news = !flow.is_still() || !boxes.is_empty();
+        let Pace::Analyse { step_s } = self.pacer.next(step_s, has_news, &self.tracker) else {
+            return Ok(&self.latest);
+        };
+
+        let chroma = self.chroma.sample(buffer)?;
+        let summary =
+            self.background
+                .compare_in_colour(luma, chroma, flow, self.settings.strictness)?;
+        let frame = Frame {
+            cells: bytemuck::cast_slice(&summary.cells),
+            colours: bytemuck::cast_slice(&summary.colours),
+            shift_px: summary.shift_px,
+            step_s,
+            boxes: &boxes,
+        };
+        if let Some(recording) = &mut self.recording {
+            let time_s = buffer.pts().unwrap_or_default().seconds_f64();
+            recording.write(time_s, &frame).map_err(cannot_record)?;
+        }
+        let (report, feedback) = self.tracker.update(&frame, &self.settings).ok_or_else(|| {
+            Failure::Stream("the background's cells do not fit the tracker".into())
+        })?;
+        self.learn(&feedback)?;
+
+        self.latest = report;
+        let in_frame = |rect: &mut Rect| *rect = scaled(*rect, scale).intersection(self.frame);
+        for track in &mut self.latest.tracks {
+            in_frame(&mut track.rect);
+            in_frame(&mut track.origin);
+            track.velocity *= scale;
+        }
+        self.latest
+            .rejected
+            .iter_mut()
+            .for_each(|(rect, _)| in_frame(rect));
+        Ok(&self.latest)
+    }
+
+    fn configure(&mut self, settings: &Settings) {
+        self.settings.source = settings.detections.into();
+        self.settings.strictness = settings.strictness();
+        self.settings.min_size = settings.min_size as f32;
+        self.settings.max_stationary_s = settings.max_stationary_s as f32;
+        if self.ignore != settings.ignore {
+            self.ignore = settings.ignore.clone();
+            self.settings.ignored = self.ignore.cover(self.background.picture());
+        }
+        if let Some(view) = &settings.new_view
+            && !self.tracker.set_view(view)
+        {
+            log::debug!("the view that was set is not of this picture, and is left out");
+        }
+    }
+
+    fn learn(&mut self, feedback: &tracker::Feedback) -> Result<()> {
+        if feedback.restart {
+            self.background.reset();
+            return Ok(());
+        }
+        let updates = Vec::from_iter(feedback.updates.iter().map(|update| match update {
+            tracker::CellUpdate::Learn => CellUpdate::Learn,
+            tracker::CellUpdate::Hold => CellUpdate::Hold,
+            tracker::CellUpdate::Replace => CellUpdate::Replace,
+        }));
+        let rates = LearningRates {
+            mean: feedback.mean_rate,
+            deviation: feedback.deviation_rate,
+        };
+        Ok(self.background.learn(&updates, rates)?)
+    }
+}
+
+fn scaled(rect: Rect, scale: f32) -> Rect {
+    Rect {
+        min: rect.min * scale,
+        max: rect.max * scale,
+    }
+}
+
+fn cannot_record(error: std::io::Error) -> Failure {
+    Failure::File(format!(
+        "cannot write the file that {RECORD_VARIABLE} names: {error}"
+    ))
+}

@@ -1,0 +1,73 @@
+//! Boxes in GStreamer's own metas: a detector's coming in, and the tracks going out.
+
+use flowsentry_tracker::{Rect, UpstreamBox};
+use gst_video::VideoRegionOfInterestMeta;
+
+use super::analytics;
+use crate::meta::tracks::Track;
+
+/// The type of the regions that `oclmotion` attaches. They are no detections.
+pub(super) const MOTION: &str = "motion";
+
+/// A detector that attaches both kinds of meta says the same in each, so one is enough.
+pub(super) fn read(buffer: &gst::BufferRef) -> Vec<UpstreamBox> {
+    let regions = buffer.iter_meta::<VideoRegionOfInterestMeta>();
+    let mut boxes = Vec::from_iter(regions.filter_map(|region| detection(&region)));
+    if boxes.is_empty() {
+        boxes = analytics::read(buffer);
+        boxes.retain(|found| found.label.as_deref() != Some(MOTION));
+    }
+    boxes
+}
+
+fn detection(region: &gst::MetaRef<VideoRegionOfInterestMeta>) -> Option<UpstreamBox> {
+    // SAFETY: the meta is borrowed. The bindings' getter panics on a region that has no type.
+    let has_type = unsafe { (*region.as_ptr()).roi_type } != 0;
+    let kind = has_type.then(|| region.roi_type());
+    let label = || {
+        region
+            .params()
+            .find_map(|fields| fields.get::<&str>("label").ok())
+    };
+    let confidence = region.params().find_map(|fields| {
+        let single = || fields.get::<f32>("confidence").ok();
+        fields
+            .get::<f64>("confidence")
+            .ok()
+            .map(|double| double as f32)
+            .or_else(single)
+    });
+    let (x, y, width, height) = region.rect();
+    (kind != Some(MOTION)).then(|| UpstreamBox {
+        rect: Rect::new(x as f32, y as f32, width as f32, height as f32),
+        confidence: confidence.unwrap_or(1.0),
+        label: kind
+            .filter(|kind| !kind.is_empty())
+            .or_else(label)
+            .map(str::to_owned),
+    })
+}
+
+pub(super) fn write(
+    buffer: &mut gst::BufferRef,
+    tracks: &[Track],
+    running_time: Option<gst::ClockTime>,
+) {
+    for track in tracks {
+        let [x, y, width, height] = whole_pixels(track);
+        let mut region = VideoRegionOfInterestMeta::add(buffer, MOTION, (x, y, width, height));
+        // SAFETY: the meta was just added to a writable buffer; the bindings have no setter.
+        unsafe { (*region.as_mut_ptr()).id = track.id as i32 };
+
+        let age = gst::ClockTime::try_from_seconds_f32(track.age).unwrap_or_default();
+        let first_seen = running_time.unwrap_or_default().saturating_sub(age);
+        let label = track.label().unwrap_or(MOTION);
+        analytics::add_track(buffer, label, [x, y, width, height], track.id, first_seen);
+    }
+}
+
+fn whole_pixels(track: &Track) -> [u32; 4] {
+    let (x, y) = (track.x as u32, track.y as u32);
+    let (right, bottom) = (track.x + track.width, track.y + track.height);
+    [x, y, right.round() as u32 - x, bottom.round() as u32 - y]
+}

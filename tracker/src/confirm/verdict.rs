@@ -1,0 +1,142 @@
+//! Whether a tentative track's evidence is enough.
+
+use super::evidence::{Evidence, Surroundings};
+use crate::Reason;
+use crate::foreground::Weather;
+use crate::scene::Scene;
+
+/// One step can be chance. Two in line are a path.
+const HITS_FOR_A_PATH: u32 = 3;
+
+/// Why a track of this evidence and age is not confirmed, if it is not.
+pub(super) fn objection(
+    scene: &Scene,
+    evidence: &Evidence,
+    age_s: f32,
+    is_usual: bool,
+    weather: &Weather,
+) -> Option<Reason> {
+    let (params, strictness, surface) = (scene.params, scene.settings.strictness, evidence.surface);
+    // Flow cannot follow a large body that is in view for only a few frames.
+    let is_expected = is_usual
+        && bulk(scene, evidence) > params.expected_bulk
+        && evidence.surroundings.sway < scene.pixels(params.expected_sway);
+    let distance = match evidence.run.began_at_border(scene)
+        && bulk(scene, evidence) > params.entering_bulk
+        && evidence.run.advance() > scene.pixels(params.entering_travel)
+    {
+        true => evidence.run.advance(),
+        false if is_expected => evidence.run.distance(scene).max(
+            evidence
+                .carried
+                .length()
+                .min(params.expected_reach * evidence.reach),
+        ),
+        false => evidence.run.distance(scene),
+    };
+    let own = params.travel_by_size * evidence.latest.side();
+    let needed = strictness
+        * own
+            .min(scene.pixels(params.most_travel))
+            .max(scene.pixels(params.least_travel));
+    let needed = if is_expected {
+        params.expected_travel * needed
+    } else {
+        needed
+    };
+    let doubt = doubt(scene, evidence)
+        * if is_expected {
+            params.expected_doubt
+        } else {
+            1.0
+        };
+    let has_travelled = distance >= needed + doubt
+        && (is_expected && evidence.hits >= HITS_FOR_A_PATH
+            || has_lasted(scene, evidence) && is_no_swing(scene, evidence, distance));
+    let has_approached = age_s >= params.longest_swing_s
+        && bulk(scene, evidence) > params.thin_bulk
+        && has_approached(scene, evidence, strictness * (1.0 + doubt / needed));
+    if evidence.latest.area() < scene.least_area() {
+        Some(Reason::Small)
+    } else if weather.may_explain(surface.pixels, surface.brightness, params.clump_particles) {
+        Some(Reason::Weather)
+    } else if evidence.is_light(params) || evidence.surroundings.light > params.rim_share {
+        Some(Reason::Light)
+    } else if has_travelled || has_approached {
+        None
+    } else if doubt > needed {
+        Some(Reason::Swaying)
+    } else if age_s > params.longest_swing_s && distance < params.still_pace * needed * age_s {
+        Some(Reason::Still)
+    } else {
+        Some(Reason::New)
+    }
+}
+
+/// Its thickness over that of a sure body: the more, the less likely it is a leaf, a drop or an
+/// insect. What is not solid has none.
+pub(crate) fn bulk(scene: &Scene, evidence: &Evidence) -> f32 {
+    f32::from(evidence.is_solid(scene.params)) * evidence.thickness()
+        / scene.pixels(scene.params.body_thickness)
+}
+
+/// How much further it must go for what speaks against it, in pixels.
+fn doubt(scene: &Scene, evidence: &Evidence) -> f32 {
+    let (params, Surroundings { sway, clutter, .. }) = (scene.params, evidence.surroundings);
+    let weight = 1.0 + bulk(scene, evidence).powi(2);
+    let swing =
+        (params.swing_margin * evidence.swing).min(scene.pixels(params.widest_swing)) / weight;
+    let restless = (sway / scene.pixels(params.calm_speed)).powi(2).min(1.0);
+    let place = scene.pixels(params.clutter_travel * clutter + params.sway_travel * restless)
+        / (weight * weight.sqrt());
+    let looseness = (1.0 - evidence.surface.fill / params.loose_fill).max(0.0);
+    swing.max(params.swing_s * sway)
+        + place
+        + params.loose_travel * looseness * evidence.latest.side()
+}
+
+/// Whether it has been one thing for longer than an insect or a streak of rain is.
+fn has_lasted(scene: &Scene, evidence: &Evidence) -> bool {
+    let (params, run) = (scene.params, &evidence.run);
+    let darts = run.moved().length() > scene.pixels(params.darting_speed) * run.duration_s;
+    if bulk(scene, evidence) > 1.0 {
+        run.duration_s >= params.body_duration_s
+    } else if darts && evidence.thickness() < params.thin_bulk * scene.pixels(params.body_thickness)
+    {
+        run.steady_s >= params.streak_duration_s
+    } else {
+        evidence.hits >= HITS_FOR_A_PATH
+            && run.duration_s.min(run.steady_s) >= params.least_duration_s
+    }
+}
+
+/// Whether its run is too wide or too long for half a swing, or came from somewhere.
+fn is_no_swing(scene: &Scene, evidence: &Evidence, distance: f32) -> bool {
+    let (params, run, bulk) = (scene.params, &evidence.run, bulk(scene, evidence));
+    let is_calmer = |speed: f32| bulk > 1.0 || evidence.surroundings.sway < scene.pixels(speed);
+    let patience = bulk.min(params.most_bulk).max(1.0).recip();
+    distance >= patience * scene.pixels(params.widest_swing)
+        || is_calmer(params.calm_speed) && run.duration_s >= patience * params.longest_swing_s
+        || evidence.surroundings.sway
+            < scene.pixels(params.entrance_calm_speed) * (1.0 + bulk * bulk)
+            && (run.has_entered(scene) && evidence.is_new || evidence.was_hidden)
+}
+
+/// Whether it has grown steadily, or shrunk: it comes straight at the camera, or leaves it.
+fn has_approached(scene: &Scene, evidence: &Evidence, strictness: f32) -> bool {
+    let params = scene.params;
+    let growth = (evidence.latest.size() / evidence.first.size()).map(f32::ln);
+    // Flow misses a slow approach, which then must keep its shape and never falter.
+    let is_even = growth.min_element() > params.even_growth * growth.max_element();
+    if is_even
+        && !evidence.has_dwindled
+        && growth.min_element() > strictness * params.growth_without_flow
+    {
+        return true;
+    }
+    let growth = (growth * evidence.expansion.signum()).min_element();
+    let is_steady = evidence.expansion.abs() > params.even_growth * evidence.pulsation;
+    is_steady
+        && growth.min(evidence.expansion.abs() / params.large_flow_share)
+            > strictness * params.growth
+}

@@ -1,0 +1,168 @@
+//! From pairs of tracks and detections to the tracks' states.
+//!
+//! A track is born tentative, and is confirmed once it has travelled. A confirmed track is moving,
+//! stationary or occluded. It is lost when it stays unseen, and absorbed into the background when
+//! it stays where it is.
+
+mod merge;
+mod rest;
+
+pub(crate) use merge::merge;
+pub(crate) use rest::Rest;
+
+use crate::Rect;
+use crate::detect::{Detection, SizeModel, flow_under};
+use crate::scene::Scene;
+use crate::stats::likeness;
+use crate::track::Track;
+
+/// Bounds the work in a picture that is all noise.
+const MAX_TRACKS: usize = 200;
+
+/// Gives each track the detection of the foreground that `pairs` names, and starts tentative tracks
+/// from the others.
+pub(crate) fn observe(
+    scene: &Scene,
+    sizes: &SizeModel,
+    tracks: &mut Vec<Track>,
+    detections: Vec<Detection>,
+    pairs: &[Option<usize>],
+) {
+    let surroundings = |track: &Track, detection: &Detection| -> Vec<(Rect, bool)> {
+        let others = detection.neighbours().iter().map(|&other| &tracks[other]);
+        // A tentative track may be a fragment of this one, and hides nothing.
+        let others = others.filter(|other| {
+            !std::ptr::eq(*other, track)
+                && (other.id.is_some() || track.id.is_none() || other.merging_s == 0.0)
+        });
+        others
+            .map(|other| {
+                (
+                    other.rect(),
+                    other.id.is_some() && track.is_behind(other, scene.params),
+                )
+            })
+            .collect()
+    };
+    let others = Vec::from_iter(tracks.iter().zip(pairs).map(|(track, pair)| {
+        pair.map_or(Vec::new(), |index| surroundings(track, &detections[index]))
+    }));
+    let mut detections = Vec::from_iter(detections.into_iter().map(Some));
+    for (index, (pair, others)) in pairs.iter().zip(others).enumerate() {
+        match pair.and_then(|pair| detections[pair].take()) {
+            Some(detection) => tracks[index].observe(scene, sizes, detection, &others),
+            None => {
+                let rect = tracks[index].rect();
+                let hides = |other: &Track| {
+                    other.id.is_some() && rect.share_in(other.rect()) > scene.params.least_visible
+                };
+                tracks[index].in_crowd = tracks
+                    .iter()
+                    .enumerate()
+                    .any(|(at, other)| at != index && hides(other));
+            }
+        }
+    }
+    for detection in detections.into_iter().flatten() {
+        if (detection.neighbours().is_empty()
+            || detection.is_split && sizes.fits(detection.rect, scene.params))
+            && detection.changing >= scene.params.changing_share
+            && detection.surface.pixels >= scene.params.least_fill * scene.least_area()
+            && tracks.len() < MAX_TRACKS
+        {
+            let parent = detection.claimant().map(|parent| &tracks[parent]);
+            let mut track = Track::new(scene, detection);
+            if let Some(parent) = parent {
+                let is_peer = likeness(track.rect().size().y, parent.rect().size().y)
+                    > scene.params.peer_height;
+                let goes_along = track.velocity().dot(parent.velocity())
+                    > scene.params.along_share * parent.velocity().length_squared();
+                track.evidence.inherit(
+                    &parent.evidence,
+                    is_peer && goes_along,
+                    parent.id.is_some(),
+                    scene.params,
+                );
+            }
+            track.evidence.was_hidden = tracks.iter().any(|other| could_hide(scene, other, &track));
+            tracks.push(track);
+        }
+    }
+}
+
+/// The same for a detector's boxes. A track that gets none goes on by the flow under it.
+pub(crate) fn observe_boxes(
+    scene: &Scene,
+    tracks: &mut Vec<Track>,
+    detections: Vec<Detection>,
+    pairs: &[Option<usize>],
+) {
+    let (params, has_looked) = (scene.params, !detections.is_empty());
+    for (index, pair) in pairs.iter().enumerate() {
+        let flow = tracks[index]
+            .is_detector_led(params)
+            .then(|| flow_under(scene, tracks, &tracks[index]));
+        let track = &mut tracks[index];
+        let was_seen = track.unseen_s <= scene.step_s;
+        if let Some(flow) = flow.flatten().filter(|_| was_seen || pair.is_some()) {
+            track.correct_flow(scene, flow, 1.0);
+        }
+        match *pair {
+            Some(pair) => track.observe_box(scene, &detections[pair]),
+            None if was_seen && !has_looked && track.undetected_s <= params.detector_interval_s => {
+                track.unseen_s = 0.0
+            }
+            None => (),
+        }
+    }
+    let detections = detections.into_iter().enumerate();
+    let new = detections.filter(|(index, detection)| {
+        !pairs.contains(&Some(*index)) && detection.score >= params.strong_score
+    });
+    let room = MAX_TRACKS.saturating_sub(tracks.len());
+    tracks.extend(
+        new.take(room)
+            .map(|(_, detection)| Track::new(scene, detection)),
+    );
+}
+
+/// Whether `new` may just have come out from behind `other`.
+fn could_hide(scene: &Scene, other: &Track, new: &Track) -> bool {
+    let (rect, new_rect) = (other.rect(), new.rect());
+    other.id.is_some()
+        && 2.0 * rect.gap(new_rect).max_element() < rect.size().min_element()
+        && new.evidence.is_solid(scene.params)
+        && likeness(rect.size().y, new_rect.size().y) > scene.params.peer_height
+}
+
+/// Whether a track has been unseen for too long, or has left the picture.
+pub(crate) fn is_lost(scene: &Scene, track: &Track) -> bool {
+    let params = scene.params;
+    let patience_s = match track.id {
+        _ if track.rect().share_in(scene.grid.picture) < params.inside_share => 0.0,
+        None if track.is_detector_led(params) => params.detector_interval_s,
+        None => params.tentative_lost_s,
+        Some(_) if track.in_crowd || track.in_sway || track.is_detector_led(params) => {
+            params.occluded_lost_s
+        }
+        Some(_) => params.lost_s.min(params.lost_age_share * track.age_s),
+    };
+    track.unseen_s > patience_s
+}
+
+/// Whether a confirmed track has become part of the scene: a parked car, or a trace that an object
+/// has left behind.
+pub(crate) fn has_settled(scene: &Scene, track: &Track) -> bool {
+    let (params, rest, evidence) = (scene.params, &track.rest, &track.evidence);
+    if track.is_detector_led(params) {
+        return false;
+    }
+    // What has hardly left its place may be a chair that was pushed.
+    let reach = evidence.reach / (params.arrival_reach * track.rect().side());
+    let patience_s = (scene.settings.max_stationary_s * reach * reach).max(params.tentative_hold_s);
+    let is_remnant = evidence.surface.pixels < params.remnant_share * rest.travelling_pixels;
+    rest.resting_s > scene.settings.max_stationary_s
+        || rest.frozen_s > patience_s
+        || evidence.has_dissolved(params, rest.resting_s)
+        || rest.frozen_s > params.abandoned_s && (evidence.is_light(params) || is_remnant)
+}

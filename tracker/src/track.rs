@@ -1,0 +1,331 @@
+//! One object, followed from frame to frame.
+
+use std::collections::BTreeMap;
+
+use glam::Vec2;
+
+use crate::appearance::Appearance;
+use crate::confirm::Evidence;
+use crate::detect::{Detection, Origin, SizeModel};
+use crate::foreground::Patch;
+use crate::kalman::{BoxFilter, Edge, Spread};
+use crate::lifecycle::Rest;
+use crate::scene::Scene;
+use crate::stats::{blend, settling};
+use crate::{Params, Rect, State, TrackReport};
+
+/// Bounds the votes of a detector that makes up a label for every box.
+const MAX_LABELS: usize = 16;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Track {
+    /// Given on confirmation. Until then the track is tentative.
+    pub id: Option<u32>,
+    pub filter: BoxFilter,
+    pub appearance: Appearance,
+    pub evidence: Evidence,
+    pub rest: Rest,
+    /// Its box where the travel that confirmed it began.
+    pub origin: Rect,
+    pub age_s: f32,
+    /// Seconds since it had a detection, since it had a strong one, and since a detector's.
+    pub unseen_s: f32,
+    pub faint_s: f32,
+    pub undetected_s: f32,
+    /// Its centre when it last had a strong detection.
+    pub last_seen: Vec2,
+    /// For how long it has seemed to be part of another track's object.
+    pub merging_s: f32,
+    /// Its foreground in this frame.
+    pub patches: Vec<Patch>,
+    /// Whether other tracks, or things that sway, get into its foreground.
+    pub in_crowd: bool,
+    pub in_sway: bool,
+    /// The share of its box that it usually fills.
+    fill: f32,
+    /// Its width and height over those that are usual at its row.
+    build: Vec2,
+    votes: BTreeMap<String, f32>,
+}
+
+impl Track {
+    pub fn new(scene: &Scene, detection: Detection) -> Self {
+        let (params, rect) = (scene.params, detection.rect);
+        let spread = Spread {
+            centre: rect.size() * params.edge_noise,
+            velocity: Vec2::splat(params.first_speed * rect.side()),
+            size: rect.size() * params.young_size_drift,
+        };
+        let mut track = Self {
+            id: None,
+            filter: BoxFilter::new(rect, detection.flow, spread),
+            appearance: detection.colours.clone(),
+            evidence: Evidence::new(&detection, params),
+            rest: Rest::new(rect),
+            origin: rect,
+            age_s: 0.0,
+            unseen_s: 0.0,
+            faint_s: 0.0,
+            undetected_s: f32::INFINITY,
+            last_seen: rect.centre(),
+            merging_s: 0.0,
+            patches: Vec::new(),
+            in_crowd: false,
+            in_sway: false,
+            fill: detection.surface.fill,
+            build: Vec2::ONE,
+            votes: BTreeMap::new(),
+        };
+        match &detection.origin {
+            Origin::Upstream { label } => {
+                track.fill = params.usual_fill;
+                track.vote(label.as_deref(), detection.score);
+            }
+            _ => track.patches = detection.patches,
+        }
+        track
+    }
+
+    pub fn rect(&self) -> Rect {
+        self.filter.rect()
+    }
+
+    /// Pixels a second.
+    pub fn velocity(&self) -> Vec2 {
+        self.filter.velocity()
+    }
+
+    /// How many pixels it should have.
+    pub fn pixels(&self) -> f32 {
+        self.fill * self.rect().area()
+    }
+
+    /// The lower foot is the nearer one.
+    pub fn is_behind(&self, other: &Self, params: &Params) -> bool {
+        let (own, other) = (self.rect(), other.rect());
+        other.max.y - own.max.y > params.depth_margin * own.size().y
+    }
+
+    /// Whether a detector's boxes say where it is. The foreground then only adds its flow.
+    pub fn is_detector_led(&self, params: &Params) -> bool {
+        self.undetected_s <= params.detector_memory_s
+    }
+
+    pub fn predict(&mut self, scene: &Scene) {
+        let (params, step_s, rect) = (scene.params, scene.step_s, self.rect());
+        let (side, speed) = (rect.side(), self.velocity().length());
+        let size_drift = if self.is_detector_led(params) {
+            params.detector_size_drift
+        } else if self.in_crowd || self.in_sway {
+            params.crowd_size_drift
+        } else if self.id.is_none() || self.age_s < params.youth_s {
+            params.young_size_drift
+        } else {
+            params.size_drift + params.size_drift_by_speed * speed / side
+        };
+        let sideways = Vec2::new(1.0, params.vertical_acceleration);
+        let drift = Spread {
+            centre: rect.size() * params.centre_drift,
+            velocity: sideways * params.acceleration * side
+                + params.acceleration_by_speed * self.velocity().abs(),
+            size: rect.size() * size_drift,
+        };
+        self.filter.predict(step_s, drift);
+        for timer in [
+            &mut self.age_s,
+            &mut self.unseen_s,
+            &mut self.faint_s,
+            &mut self.undetected_s,
+        ] {
+            *timer += step_s;
+        }
+        self.patches.clear();
+    }
+
+    /// Takes in a detection of its foreground. `others` are the predicted boxes of the tracks that
+    /// it touches, each with whether it is in front.
+    pub fn observe(
+        &mut self,
+        scene: &Scene,
+        sizes: &SizeModel,
+        detection: Detection,
+        others: &[(Rect, bool)],
+    ) {
+        let params = scene.params;
+        let visible = (detection.surface.pixels / self.pixels().max(1.0)).min(1.0);
+        self.in_crowd = !others.is_empty();
+        self.unseen_s = 0.0;
+        if !self.is_detector_led(params) {
+            let edges = [0, 1].map(|axis| {
+                [0, 1].map(|side| self.edge(scene, detection.rect, axis, side, others))
+            });
+            self.filter.correct_edges(edges, params.outlier_deviations);
+            let was_several = detection.is_split
+                && sizes.fits(detection.rect, params)
+                && self.rect().size().x > params.single_width * detection.rect.size().x;
+            if self.id.is_none() && !self.in_crowd || was_several {
+                self.filter.set_rect(detection.rect);
+            }
+            if let Some(usual) = sizes
+                .size_at(self.rect().max.y)
+                .filter(|_| !scene.grid.is_cut_off(self.rect()))
+            {
+                if self.in_crowd && !was_several {
+                    self.filter
+                        .correct_size(usual * self.build, params.size_prior_noise);
+                } else {
+                    let rate = if was_several {
+                        1.0
+                    } else {
+                        settling(scene.step_s, params.build_s)
+                    };
+                    self.build = self.build.lerp(self.rect().size() / usual, rate);
+                }
+            }
+        }
+        self.correct_flow(scene, detection.flow, visible);
+        if visible >= params.strong_score {
+            (self.faint_s, self.last_seen) = (0.0, self.rect().centre());
+        }
+        if !self.in_crowd {
+            let rate = settling(scene.step_s, params.appearance_s.min(self.age_s)) * visible;
+            self.appearance.learn(&detection.colours, rate);
+            let fill = detection.surface.pixels / self.rect().area().max(detection.rect.area());
+            blend(&mut self.fill, fill.min(1.0), rate);
+        }
+        self.evidence.record(scene, &detection, self.filter.rect());
+        self.rest.record(scene, &detection, &self.filter);
+        self.patches = detection.patches;
+    }
+
+    /// Takes in a detector's box.
+    pub fn observe_box(&mut self, scene: &Scene, detection: &Detection) {
+        let (params, rect) = (scene.params, detection.rect);
+        if !self.is_detector_led(params) {
+            self.filter.set_rect(rect);
+        }
+        let borders = scene.grid.borders(rect);
+        let edges = [0, 1].map(|axis| {
+            [0, 1].map(|side| {
+                let at = [rect.min, rect.max][side][axis];
+                let noise = params.detector_noise * rect.size()[axis];
+                if borders[side].test(axis) {
+                    Edge::Border { at }
+                } else {
+                    Edge::Seen { at, noise }
+                }
+            })
+        });
+        self.filter.correct_edges(edges, f32::INFINITY);
+        (self.unseen_s, self.faint_s, self.last_seen) = (0.0, 0.0, self.rect().centre());
+        self.appearance.learn(
+            &detection.colours,
+            settling(scene.step_s, params.appearance_s),
+        );
+        self.evidence.record(scene, detection, self.filter.rect());
+        self.rest.record(scene, detection, &self.filter);
+        if let Origin::Upstream { label } = &detection.origin {
+            self.vote(label.as_deref(), detection.score);
+        }
+    }
+
+    /// Takes in the median flow of the share of it that is `visible`.
+    pub fn correct_flow(&mut self, scene: &Scene, flow: Vec2, visible: f32) {
+        let params = scene.params;
+        let stride = self.velocity().length() * scene.step_s / scene.pixels(params.trusted_stride);
+        let trust = scene.flow_trust(self.rect()) * visible / (1.0 + stride * stride);
+        if trust > 0.0 {
+            let noise =
+                params.flow_noise * self.velocity().length() + params.flow_noise_px / scene.step_s;
+            self.filter
+                .correct_velocity(flow, noise / trust, params.outlier_deviations);
+        }
+    }
+
+    /// What the box `seen` says of the low (0) or the high (1) `side` along `axis`.
+    fn edge(
+        &self,
+        scene: &Scene,
+        seen: Rect,
+        axis: usize,
+        side: usize,
+        others: &[(Rect, bool)],
+    ) -> Edge {
+        let (params, rect) = (scene.params, self.rect());
+        let at = [seen.min, seen.max][side][axis];
+        if scene.grid.borders(seen)[side].test(axis) {
+            return Edge::Border { at };
+        }
+        // A sliver of the predicted box along this edge.
+        let mut rim = rect;
+        let place = [rect.min, rect.max][side][axis];
+        (rim.min[axis], rim.max[axis]) = (place - 1.0, place + 1.0);
+        let covering = || {
+            others
+                .iter()
+                .filter(|(other, _)| rim.share_in(*other) > params.covered_edge)
+        };
+        if covering().any(|&(_, is_in_front)| is_in_front) {
+            return Edge::Hidden;
+        }
+        let doubt = if covering().next().is_some() {
+            params.shared_edge_doubt
+        } else {
+            1.0
+        };
+        let noise = [params.edge_noise, params.vertical_edge_noise][axis] * rect.size()[axis]
+            + params.edge_noise_px;
+        Edge::Seen {
+            at,
+            noise: doubt * noise,
+        }
+    }
+
+    fn vote(&mut self, label: Option<&str>, confidence: f32) {
+        self.undetected_s = 0.0;
+        self.evidence.detector_hits += 1;
+        let Some(label) = label else { return };
+        if self.votes.len() < MAX_LABELS || self.votes.contains_key(label) {
+            *self.votes.entry(label.to_owned()).or_default() += confidence;
+        }
+    }
+
+    /// Takes over a track that was only a part of the same object.
+    pub fn absorb(&mut self, scene: &Scene, part: Self) {
+        if part.unseen_s == 0.0 && part.age_s > scene.params.absorb_age_s {
+            self.filter.set_rect(self.rect().union(part.rect()));
+        }
+        self.patches.extend(part.patches);
+    }
+
+    /// `None` while it is tentative. `shift` leads from the cells to the picture.
+    pub fn report(&self, scene: &Scene, shift: Vec2) -> Option<TrackReport> {
+        let (state, rect, velocity) = match self.rest.stationary_box() {
+            held if self.unseen_s > 0.0 => (
+                State::Occluded,
+                held.unwrap_or(self.rect()),
+                self.velocity(),
+            ),
+            Some(rect) => (State::Stationary, rect, Vec2::ZERO),
+            None => (State::Moving, self.rect(), self.velocity()),
+        };
+        let in_picture = |rect: Rect| {
+            let Rect { min, max } = scene.grid.picture;
+            let rect = rect.moved(shift);
+            Rect {
+                min: rect.min.clamp(min, max),
+                max: rect.max.clamp(min, max),
+            }
+        };
+        let label = self.votes.iter().max_by(|a, b| a.1.total_cmp(b.1));
+        Some(TrackReport {
+            id: self.id?,
+            rect: in_picture(rect),
+            velocity,
+            origin: in_picture(self.origin),
+            age_s: self.age_s,
+            state,
+            label: label.map(|(label, _)| label.clone()),
+        })
+    }
+}

@@ -1,0 +1,326 @@
+//! The stages in their order, and what they remember.
+
+use glam::Vec2;
+
+use crate::associate::associate;
+use crate::detect::{self, SizeModel};
+use crate::feedback::{self, BackgroundHistory, Relighting};
+use crate::foreground::{self, Blob, Stillness, SwayMap, Weather};
+use crate::grid::Grid;
+use crate::scene::Scene;
+use crate::stats::settling;
+use crate::tamper::TamperCheck;
+use crate::track::Track;
+use crate::{CellUpdate, Feedback, Frame, Params, Reason, Report, Settings, Source};
+use crate::{confirm, lifecycle};
+
+/// The steps between frames that are believed. After a longer gap, predictions are useless.
+const STEP_LIMITS_S: (f32, f32) = (0.001, 2.0);
+
+/// Follows the objects in one camera's frames.
+pub struct Tracker {
+    params: Params,
+    grid: Grid,
+    stillness: Stillness,
+    tamper: TamperCheck,
+    memory: Memory,
+    last_id: u32,
+}
+
+/// What is known of the scene, and is void once the camera has moved.
+struct Memory {
+    /// The oldest first.
+    tracks: Vec<Track>,
+    sway: SwayMap,
+    weather: Weather,
+    sizes: SizeModel,
+    background: BackgroundHistory,
+    relighting: Relighting,
+}
+
+impl Tracker {
+    /// For a picture of this width and height. Ids go on from `last_id`.
+    pub fn new(picture: [usize; 2], params: Params, last_id: u32) -> Self {
+        let grid = Grid::new(picture);
+        Self {
+            params,
+            grid,
+            stillness: Stillness::new(grid.len()),
+            tamper: TamperCheck::default(),
+            memory: Memory::new(grid.len()),
+            last_id,
+        }
+    }
+
+    pub(crate) fn params(&self) -> &Params {
+        &self.params
+    }
+
+    /// The id that was given last.
+    pub fn last_id(&self) -> u32 {
+        self.last_id
+    }
+
+    /// Whether nothing is being followed, not even tentatively.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.memory.tracks.is_empty()
+    }
+
+    /// The view that tampering is judged against, for [`set_view`](Self::set_view).
+    pub fn view(&self) -> Option<Vec<u8>> {
+        self.tamper.save(&self.grid)
+    }
+
+    /// Takes over another tracker's view, so that a camera that was turned in between raises an
+    /// alarm. False if it is none, or of a picture of another size.
+    pub fn set_view(&mut self, view: &[u8]) -> bool {
+        let loaded = TamperCheck::load(view, &self.grid, &self.params);
+        loaded.map(|tamper| self.tamper = tamper).is_some()
+    }
+
+    /// Takes in the next frame. `None` if its cells are not those of the picture.
+    pub fn update(&mut self, frame: &Frame, settings: &Settings) -> Option<(Report, Feedback)> {
+        if [frame.cells.len(), frame.colours.len()] != [self.grid.len(); 2] {
+            return None;
+        }
+        let step_s = frame.step_s.max(STEP_LIMITS_S.0).min(STEP_LIMITS_S.1);
+        let shift = Vec2::from(frame.shift_px.map(|px| px as f32));
+        self.stillness.update(frame.cells, step_s, &self.params);
+        let scene = &Scene {
+            params: &self.params,
+            settings,
+            grid: self.grid,
+            cells: frame.cells,
+            colours: frame.colours,
+            masks: &foreground::masks(frame.cells, frame.colours, &self.params),
+            still_s: &self.stillness.seconds,
+            step_s,
+        };
+        let tamper = self.tamper.check(scene, shift.length());
+        if tamper.has_moved {
+            self.memory = Memory::new(self.grid.len());
+        }
+        let mut report = Report {
+            tamper: tamper.alarm,
+            ..Report::default()
+        };
+        let mut updates = vec![CellUpdate::Learn; self.grid.len()];
+
+        let (memory, is_frozen) = (&mut self.memory, !scene.still_s.contains(&0.0));
+        memory.predict(scene, is_frozen);
+        let (blobs, lit) = memory.foreground(scene, &mut updates, &mut report);
+        memory.follow(scene, blobs, frame, shift);
+        memory.learn_sway(scene);
+        confirm::survey(scene, &mut memory.tracks, &memory.sway, &lit);
+        let may_confirm = !self.tamper.is_lost() && !tamper.has_moved;
+        memory.judge(
+            scene,
+            may_confirm.then_some(&mut self.last_id),
+            &mut updates,
+            &mut report,
+        );
+        feedback::absorb_abandoned(scene, &mut updates);
+        memory.background.learn(
+            scene,
+            &updates,
+            &feedback::cells_under(scene, memory.tracks.iter()),
+        );
+        memory.learn_sizes(scene);
+
+        report.tracks.extend(
+            memory
+                .tracks
+                .iter()
+                .filter_map(|track| track.report(scene, shift)),
+        );
+        report.tracks.sort_by_key(|track| track.id);
+        for (rect, _) in &mut report.rejected {
+            *rect = rect.moved(shift).intersection(self.grid.picture);
+        }
+        // A new background is the mean of what it has seen so far.
+        let rate = |time_s: f32| {
+            settling(
+                step_s,
+                time_s.min(memory.relighting.since_s + scene.params.first_learning_s),
+            )
+        };
+        let feedback = Feedback {
+            updates,
+            mean_rate: rate(scene.params.background_s),
+            deviation_rate: rate(if is_frozen {
+                scene.params.settling_s
+            } else {
+                scene.params.background_s
+            }),
+            restart: tamper.has_moved,
+        };
+        if tamper.has_moved {
+            self.memory = Memory::new(self.grid.len());
+        }
+        Some((report, feedback))
+    }
+}
+
+impl Memory {
+    fn new(cells: usize) -> Self {
+        Self {
+            tracks: Vec::new(),
+            sway: SwayMap::new(cells),
+            weather: Weather::new(cells),
+            sizes: SizeModel::default(),
+            background: BackgroundHistory::new(cells),
+            relighting: Relighting::default(),
+        }
+    }
+
+    fn predict(&mut self, scene: &Scene, is_frozen: bool) {
+        for track in &mut self.tracks {
+            if is_frozen && track.unseen_s == 0.0 {
+                track.filter.scale_velocity(0.0);
+            }
+            track.predict(scene);
+        }
+    }
+
+    /// The blobs of objects, and the cells of light and shadow.
+    fn foreground(
+        &mut self,
+        scene: &Scene,
+        updates: &mut [CellUpdate],
+        report: &mut Report,
+    ) -> (Vec<Blob>, Vec<bool>) {
+        let confirmed = || self.tracks.iter().filter(|track| track.id.is_some());
+        let tracked = feedback::cells_under(scene, confirmed());
+        let mut differing =
+            Vec::from_iter((0..scene.grid.len()).filter(|&cell| scene.masks[cell] != 0));
+        if self.relighting.check(scene, &differing, &tracked) {
+            self.tracks.retain(|track| track.id.is_some());
+            updates.fill(CellUpdate::Replace);
+            // Who stands still would become part of the new background, and be lost.
+            for rect in self
+                .tracks
+                .iter()
+                .filter_map(|track| track.rest.stationary_box())
+            {
+                scene
+                    .grid
+                    .within(rect)
+                    .for_each(|cell| updates[cell] = CellUpdate::Hold);
+            }
+        } else {
+            let params = scene.params;
+            let has_arrived = |track: &&Track| {
+                track.evidence.reach > params.arrival_reach * track.rect().side()
+                    && track.rest.frozen_s < params.abandoned_s
+            };
+            let protected = feedback::cells_under(scene, confirmed().filter(has_arrived));
+            for cell in self.background.ghosts(scene, &differing, &tracked) {
+                if !(protected[cell] && self.background.is_proven(cell, params)) {
+                    updates[cell] = CellUpdate::Replace;
+                }
+            }
+        }
+        differing.retain(|&cell| updates[cell] != CellUpdate::Replace);
+        let mut found = foreground::extract(scene, &differing, &tracked, &self.sway);
+        report.rejected = found.rejected;
+        report.rejected.extend(
+            self.weather
+                .remove_particles(scene, &mut found.blobs, &tracked),
+        );
+        (found.blobs, found.lit)
+    }
+
+    fn follow(&mut self, scene: &Scene, blobs: Vec<Blob>, frame: &Frame, shift: Vec2) {
+        let tracks = &mut self.tracks;
+        if scene.settings.source != Source::Own {
+            let detections = detect::from_boxes(scene, frame.boxes, shift);
+            let pairs = associate(scene, tracks, &detections);
+            lifecycle::observe_boxes(scene, tracks, detections, &pairs);
+        }
+        if scene.settings.source != Source::Upstream {
+            let is_proven = |cell: usize| self.background.is_proven(cell, scene.params);
+            let detections = detect::from_foreground(scene, &self.sizes, tracks, blobs, is_proven);
+            let pairs = associate(scene, tracks, &detections);
+            lifecycle::observe(scene, &self.sizes, tracks, detections, &pairs);
+        }
+        tracks.retain(|track| !lifecycle::is_lost(scene, track));
+        lifecycle::merge(scene, &self.sizes, tracks);
+    }
+
+    /// Confirms tracks with ids from `last_id`, ends those that have settled, and keeps the others
+    /// out of the background.
+    fn judge(
+        &mut self,
+        scene: &Scene,
+        mut last_id: Option<&mut u32>,
+        updates: &mut [CellUpdate],
+        report: &mut Report,
+    ) {
+        let mut confirmed = Vec::from_iter(
+            self.tracks
+                .iter()
+                .filter(|track| track.id.is_some())
+                .map(Track::rect),
+        );
+        self.tracks.retain_mut(|track| {
+            let objection = match (track.id, &mut last_id) {
+                (Some(_), _) => None,
+                (None, None) => Some(Reason::New),
+                (None, Some(last_id)) => {
+                    confirm::objection(scene, track, &confirmed, &self.sizes, &self.weather)
+                        .or_else(|| {
+                            **last_id = last_id.checked_add(1).unwrap_or(1);
+                            (track.id, track.origin) = (Some(**last_id), track.evidence.origin());
+                            confirmed.push(track.rect());
+                            None
+                        })
+                }
+            };
+            let update = feedback::update_under(scene, track, objection);
+            feedback::apply(scene, track, update, updates);
+            let goes_on = update != CellUpdate::Replace;
+            report.rejected.extend(
+                objection
+                    .filter(|_| goes_on && track.unseen_s == 0.0)
+                    .map(|reason| (track.rect(), reason)),
+            );
+            goes_on
+        });
+    }
+
+    /// Neither a track teaches sway, nor a solid body that has only just come.
+    fn learn_sway(&mut self, scene: &Scene) {
+        let params = scene.params;
+        let is_object = |track: &&Track| {
+            track.id.is_some()
+                || confirm::bulk(scene, &track.evidence) > params.visitor_bulk
+                    && track.age_s < params.visitor_s
+                    && track.evidence.is_new
+        };
+        if self.relighting.since_s > 0.0 {
+            self.sway.learn(
+                scene,
+                &feedback::cells_under(scene, self.tracks.iter().filter(is_object)),
+            );
+        }
+    }
+
+    /// Takes a box from each lone, moving track every so often.
+    fn learn_sizes(&mut self, scene: &Scene) {
+        let params = scene.params;
+        for track in &self.tracks {
+            let is_due = track.age_s % params.size_sample_s < scene.step_s;
+            if is_due
+                && (track.id.is_some()
+                    || track.evidence.reach > params.sample_reach * track.rect().side()
+                        && confirm::bulk(scene, &track.evidence) > params.thin_bulk)
+                && track.faint_s == 0.0
+                && track.rest.resting_s < params.stationary_s
+                && !track.in_crowd
+                && !scene.grid.is_cut_off(track.rect())
+            {
+                self.sizes.learn(track.rect(), params);
+            }
+        }
+    }
+}
