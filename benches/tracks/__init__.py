@@ -1,0 +1,1 @@
+"""Scores tracks, crossings and false alarms on fixed-camera clips, beside OpenCV's MOG2."""
