@@ -4,8 +4,6 @@
 pub(crate) mod drawings;
 pub(crate) mod file;
 pub(crate) mod settings;
-#[cfg(test)]
-mod tests;
 
 use std::fs;
 use std::io::ErrorKind;

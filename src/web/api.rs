@@ -1,4 +1,4 @@
-//! The daemon's state for the page, the events' snapshots, and the armed switch.
+//! The daemon's state for the page, the armed switch and the lines' totals.
 
 use std::sync::Arc;
 
@@ -7,9 +7,8 @@ use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
-use super::{App, CameraQuery, Refusal, drawing, jpeg};
+use super::{App, CameraQuery, Refusal, drawing};
 use crate::config::Name;
 use crate::delivery::status;
 use crate::event::Event;
@@ -32,6 +31,10 @@ pub(super) struct Camera {
     source: String,
     stereo: bool,
     calibrated: bool,
+    /// Whether tracks can have labels.
+    detector: bool,
+    /// Whether this is one of its `active` hours.
+    active: bool,
     revision: String,
     #[serde(flatten)]
     pub(super) state: CameraState,
@@ -43,6 +46,7 @@ impl Overview {
     pub(super) fn of(live: &Live) -> Self {
         let (config, states) = (live.config(), live.cameras());
         let mut delivery = live.delivery.status();
+        let now = jiff::ZonedDateTime::now().datetime();
         // During a reload a camera may be missing from one of the three.
         let cameras = config.cameras.iter().filter_map(|(name, camera)| {
             Some(Camera {
@@ -50,6 +54,8 @@ impl Overview {
                 source: camera.describe_source(),
                 stereo: camera.stereo.is_some(),
                 calibrated: camera.has_depth(),
+                detector: camera.detections != Default::default(),
+                active: (camera.active.as_ref()).is_none_or(|hours| hours.contains(now)),
                 revision: drawing::revision(&config, name),
                 state: states.get(name)?.state(),
                 counts: delivery.cameras.remove(&**name)?,
@@ -77,6 +83,10 @@ pub(super) async fn state(State(app): State<Arc<App>>) -> Response {
     struct Reply {
         #[serde(flatten)]
         overview: Overview,
+        /// With the offset of the box's time zone.
+        time: String,
+        /// Whether the config has a `[clips]` table.
+        clips: bool,
         events: Vec<Listed>,
     }
     let events = app.live.recent().into_iter().map(|recent| Listed {
@@ -85,26 +95,29 @@ pub(super) async fn state(State(app): State<Arc<App>>) -> Response {
     });
     let reply = Reply {
         overview: Overview::of(&app.live),
+        time: jiff::ZonedDateTime::now().strftime("%FT%T%:z").to_string(),
+        clips: app.live.config().clips.is_some(),
         events: events.collect(),
     };
     Json(reply).into_response()
 }
 
 #[derive(Deserialize)]
-pub(super) struct SnapshotQuery {
-    event: Uuid,
+pub(super) struct LineQuery {
+    camera: String,
+    line: String,
 }
 
-pub(super) async fn snapshot(
+pub(super) async fn reset_totals(
     State(app): State<Arc<App>>,
-    Query(query): Query<SnapshotQuery>,
-) -> Result<Response, Refusal> {
-    let mut recent = app.live.recent().into_iter();
-    let picture = recent
-        .find(|recent| recent.event.id == query.event)
-        .and_then(|recent| recent.snapshot)
-        .ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "no such snapshot is kept"))?;
-    Ok(jpeg(picture))
+    Query(LineQuery { camera, line }): Query<LineQuery>,
+) -> Result<StatusCode, Refusal> {
+    if !app.live.delivery.reset_line(&camera, &line) {
+        let reason = format!("there is no camera {camera:?} with a line {line:?}");
+        return Err(Refusal::new(StatusCode::NOT_FOUND, reason));
+    }
+    log::info!("camera {camera}: the totals of {line} were reset on the page");
+    Ok(StatusCode::NO_CONTENT)
 }
 
 pub(super) async fn arm(

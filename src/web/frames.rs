@@ -7,15 +7,19 @@ use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use super::renderer::{Layer, Renderer};
 use super::{App, Refusal, in_background};
 use crate::lock;
+use crate::rules::Rejected;
 
 const MAX_VIEWERS: usize = 8;
 /// Longer than the time between frames at the lowest analysis rate.
 const FRAME_PATIENCE: Duration = Duration::from_secs(2);
+/// They travel in a header, of which a proxy may take no more than 4 KiB.
+const MAX_REJECTED: usize = 32;
 const TIDY_INTERVAL: Duration = Duration::from_secs(5);
 
 pub(super) struct Viewers {
@@ -42,12 +46,18 @@ pub(super) struct FrameQuery {
     camera: String,
     #[serde(default)]
     layer: Layer,
+    #[serde(default)]
+    rejected: bool,
 }
 
 /// The next analysed frame as a JPEG with its tracks in a header, or 204 if none comes.
 pub(super) async fn next(
     State(app): State<Arc<App>>,
-    Query(FrameQuery { camera, layer }): Query<FrameQuery>,
+    Query(FrameQuery {
+        camera,
+        layer,
+        rejected,
+    }): Query<FrameQuery>,
 ) -> Result<Response, Refusal> {
     let mut views = match app.live.cameras().get(&*camera) {
         Some(camera) => camera.look(),
@@ -70,14 +80,35 @@ pub(super) async fn next(
         let jpeg = renderer.jpeg(&camera, layer, &view).map_err(|cause| {
             Refusal::fault(format!("camera {camera}: no live picture: {cause:#}"))
         })?;
-        let tracks = serde_json::to_string(&view.tracks).map_err(Refusal::fault)?;
+        let tracks = ascii(&serde_json::to_string(&view.tracks).map_err(Refusal::fault)?);
+        let rejected = describe(if rejected { &view.rejected } else { &[] }).to_string();
         let headers = [
             ("content-type", "image/jpeg"),
             ("flowsentry-tracks", &tracks),
+            ("flowsentry-rejected", &rejected),
         ];
         Ok((headers, jpeg).into_response())
     })
     .await
+}
+
+/// JSON that can stand in a header, whatever a detector's label has in it.
+fn ascii(json: &str) -> String {
+    let escaped = |unit: u16| match u8::try_from(unit) {
+        Ok(byte @ b' '..=b'~') => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    json.encode_utf16().map(escaped).collect()
+}
+
+/// The largest boxes, with the reason why each got no track.
+fn describe(rejected: &[Rejected]) -> Value {
+    let mut largest = Vec::from_iter(rejected);
+    let area = |it: &Rejected| it.bounds[2] * it.bounds[3];
+    largest.sort_by(|one, other| area(other).total_cmp(&area(one)));
+    let short = |share: f32| (f64::from(share) * 1e3).round() / 1e3;
+    let entry = |it: &Rejected| json!({"box": it.bounds.map(short), "reason": it.reason});
+    largest.into_iter().take(MAX_REJECTED).map(entry).collect()
 }
 
 /// Frees the encoders that nobody uses any more. It never returns.

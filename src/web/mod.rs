@@ -8,6 +8,7 @@ mod connections;
 mod drawing;
 mod frames;
 mod guard;
+mod history;
 mod monitoring;
 mod renderer;
 mod setup;
@@ -23,7 +24,7 @@ use axum::extract::rejection::JsonRejection;
 use axum::extract::{DefaultBodyLimit, FromRequest, Request};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post, put};
+use axum::routing::{delete, get, post, put};
 use axum::{Json, Router, middleware};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, mpsc::Sender, oneshot};
@@ -131,11 +132,19 @@ fn router(app: Arc<App>, guard: guard::Guard) -> Router {
                 .put(setup::save_broker)
                 .delete(setup::remove_broker),
         )
+        .route("/api/camera/test", post(setup::test_camera))
+        .route("/api/discover", post(setup::discover))
         .route("/api/mqtt/test", post(setup::test_broker))
         .route_layer(middleware::from_fn_with_state(guard.clone(), guard::token));
     let data = setup
         .route("/api/state", get(api::state))
-        .route("/api/snapshot", get(api::snapshot))
+        .route("/api/events", get(history::events))
+        .route("/api/event", get(history::event))
+        .route("/api/snapshot", get(history::snapshot))
+        .route("/api/clip", get(history::clip))
+        .route("/api/clip/tracks", get(history::clip_tracks))
+        .route("/api/counts", get(history::counts))
+        .route("/api/totals", delete(api::reset_totals))
         .route("/api/armed", put(api::arm))
         .route("/api/frame", get(frames::next))
         .route("/api/drawing", get(drawing::get).put(drawing::put))
@@ -160,6 +169,10 @@ impl Refusal {
     fn no_camera(name: &str) -> Self {
         let reason = format!("there is no camera {name:?}");
         Self::new(StatusCode::NOT_FOUND, reason)
+    }
+
+    fn bad_request(reason: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, reason)
     }
 
     fn invalid(reason: impl Display) -> Self {

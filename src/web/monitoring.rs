@@ -29,6 +29,12 @@ pub(super) async fn health(State(app): State<Arc<App>>) -> (StatusCode, String) 
             Status::Stalled => problems.push(format!("camera {name}: the device is late")),
             Status::Offline(cause) => problems.push(format!("camera {name}: {cause}")),
         }
+        if state.load.overloaded {
+            let percent = 100.0 * state.load.analysed_share;
+            problems.push(format!(
+                "camera {name}: overloaded, {percent:.0}% of its frames are analysed"
+            ));
+        }
     }
     if let Some(broker) = overview.broker.filter(|broker| !broker.connected) {
         let cause = broker.problem.as_deref().unwrap_or("connecting");
@@ -103,6 +109,8 @@ impl Metrics {
             ("camera_online", "Whether frames are being analysed.", each(|it| (it.state.status == Status::Online).into())),
             ("camera_armed", "Whether events are sent.", each(|it| it.counts.armed.into())),
             ("camera_motion", "Whether something moves.", each(|it| it.counts.motion.into())),
+            ("camera_overloaded", "Whether the analysis stays below its rate.", each(|it| it.state.load.overloaded.into())),
+            ("camera_analysed_ratio", "Recent share of the due frames that were analysed.", each(|it| (f64::from(it.state.load.analysed_share) * 1e3).round() / 1e3)),
             ("camera_tracks", "Tracks being followed.", each(|it| it.state.tracks.len() as f64)),
             ("camera_latency_seconds", "Recent mean time from decoded to decided.", each(|it| (f64::from(it.state.stats.latency_ms) * 1e3).round() / 1e6)),
             ("camera_frames_decoded_total", "Frames decoded.", each(|it| it.state.stats.frames as f64)),

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, anyhow};
 use axum::body::Bytes;
 use gst::prelude::*;
+use gst_video::VideoOrientationMethod;
 use serde::Deserialize;
 
 use crate::live::View;
-use crate::picture::fitted_size;
+use crate::picture::{fitted_size, orientation};
 use crate::pipeline::{Running, make};
 
 const MAX_WIDTH: u32 = 960;
@@ -79,15 +80,18 @@ impl Renderer {
             Layer::Video => (&view.picture, 1),
             Layer::Flow | Layer::Depth => (&view.analysed, MIN_FIELD_WIDTH),
         };
-        let size = fitted_size(sample, narrowest, MAX_WIDTH)?;
+        let format = Format {
+            size: fitted_size(sample, narrowest, MAX_WIDTH)?,
+            turn: orientation(sample),
+        };
         let is_wanted = |channel: &Channel| channel.camera == camera && channel.layer == layer;
         let found = self.channels.iter().position(is_wanted);
         let mut channel = match found.and_then(|index| self.channels.remove(index)) {
-            Some(channel) if channel.encoder.size == size => channel,
+            Some(channel) if channel.encoder.format == format => channel,
             _ => Channel {
                 camera: camera.to_owned(),
                 layer,
-                encoder: Encoder::new(layer, size)?,
+                encoder: Encoder::new(layer, format)?,
                 view: Weak::new(),
                 jpeg: Bytes::new(),
                 used: Instant::now(),
@@ -110,9 +114,16 @@ impl Renderer {
     }
 }
 
-/// `appsrc ! videoscale ! [oclvisualize] ! videoconvert ! jpegenc ! appsink`
-struct Encoder {
+#[derive(Clone, Copy, PartialEq)]
+struct Format {
+    /// Upright, in square pixels.
     size: (u32, u32),
+    turn: VideoOrientationMethod,
+}
+
+/// `appsrc ! videoscale ! [oclvisualize] ! videoconvert ! videoflip ! jpegenc ! appsink`
+struct Encoder {
+    format: Format,
     input: gst_app::AppSrc,
     output: gst_app::AppSink,
     errors: mpsc::Receiver<String>,
@@ -120,7 +131,7 @@ struct Encoder {
 }
 
 impl Encoder {
-    fn new(layer: Layer, size: (u32, u32)) -> anyhow::Result<Self> {
+    fn new(layer: Layer, format: Format) -> anyhow::Result<Self> {
         let (report, errors) = mpsc::channel();
         let pipeline = Running::new(move |message| {
             if let gst::MessageView::Error(message) = message.view() {
@@ -136,13 +147,16 @@ impl Encoder {
             painter.set_property_from_str("mode", mode);
             elements.push(painter);
         }
-        let format = make("capsfilter")?;
+        let flip = make("videoflip")?;
+        flip.set_property("video-direction", format.turn);
+        let filter = make("capsfilter")?;
         let caps = gst::Caps::builder("video/x-raw")
             .field("format", "I420")
             .field("colorimetry", JPEG_COLORIMETRY)
-            .field("width", size.0 as i32)
-            .field("height", size.1 as i32);
-        format.set_property("caps", caps.build());
+            .field("pixel-aspect-ratio", gst::Fraction::new(1, 1))
+            .field("width", format.size.0 as i32)
+            .field("height", format.size.1 as i32);
+        filter.set_property("caps", caps.build());
         let encoder = make("jpegenc")?;
         encoder.set_property("quality", JPEG_QUALITY);
         let output = gst_app::AppSink::builder()
@@ -152,14 +166,15 @@ impl Encoder {
             .build();
         elements.extend([
             make("videoconvert")?,
-            format,
+            flip,
+            filter,
             encoder,
             output.clone().upcast(),
         ]);
         pipeline.chain(&elements.iter().collect::<Vec<_>>())?;
         pipeline.set_state(gst::State::Playing)?;
         Ok(Self {
-            size,
+            format,
             input,
             output,
             errors,

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
+use axum::response::Response;
 use serde::Deserialize;
 use tokio::sync::{SemaphorePermit, oneshot};
 
-use super::{App, Body, Refusal, in_background};
-use crate::config::{Name, Table};
+use super::{App, Body, Refusal, in_background, jpeg};
+use crate::config::{Name, Secret, Table};
+use crate::discover::{self, Found};
 use crate::saved::settings::{Edit, Error, Settings, Visible};
 
 /// Each test or search holds a thread and a connection for up to half a minute.
@@ -43,7 +45,7 @@ impl CameraName {
     }
 
     fn required(self) -> Result<Name, Refusal> {
-        let missing = || Refusal::new(StatusCode::BAD_REQUEST, "add ?camera=NAME");
+        let missing = || Refusal::bad_request("add ?camera=NAME");
         self.optional()?.ok_or_else(missing)
     }
 }
@@ -73,6 +75,45 @@ pub(super) async fn remove_camera(
 ) -> Result<StatusCode, Refusal> {
     apply(&app, Edit::RemoveCamera(name.required()?)).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// With a camera's name, its stored address and password stand in for those that are left out.
+pub(super) async fn test_camera(
+    State(app): State<Arc<App>>,
+    Query(name): Query<CameraName>,
+    Body(keys): Body<Table>,
+) -> Result<Response, Refusal> {
+    let name = name.optional()?;
+    in_background(move || {
+        let (_turn, config) = (probe_turn(&app)?, app.live.config());
+        let (camera, _) = Settings::read(&config)?.try_camera(name.as_ref(), &keys)?;
+        let probe = crate::pipeline::probe(&camera).map_err(Refusal::invalid)?;
+        Ok(jpeg(probe.jpeg))
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Search {
+    interface: Option<String>,
+    username: Option<String>,
+    password: Option<Secret>,
+}
+
+pub(super) async fn discover(
+    State(app): State<Arc<App>>,
+    Body(search): Body<Search>,
+) -> Result<Json<Vec<Found>>, Refusal> {
+    in_background(move || {
+        let _turn = probe_turn(&app)?;
+        let password = search.password.as_ref().map_or("", Secret::expose);
+        let username = search.username.as_deref().filter(|name| !name.is_empty());
+        let login = username.map(|username| (username, password));
+        let found = discover::find(search.interface.as_deref(), login);
+        found.map(Json).map_err(Refusal::invalid)
+    })
+    .await
 }
 
 pub(super) async fn broker(State(app): State<Arc<App>>) -> Result<Json<Visible>, Refusal> {

@@ -1,6 +1,10 @@
 // Requests to the daemon. Addresses are relative, so that a proxy may serve the page under a path.
 
+import { askForToken, token } from "./login.js";
+
 const PATIENCE_MS = 60_000;
+const UNAUTHORIZED = 401;
+export const NOT_FOUND = 404;
 
 /** An answer other than success; the message is the daemon's own. */
 export class Refusal extends Error {
@@ -10,28 +14,31 @@ export class Refusal extends Error {
   }
 }
 
-// Not a cookie: a browser sends those to every port of a host, and for other sites too.
-export const hasToken = () => sessionStorage.getItem("token") !== null;
-export const setToken = (token) => sessionStorage.setItem("token", token);
-
-/** A GET, or with a `body` a PUT. */
-export async function request(route, query = {}, body = undefined) {
-  const options = { headers: {}, signal: AbortSignal.timeout(PATIENCE_MS) };
-  if (hasToken()) {
-    // A header takes one character for each byte.
-    const bytes = new TextEncoder().encode(sessionStorage.getItem("token"));
-    options.headers.authorization = `Bearer ${String.fromCharCode(...bytes)}`;
-  }
-  if (body !== undefined) {
-    options.headers["content-type"] = "application/json";
-    Object.assign(options, { method: "PUT", body: JSON.stringify(body) });
-  }
-  const response = await fetch(`api/${route}?${new URLSearchParams(query)}`, options);
-  if (!response.ok) throw new Refusal(response.status, (await response.text()).trim());
-  return response;
+/** `route` is a path under `api/`, which may follow a method: "state", "PUT drawing". */
+export async function request(route, query = {}, body = undefined, signal = undefined) {
+  const [path, method = "GET"] = route.split(" ").reverse();
+  const sent = token();
+  const headers = { "content-type": "application/json" };
+  // A header takes one character for each byte.
+  if (sent) headers.authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(sent))}`;
+  const response = await fetch(`api/${path}?${toQuery(query)}`, {
+    method, headers, body: JSON.stringify(body), signal: signal ?? AbortSignal.timeout(PATIENCE_MS),
+  });
+  if (response.ok) return response;
+  const { status, statusText } = response;
+  // Anything else is a proxy's page.
+  const isPlain = response.headers.get("content-type")?.startsWith("text/plain");
+  const reason = isPlain ? (await response.text()).trim() : `the answer is ${status} ${statusText}`;
+  if (status !== UNAUTHORIZED) throw new Refusal(status, reason);
+  if (sent === token() && !(await askForToken())) throw new Refusal(UNAUTHORIZED, "this needs the token");
+  return request(route, query, body);
 }
 
 export const json = async (...what) => (await request(...what)).json();
+export const blob = async (...what) => (await request(...what)).blob();
+
+/** Keys without a value are left out. */
+export const toQuery = (keys) => new URLSearchParams(Object.entries(keys).filter(([, value]) => value));
 
 export const explain = (error) =>
   error instanceof Refusal ? error.message : "flowsentry does not answer";

@@ -25,11 +25,15 @@ export function tell(element, text) {
   element.hidden = !text;
 }
 
-/** Leaves the same children alone, so that the focus stays where it is. */
+/** Leaves alone the children that stay, so that the focus and a click under way survive. */
 export function setChildren(parent, children) {
-  const same = parent.children.length === children.length &&
-    children.every((child, index) => parent.children[index] === child);
-  if (!same) parent.replaceChildren(...children);
+  const wanted = new Set(children);
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  let next = parent.firstElementChild;
+  for (const child of children) {
+    if (child === next) next = next.nextElementSibling;
+    else parent.insertBefore(child, next);
+  }
 }
 
 /** Calls `choose` with the value of the button that is clicked in a group. */
@@ -43,3 +47,29 @@ export function onChoice(group, choose) {
 export function markChoice(group, value) {
   for (const button of group.children) button.setAttribute("aria-pressed", button.value === value);
 }
+
+/** `options` are pairs of value and text. An open list stays open while they are the same. */
+export function setOptions(select, options, value) {
+  const shown = [...select.options].map((option) => [option.value, option.textContent]);
+  if (JSON.stringify(shown) !== JSON.stringify(options)) {
+    select.replaceChildren(...options.map(([value, text]) => html("option", { value }, text)));
+  }
+  if (select.value !== value) select.value = value;
+}
+
+/** The elements of `cache` for `keys`, made where there is none. The others are forgotten. */
+export function reuse(cache, keys, make) {
+  const wanted = new Set(keys);
+  for (const key of cache.keys()) if (!wanted.has(key)) cache.delete(key);
+  return keys.map((key) => cache.get(key) ?? cache.set(key, make(key)).get(key));
+}
+
+/** Shows a picture or a video, or with null nothing, and frees the one before. */
+export function showBlob(media, content) {
+  URL.revokeObjectURL(media.src);
+  if (content) media.src = URL.createObjectURL(content);
+  else media.removeAttribute("src");
+  media.hidden = !content;
+}
+
+export const sentence = (text) => text.replace(/^(?!flowsentry)./, (first) => first.toUpperCase());

@@ -1,24 +1,36 @@
-// A camera's lines, zones and masks while they are edited.
+// A camera's lines, zones, masks and ground while they are edited.
 //
 // A shape is { kind, name, points, settings }, where `kind` is its table in the config.
 
-import { explain, json, Refusal } from "./api.js";
+import { explain, json } from "./api.js";
+import { distance, rectangle } from "./geometry.js";
 
-export const NOUNS = { lines: "line", zones: "zone", ignore: "mask" };
+export const NOUNS = { lines: "line", zones: "zone", ignore: "mask", ground: "ground" };
+const TABLES = ["lines", "zones", "ignore"];
 const CONFLICT = 409;
+const MAX_UNDO_STEPS = 100;
 
-function toShapes(drawing) {
-  return Object.keys(NOUNS).flatMap((kind) =>
-    Object.entries(structuredClone(drawing[kind])).map(
-      ([name, { from, to, polygon, ...settings }]) =>
-        ({ kind, name, points: polygon ?? [from, to], settings })));
+export function toShapes(drawing) {
+  const { ground, ...tables } = structuredClone(drawing);
+  const shapes = TABLES.flatMap((kind) =>
+    Object.entries(tables[kind]).map(([name, { from, to, polygon, ...settings }]) =>
+      ({ kind, name, points: polygon ?? [from, to], settings })));
+  if (!ground) return shapes;
+  const { picture: points, metres } = ground;
+  const side = (index) => Number(distance(metres[index], metres[index + 1]).toFixed(2));
+  return [...shapes, { kind: "ground", name: "", points, settings: { metres, width: side(0), length: side(1) } }];
 }
 
 function toDrawing(shapes) {
   const entry = ({ kind, name, points, settings }) =>
-    [name, kind === "lines" ? { from: points[0], to: points[1] } : { polygon: points, ...settings }];
+    [name, { ...(kind === "lines" ? { from: points[0], to: points[1] } : { polygon: points }), ...settings }];
   const table = (kind) => Object.fromEntries(shapes.filter((it) => it.kind === kind).map(entry));
-  return Object.fromEntries(Object.keys(NOUNS).map((kind) => [kind, table(kind)]));
+  const drawing = Object.fromEntries(TABLES.map((kind) => [kind, table(kind)]));
+  const ground = shapes.find(({ kind }) => kind === "ground");
+  if (!ground) return drawing;
+  // The config may give any four points; the page gives a rectangle.
+  const { width, length, metres = rectangle([0, 0], [width, length]) } = ground.settings;
+  return { ...drawing, ground: { picture: ground.points, metres } };
 }
 
 /** Equal for equal shapes, in whatever order they and their settings are. */
@@ -33,11 +45,18 @@ export class Draft {
   selected = null;
   /** The index of the selected shape's selected point. */
   corner = null;
-  problem = "";
+  /** The shape that is being drawn: { kind, points, cursor, isClosed }. */
+  sketch = null;
+  /** Why the last save failed: { text, shape }. A shape's text may begin with its key at fault. */
+  problem = null;
+  /** The revision of a drawing that somebody else has saved meanwhile. */
+  theirs = null;
   isSaving = false;
   wasSaved = false;
   /** The daemon's last answer: { revision, drawing, config }. */
   #base = null;
+  /** The shapes after each edit, the present ones last: { shapes, group }. */
+  #steps = [];
 
   constructor(camera) {
     this.camera = camera;
@@ -48,11 +67,12 @@ export class Draft {
   }
 
   get isChanged() {
-    return this.isLoaded && this.#differsFrom(this.#base.drawing);
+    return this.isLoaded && (this.sketch?.points.length > 0 || this.#differsFrom(this.#base.drawing));
   }
 
+  /** Of a config that has shapes: an owner who never wrote any has nothing to go back to. */
   get differsFromConfig() {
-    return this.isLoaded && this.#differsFrom(this.#base.config);
+    return this.isLoaded && toShapes(this.#base.config).length > 0 && this.#differsFrom(this.#base.config);
   }
 
   #differsFrom(drawing) {
@@ -64,14 +84,26 @@ export class Draft {
     this.corner = corner;
   }
 
-  add(kind, points) {
-    // Nor a name just deleted: its counts would pass to the new shape.
+  get canFinish() {
+    return this.sketch?.points.length >= ({ lines: 2, ground: 4 }[this.sketch?.kind] ?? 3);
+  }
+
+  /** Makes a shape of the sketch. It comes first in the list, which is nearest to the picture. */
+  finish() {
+    if (!this.canFinish) return;
+    const { kind, points } = this.sketch;
+    this.shapes.unshift({ kind, name: kind === "ground" ? "" : this.#freeName(kind), points, settings: {} });
+    this.select(this.shapes[0]);
+    this.sketch = null;
+  }
+
+  #freeName(kind) {
+    // Nor a name just deleted: the daemon would take the new shape for the old one, moved.
     const known = [...this.shapes, ...toShapes(this.#base.drawing)];
     const taken = new Set(known.map(({ name }) => name.toLowerCase().replaceAll("_", "-")));
     let number = 1;
     while (taken.has(`${NOUNS[kind]}-${number}`)) number += 1;
-    this.shapes.push({ kind, name: `${NOUNS[kind]}-${number}`, points, settings: {} });
-    this.select(this.shapes.at(-1));
+    return `${NOUNS[kind]}-${number}`;
   }
 
   remove(shape) {
@@ -80,26 +112,58 @@ export class Draft {
   }
 
   get canRemoveCorner() {
-    return this.corner !== null && this.selected.points.length > 3;
+    return this.corner !== null && this.selected.kind !== "ground" && this.selected.points.length > 3;
   }
 
+  /** The next corner is picked, so that one more press of Delete cannot take the whole shape. */
   removeCorner() {
-    if (this.canRemoveCorner) this.selected.points.splice(this.corner, 1);
-    this.corner = null;
+    if (!this.canRemoveCorner) return;
+    this.selected.points.splice(this.corner, 1);
+    this.corner %= this.selected.points.length;
+  }
+
+  /** Ends an edit. Edits of one `group` in a row, such as the letters of a name, are undone together. */
+  checkpoint(group = null) {
+    const last = this.#steps.at(-1);
+    if (this.sketch) this.wasSaved = false;
+    if (!last || fingerprint(last.shapes) === fingerprint(this.shapes)) return;
+    if (group && group === last.group) this.#steps.pop();
+    this.#steps = [...this.#steps.slice(-MAX_UNDO_STEPS), { shapes: structuredClone(this.shapes), group }];
+    this.#forgetOutcome();
+  }
+
+  get canUndo() {
+    return this.sketch?.points.length > 0 || this.#steps.length > 1;
+  }
+
+  undo() {
+    if (this.sketch?.points.length) {
+      this.sketch.points.pop();
+    } else if (this.canUndo) {
+      this.#steps.pop();
+      this.#show(structuredClone(this.#steps.at(-1).shapes));
+    }
   }
 
   discard() {
-    this.#show(this.#base.drawing);
+    this.#show(toShapes(this.#base.drawing));
+    this.#steps = [{ shapes: structuredClone(this.shapes) }];
   }
 
   restoreConfig() {
-    this.#show(this.#base.config);
+    this.#show(toShapes(this.#base.config));
   }
 
-  #show(drawing) {
-    this.shapes = toShapes(drawing);
-    this.problem = "";
+  #show(shapes) {
+    this.shapes = shapes;
+    this.sketch = null;
     this.select(null);
+    this.#forgetOutcome();
+  }
+
+  #forgetOutcome() {
+    this.problem = this.theirs = null;
+    this.wasSaved = false;
   }
 
   #fetch() {
@@ -109,43 +173,77 @@ export class Draft {
   /** Takes over a drawing that was changed elsewhere, unless edits would be lost. */
   async follow(revision) {
     const base = this.#base;
-    if (base?.revision === revision || this.isChanged) return;
+    const isBusy = () => this.isChanged || this.isSaving;
+    if (base?.revision === revision || isBusy()) return;
     const current = await this.#fetch();
-    if (this.#base !== base || this.isChanged) return;
+    if (this.#base !== base || base?.revision === current.revision || isBusy()) return;
+    const { sketch } = this;
     this.#base = current;
     this.discard();
+    this.sketch = sketch;
   }
 
-  async save() {
-    // In JSON the second of two equal names would silently replace the first.
-    const twin = this.shapes.find((shape, index) =>
-      this.shapes.findIndex((it) => it.kind === shape.kind && it.name === shape.name) < index);
-    if (twin) {
-      this.problem = `Not saved: two ${NOUNS[twin.kind]}s are named “${twin.name}”; rename one.`;
-      return;
+  /** What the daemon would not notice, or would not put in the page's words. */
+  #findProblem() {
+    if (this.sketch?.points.length) {
+      return { text: `the new ${NOUNS[this.sketch.kind]} is not finished; add its points, or undo them` };
     }
+    for (const shape of this.shapes) {
+      const { kind, name, settings } = shape;
+      const fault = (text) => ({ text, shape });
+      // In JSON the second of two equal names would silently replace the first.
+      if (this.shapes.some((it) => it !== shape && it.kind === kind && it.name === name)) {
+        return fault(`another ${NOUNS[kind]} has this name; rename one`);
+      }
+      if (kind !== "ground" && !name) return fault("it needs a name");
+      if (settings["direction-names"]?.includes("")) return fault("name both directions, or neither");
+      const side = kind === "ground" && ["width", "length"].find((key) => !(settings[key] > 0));
+      if (side) return fault(`${side}: give the distance in metres`);
+    }
+    return null;
+  }
+
+  /** Writes over the drawing of `revision` only. */
+  async save(revision = this.#base.revision) {
+    if (this.isSaving) return;
+    this.finish();
+    this.checkpoint();
+    if (!this.isChanged) return this.discard();
+    const problem = this.#findProblem();
+    if (problem) return this.#fail(problem);
     this.isSaving = true;
     try {
-      await this.#put();
+      await this.#put(revision);
     } catch (error) {
-      this.problem = `Not saved: ${explain(error)}.`;
+      this.#fail(this.#locate(explain(error)));
     }
     this.isSaving = false;
   }
 
-  async #put() {
-    const query = { camera: this.camera, revision: this.#base.revision };
+  async #put(revision) {
     const sent = fingerprint(this.shapes);
     try {
-      this.#base = await json("drawing", query, toDrawing(this.shapes));
+      this.#base = await json("PUT drawing", { camera: this.camera, revision }, toDrawing(this.shapes));
     } catch (error) {
-      if (error.status !== CONFLICT) throw error;
-      this.#base = await this.#fetch();
-      const cure = "Save again to replace that, or discard your changes to see it";
-      throw new Refusal(CONFLICT, `${error.message}. ${cure}`);
+      if (error.status === CONFLICT) this.theirs = (await this.#fetch()).revision;
+      throw error;
     }
-    this.problem = "";
+    this.#forgetOutcome();
+    if (fingerprint(this.shapes) !== sent || this.sketch) return;
+    this.discard();
     this.wasSaved = true;
-    if (fingerprint(this.shapes) === sent) this.discard();
+  }
+
+  #fail(problem) {
+    this.problem = problem;
+    if (problem.shape) this.select(problem.shape);
+  }
+
+  /** Finds the shape whose key begins the daemon's `message`. */
+  #locate(message) {
+    const key = ({ kind, name }) => (name ? `${kind}.${name}` : kind);
+    const isNamed = (shape) => [".", ":"].some((end) => message.startsWith(key(shape) + end));
+    const [shape] = this.shapes.filter(isNamed).sort((a, b) => b.name.length - a.name.length);
+    return { shape, text: shape ? message.slice(key(shape).length + 1).trim() : message };
   }
 }

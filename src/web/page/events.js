@@ -1,16 +1,22 @@
-// The recent events, with their snapshots.
+// A list of events from the daemon's history, newest first, with their thumbnails.
 
-import { request } from "./api.js";
-import { byId, html, markChoice, onChoice, write } from "./dom.js";
-import { clamp } from "./figures.js";
+import { blob, explain, json, NOT_FOUND, pause } from "./api.js";
+import { html, reuse, sentence, setChildren, showBlob, tell } from "./dom.js";
+import { describeTrack } from "./figures.js";
+import { clamp } from "./geometry.js";
+import { go, route } from "./route.js";
 
-/** Of alerts and of other events each, so that a busy scene does not push the alerts out. */
-const MAX_ROWS = 50;
+const PAGE_SIZE = 48;
+/** A list that has grown to this by itself starts afresh, so that a tab may stay open for weeks. */
+const MAX_ROWS = 500;
 const MAX_ZOOM = 4;
-/** The share of a thumbnail that the mover should fill. */
+/** The share of a thumbnail that the object should fill. */
 const THUMBNAIL_FILL = 0.55;
-const ALERTS = new Set(
-  ["line_cross", "zone_enter", "loiter", "tamper", "camera_offline", "camera_online"]);
+const RETRY_MS = 2000;
+/** An event is known a moment before it is stored, so the list is fetched again for this long. */
+const STORING_MS = 2000;
+/** And at this interval, for a disk that is slower and for what has expired. */
+const REFRESH_MS = 15_000;
 
 const TITLES = {
   motion_start: () => "Motion began",
@@ -24,18 +30,17 @@ const TITLES = {
   tamper: () => "Camera tampered with",
   camera_offline: () => "Camera offline",
   camera_online: () => "Camera online",
+  clip_ready: () => "Clip recorded",
 };
 
-const [list, dialog] = [byId("events"), byId("snapshot")];
-let listed = new Set();
-/** Snapshots are fetched one by one, which leaves the link to the live picture. */
-let downloads = Promise.resolve();
+export const titleOf = (event) => TITLES[event.type]?.(event) ?? event.type;
 
-function details({ camera, direction, reason, track }) {
-  const metres = track?.distance === undefined ? null : `${track.distance.toFixed(1)} m`;
-  const parts = [camera, direction?.replaceAll("_", " "), track && `track ${track.id}`, metres, reason];
+export function detailsOf({ camera, direction, direction_name: name, reason, track }) {
+  const parts = [camera, name ?? direction?.replaceAll("_", " "), track && describeTrack(track), reason];
   return parts.filter(Boolean).join(" · ");
 }
+
+const dayOf = ({ time }) => new Date(time).toLocaleDateString([], { dateStyle: "full" });
 
 /** The style that enlarges a box and brings it as near the middle as the picture allows. */
 function closeUp([left, top, width, height]) {
@@ -46,58 +51,155 @@ function closeUp([left, top, width, height]) {
   return { objectPosition: percent(centre), translate: percent(shift), scale };
 }
 
-function thumbnail(event, caption) {
-  const image = html("img", { alt: "" });
-  Object.assign(image.style, closeUp(event.track.box));
-  const button = html("button", { class: "thumbnail", "aria-label": "Open the snapshot" }, image);
-  button.addEventListener("click", () => {
-    dialog.querySelector("img").src = image.src;
-    write(dialog.querySelector("span"), caption);
-    dialog.showModal();
-  });
-  button.disabled = true;
-  downloads = downloads.then(async () => {
-    const jpeg = await (await request("snapshot", { event: event.id })).blob();
-    if (!image.isConnected) return;
-    image.src = URL.createObjectURL(jpeg);
-    button.disabled = false;
-  }).catch(() => image.remove());
-  return button;
+/** Thumbnails are fetched one by one, which leaves the link to the live picture. */
+let downloads = Promise.resolve();
+const rowsInSight = new WeakSet();
+
+async function loadThumbnail(row) {
+  const image = row.querySelector("img");
+  if (!image?.hidden || !row.isConnected || !rowsInSight.has(row)) return;
+  try {
+    const jpeg = await blob("snapshot", { event: row.dataset.id });
+    if (row.isConnected) showBlob(image, jpeg);
+  } catch (error) {
+    if (error.status !== NOT_FOUND) pause(RETRY_MS).then(() => queueThumbnail(row));
+  }
 }
+
+function queueThumbnail(row) {
+  downloads = downloads.then(() => loadThumbnail(row));
+}
+
+const sight = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) {
+    rowsInSight[isIntersecting ? "add" : "delete"](target);
+    queueThumbnail(target);
+  }
+}, { rootMargin: "300px" });
 
 function makeRow(event) {
-  const [title, time] = [TITLES[event.type]?.(event) ?? event.type, new Date(event.time)];
-  const caption = `${title} · ${details(event)} · ${time.toLocaleString()}`;
-  const attributes = {
-    class: ALERTS.has(event.type) ? "alert" : "other", "data-type": event.type, "data-id": event.id,
-  };
-  return html("li", attributes,
-    event.snapshot ? thumbnail(event, caption) : html("span", { class: "thumbnail" }),
-    html("strong", {}, title),
-    html("time", { datetime: event.time, title: time.toLocaleString() }, time.toLocaleTimeString()),
-    html("small", {}, details(event)));
-}
-
-function showEmptiness() {
-  byId("no-events").hidden = !!list.querySelector(list.dataset.filter === "all" ? "li" : ".alert");
-}
-
-/** `events` are the daemon's latest, newest first. */
-export function showEvents(events) {
-  list.prepend(...events.filter(({ id }) => !listed.has(id)).map(makeRow));
-  listed = new Set(events.map(({ id }) => id));
-  for (const kind of [".alert", ".other"]) {
-    for (const row of [...list.querySelectorAll(kind)].slice(MAX_ROWS)) {
-      URL.revokeObjectURL(row.querySelector("img")?.src);
-      row.remove();
-    }
+  const thumbnail = html("span", { class: "thumbnail" });
+  if (event.snapshot) {
+    const image = thumbnail.appendChild(html("img", { alt: "", hidden: "" }));
+    if (event.track) Object.assign(image.style, closeUp(event.track.box));
   }
-  showEmptiness();
+  const time = new Date(event.time).toLocaleString([], {
+    month: "short", day: "numeric", hour: "numeric", minute: "2-digit", second: "2-digit",
+  });
+  const button = html("button", {}, thumbnail,
+    html("strong", {}, titleOf(event)),
+    html("small", {}, detailsOf(event)),
+    html("time", { datetime: event.time }, time));
+  button.addEventListener("click", () => go({ ...route(), event: event.id }));
+  const row = html("li", { "data-type": event.type, "data-id": event.id }, button);
+  sight.observe(row);
+  return row;
 }
 
-onChoice(byId("filter"), (filter) => {
-  list.dataset.filter = filter;
-  markChoice(byId("filter"), filter);
-  showEmptiness();
-});
-dialog.addEventListener("click", () => dialog.close());
+export class EventList {
+  /** Every event of the filter from the first one back to `#next`, so there is no hole. */
+  events = [];
+  #next = null;
+  #filter = null;
+  /** The daemon's newest event, and since when it has been that. */
+  #latest = { id: null, since: 0 };
+  #fetchedAt = null;
+  /** The newest page, while showing it would move the list under the owner. */
+  #held = null;
+  #isFetching = false;
+  #rows = new Map();
+  #list = html("ol");
+  #fresh = html("button", { class: "fresh primary", hidden: "" });
+  #note = html("p", { class: "hint", hidden: "" });
+  #more = html("button", { class: "more", hidden: "" }, "Show older");
+  #parent;
+
+  constructor(parent) {
+    this.#parent = parent;
+    parent.append(html("div", { class: "float" }, this.#fresh), this.#list, this.#note, this.#more);
+    this.#fresh.addEventListener("click", () => {
+      this.#release();
+      parent.scrollTo(0, 0);
+      if (parent.getBoundingClientRect().top < 0) parent.scrollIntoView();
+    });
+    this.#more.addEventListener("click", () => this.fetchOlder());
+  }
+
+  /** Follows the events of `filter`. `latest` is the id of the daemon's newest event of any kind. */
+  show(filter, latest) {
+    if (JSON.stringify(filter) !== JSON.stringify(this.#filter)) {
+      [this.#filter, this.events, this.#next, this.#fetchedAt, this.#held] = [filter, [], null, null, null];
+      this.#draw();
+    }
+    if (this.#held && !this.#isInUse) this.#release();
+    const now = performance.now();
+    if (latest !== this.#latest.id) this.#latest = { id: latest, since: now };
+    if (this.#fetchedAt > Math.max(this.#latest.since + STORING_MS, now - REFRESH_MS)) return;
+    this.#fetch(null, (page) => {
+      [this.#fetchedAt, this.#held] = [now, page];
+      const known = new Set(this.events.map(({ id }) => id));
+      const count = page.events.filter(({ id }) => !known.has(id)).length;
+      if (!count || !this.#isInUse) return this.#release();
+      tell(this.#fresh, `${count}${count === PAGE_SIZE ? "+" : ""} new`);
+    });
+  }
+
+  fetchOlder() {
+    return this.#next && this.#fetch(this.#next, ({ events, next }) => {
+      [this.events, this.#next] = [[...this.events, ...events], next];
+      this.#draw();
+    });
+  }
+
+  get hasOlder() {
+    return !!this.#next;
+  }
+
+  get #isInUse() {
+    const { top, bottom } = this.#parent.getBoundingClientRect();
+    const isScrolled = this.#parent.scrollTop > 0 || (top < 0 && bottom > 0);
+    const isPointedAt = this.#list.matches(":hover, :has(:focus-visible)");
+    return this.events.length > 0 && (isScrolled || isPointedAt || !!route().event);
+  }
+
+  /** One request for the newest page at a time; the next refresh asks again. */
+  async #fetch(cursor, take) {
+    if (!cursor && this.#isFetching) return;
+    const filter = this.#filter;
+    if (!cursor) this.#isFetching = true;
+    try {
+      const page = await json("events", { ...filter, cursor, limit: PAGE_SIZE });
+      if (filter === this.#filter && (!cursor || cursor === this.#next)) take(page);
+    } catch (error) {
+      tell(this.#note, `${sentence(explain(error))}.`);
+    }
+    if (!cursor) this.#isFetching = false;
+  }
+
+  /** Older rows stay only if the newest page reaches them. Else they are behind "Show older" again. */
+  #release() {
+    const { events, next } = this.#held;
+    const end = this.events.findIndex(({ id }) => id === events.at(-1)?.id);
+    const isGrowing = events[0]?.id !== this.events[0]?.id;
+    if (!next || end < 0 || (isGrowing && this.events.length > MAX_ROWS)) [this.events, this.#next] = [events, next];
+    else this.events = [...events, ...this.events.slice(end + 1)];
+    this.#held = null;
+    this.#draw();
+  }
+
+  #draw() {
+    const events = new Map(this.events.map((event) => [event.id, event]));
+    const keys = [...new Set(this.events.flatMap((event) => [dayOf(event), event.id]))];
+    const before = [...this.#rows.values()];
+    setChildren(this.#list, reuse(this.#rows, keys, (key) =>
+      (events.has(key) ? makeRow(events.get(key)) : html("li", { class: "day" }, key))));
+    for (const row of before.filter(({ isConnected }) => !isConnected)) {
+      sight.unobserve(row);
+      URL.revokeObjectURL(row.querySelector("img")?.src);
+    }
+    for (const { id, clip } of this.events) this.#rows.get(id).classList.toggle("has-clip", clip);
+    tell(this.#note, this.events.length || this.#fetchedAt === null ? "" : this.#parent.dataset.empty);
+    this.#more.hidden = !this.#next;
+    this.#fresh.hidden = !this.#held;
+  }
+}

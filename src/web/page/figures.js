@@ -1,28 +1,25 @@
-// Draws shapes and tracks over the picture. Points are fractions; lengths are CSS pixels.
+// Draws shapes and tracks over a picture. Points are fractions; lengths are CSS pixels.
 
 import { byId, html, svg } from "./dom.js";
+import { between, distance, edges, step } from "./geometry.js";
 
 const ARROW_REACH = 20;
 const ARROW_GAP = 12;
 const ARROW_HEAD = 7;
-const COUNT_REACH = 42;
+const COUNT_REACH = 46;
 const NAME_REACH = 24;
 const HANDLE_RADIUS = 6;
 /** About half a fingertip. */
 const GRIP_RADIUS = 17;
-const TRAIL_MS = 2000;
+export const TRAIL_SECONDS = 2;
 
 const stage = byId("stage");
 
-export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-export const toPixels = ([x, y]) => [x * stage.clientWidth, y * stage.clientHeight];
-export const between = ([ax, ay], [bx, by]) => [(ax + bx) / 2, (ay + by) / 2];
-export const distance = ([ax, ay], [bx, by]) => Math.hypot(bx - ax, by - ay);
-const step = ([x, y], [dx, dy], length) => [x + dx * length, y + dy * length];
+export const toPixels = ([x, y], area = stage) => [x * area.clientWidth, y * area.clientHeight];
 
 /** Names such as "constructor" must not find what every object inherits. */
 export function countOf({ kind, name }, camera) {
-  return kind !== "ignore" && Object.hasOwn(camera[kind], name) ? camera[kind][name] : null;
+  return Object.hasOwn(camera[kind] ?? {}, name) ? camera[kind][name] : null;
 }
 
 function label(kind, text, [x, y]) {
@@ -38,13 +35,14 @@ function head(tip, way, size) {
   return `M${step(base, across, size * 0.7)}L${tip}L${step(base, across, -size * 0.7)}`;
 }
 
-function lineFigure(name, [from, to], count) {
+function lineFigure({ name, settings }, [from, to], count) {
   const length = distance(from, to) || 1;
   const way = [(to[0] - from[0]) / length, (to[1] - from[1]) / length];
   const right = [-way[1], way[0]];
   let path = `M${from}L${to}${head(to, way, 2 * ARROW_HEAD)}`;
   const labels = [label("lines", name, step(from, way, Math.min(NAME_REACH, length / 8)))];
-  const sides = [[1, "R", count?.left_to_right], [-1, "L", count?.right_to_left]];
+  const [rightName, leftName] = settings["direction-names"] ?? [];
+  const sides = [[1, rightName || "R", count?.left_to_right], [-1, leftName || "L", count?.right_to_left]];
   for (const [sign, side, crossings] of sides) {
     const across = step([0, 0], right, sign);
     const middle = step(between(from, to), way, sign * ARROW_GAP);
@@ -56,11 +54,19 @@ function lineFigure(name, [from, to], count) {
   return { path, labels };
 }
 
+const polygon = (corners) => `M${corners.join("L")}Z`;
+
 function areaFigure({ kind, name }, corners, count) {
   const centre = corners.reduce((sum, corner) => step(sum, corner, 1 / corners.length), [0, 0]);
   const text = count === null ? name : `${name} · ${count}`;
-  const style = count > 0 ? `${kind} occupied` : kind;
-  return { path: `M${corners.join("L")}Z`, labels: [label(style, text, centre)] };
+  return { path: polygon(corners), labels: [label(count > 0 ? `${kind} occupied` : kind, text, centre)] };
+}
+
+function groundFigure({ settings: { width, length } }, corners) {
+  const letters = corners.map((corner, index) => label("ground", "ABCD"[index], step(corner, [0, -1], GRIP_RADIUS)));
+  const sides = [width, length].map((metres, index) =>
+    label("ground count", `${metres ?? "?"} m`, between(corners[index], corners[index + 1])));
+  return { path: polygon(corners), labels: [...letters, ...sides] };
 }
 
 function handle([cx, cy], attributes, radius = HANDLE_RADIUS) {
@@ -70,12 +76,11 @@ function handle([cx, cy], attributes, radius = HANDLE_RADIUS) {
 }
 
 function handles(shape, index, selectedCorner) {
-  const corners = shape.points.map(toPixels);
-  const onEdges = shape.kind === "lines" ? [] : corners.flatMap((corner, edge) => {
-    const next = corners[(edge + 1) % corners.length];
-    if (distance(corner, next) < 3 * GRIP_RADIUS) return [];
-    return handle(between(corner, next), { class: "edge", "data-edge": edge }, HANDLE_RADIUS - 2);
-  });
+  const corners = shape.points.map((point) => toPixels(point));
+  const onEdges = ["lines", "ground"].includes(shape.kind) ? [] : edges(corners).flatMap((ends, edge) =>
+    distance(...ends) < 3 * GRIP_RADIUS
+      ? []
+      : handle(between(...ends), { class: "edge", "data-edge": edge }, HANDLE_RADIUS - 2));
   const onCorners = corners.map((point, corner) =>
     handle(point, { class: corner === selectedCorner ? "chosen" : "", "data-corner": corner }));
   return svg("g", { class: shape.kind, "data-shape": index }, ...onEdges, ...onCorners);
@@ -83,47 +88,62 @@ function handles(shape, index, selectedCorner) {
 
 const outline = (d) => ["grip", "shadow", "outline"].map((part) => svg("path", { class: part, d }));
 
-/** `sketch` is the shape that is being drawn, if any: { kind, points, cursor, isClosed }. */
-export function drawShapes(draft, sketch, camera) {
-  const [areas, lines, onTop, labels] = [[], [], [], []];
-  for (const [index, shape] of draft.shapes.entries()) {
-    const [points, count] = [shape.points.map(toPixels), countOf(shape, camera)];
-    const isLine = shape.kind === "lines";
-    const figure = isLine ? lineFigure(shape.name, points, count) : areaFigure(shape, points, count);
-    const group = svg("g", { class: shape.kind, "data-shape": index }, ...outline(figure.path));
-    group.classList.toggle("occupied", !isLine && count > 0);
-    if (shape === draft.selected) onTop.push(group, handles(shape, index, draft.corner));
-    else (isLine ? lines : areas).push(group);
-    labels.push(...figure.labels);
+/** The shape's outline as `group`, and its `labels`, for a picture that fills `area`. */
+export function figure(shape, area, count = null) {
+  const draw = { lines: lineFigure, ground: groundFigure }[shape.kind] ?? areaFigure;
+  const { path, labels } = draw(shape, shape.points.map((point) => toPixels(point, area)), count);
+  const group = svg("g", { class: shape.kind }, ...outline(path));
+  group.classList.toggle("occupied", shape.kind === "zones" && count > 0);
+  return { group, labels };
+}
+
+export function drawShapes({ shapes, selected, corner, sketch }, camera) {
+  const [areas, lines, onTop, allLabels] = [[], [], [], []];
+  for (const [index, shape] of shapes.entries()) {
+    const { group, labels } = figure(shape, stage, countOf(shape, camera));
+    group.dataset.shape = index;
+    if (shape === selected) onTop.push(group, handles(shape, index, corner));
+    else (shape.kind === "lines" ? lines : areas).push(group);
+    // The ground is set once, and then only in the way.
+    if (shape.kind !== "ground" || shape === selected) allLabels.push(...labels);
   }
   if (sketch?.points.length) {
-    const corners = sketch.points.map(toPixels);
+    const corners = sketch.points.map((point) => toPixels(point));
     const path = `M${[...corners, toPixels(sketch.cursor)].join("L")}${sketch.isClosed ? "Z" : ""}`;
     const parts = [...outline(path), ...corners.map((corner) => handle(corner, {}))];
     onTop.push(svg("g", { class: sketch.kind }, ...parts));
   }
   byId("figures").replaceChildren(...areas, ...lines, ...onTop);
-  byId("figure-labels").replaceChildren(...labels);
+  byId("figure-labels").replaceChildren(...allLabels);
 }
 
-let trails = new Map();
+export function describeTrack({ id, label: name, state, distance: metres, speed_kmh: speed }) {
+  const parts = [
+    name ? `${name} ${id}` : `#${id}`,
+    state !== "moving" && state,
+    metres !== undefined && `${metres.toFixed(1)} m`,
+    speed !== undefined && state !== "stationary" && `${Math.round(speed)} km/h`,
+  ];
+  return parts.filter(Boolean).join(" · ");
+}
 
-export function drawTracks(tracks) {
-  const [figures, labels, before, now] = [[], [], trails, performance.now()];
-  trails = new Map();
-  for (const { id, box: [left, top, wide, high], distance: metres } of tracks) {
-    const trail = (before.get(id) ?? []).filter(({ time }) => now - time < TRAIL_MS);
-    trail.push({ time: now, foot: toPixels([left + wide / 2, top + high]) });
-    trails.set(id, trail);
-    const [[x, y], [width, height]] = [toPixels([left, top]), toPixels([wide, high])];
-    const [cx, cy] = trail.at(-1).foot;
-    figures.push(
-      svg("polyline", { points: trail.map(({ foot }) => foot).join(" ") }),
-      svg("rect", { x, y, width, height, rx: 2 }),
-      svg("circle", { cx, cy, r: 3.5 }));
-    const text = metres === undefined ? `${id}` : `${id} · ${metres.toFixed(1)} m`;
-    labels.push(label("track", text, [cx, y - 9]));
+/** Draws on `layer` and in `labels`. `frames` are the tracks of the last moments, the present last. */
+export function drawTracks(layer, labels, frames, rejected = []) {
+  const pixels = (point) => toPixels(point, labels);
+  const foot = ({ box: [left, top, width, height] }) => pixels([left + width / 2, top + height]);
+  const [figures, texts] = [[], []];
+  const drawBox = (box, style, text, ...parts) => {
+    const [[x, y], [width, height]] = [pixels(box), pixels(box.slice(2))];
+    figures.push(svg("g", { class: style }, svg("rect", { x, y, width, height, rx: 2 }), ...parts));
+    texts.push(label(style, text, [x + width / 2, y - 9]));
+  };
+  for (const { box, reason } of rejected) drawBox(box, "rejected", reason);
+  for (const track of frames.at(-1) ?? []) {
+    const trail = frames.flat().filter(({ id }) => id === track.id).map(foot);
+    const [cx, cy] = foot(track);
+    drawBox(track.box, `track ${track.state ?? ""}`, describeTrack(track),
+      svg("polyline", { points: trail.join(" ") }), svg("circle", { cx, cy, r: 3.5 }));
   }
-  byId("tracks").replaceChildren(...figures);
-  byId("track-labels").replaceChildren(...labels);
+  layer.replaceChildren(...figures);
+  labels.replaceChildren(...texts);
 }

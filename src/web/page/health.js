@@ -1,34 +1,57 @@
-// The state of cameras, broker, outbox and device, with the cause when one is down.
+// The state of cameras, broker, disk and device, with the cause when one is down.
 
-import { byId, html, write } from "./dom.js";
+import { byId, html, reuse, setChildren, write } from "./dom.js";
+import { link } from "./route.js";
 
-export const cameraLevel = ({ status }) =>
-  ({ online: "good", offline: "bad", stalled: "bad", connecting: "waiting" })[status] ?? "idle";
+export function cameraLevel({ status, armed, overloaded }) {
+  if (status === "offline" || status === "stalled" || overloaded) return "bad";
+  if (!armed || status === "connecting") return "waiting";
+  return status === "online" ? "good" : "idle";
+}
+
+/** Why a camera has no live picture, if it has none. */
+export function describeAbsence({ status, cause }) {
+  return {
+    offline: `Offline: ${cause}`,
+    stalled: "Pictures come, but the device is late with them",
+    connecting: "Connecting…",
+    ended: "The recording has ended",
+  }[status] ?? "";
+}
+
+/** Why a camera's alerts may be missing although it has a picture. */
+export function describeLimit({ armed, active, overloaded, analysed_share: share }) {
+  const limits = [
+    !armed && "Disarmed: no alerts",
+    armed && !active && "Outside its active hours: no alerts",
+    overloaded && `Overloaded: ${Math.round(100 * share)}% of its frames are analysed`,
+  ];
+  return limits.filter(Boolean).join("\n");
+}
 
 function cameraLine(camera) {
-  const { status, cause, analysed_rate: rate, latency_ms: latency, dropped } = camera;
-  const losses = dropped ? `, ${dropped} dropped` : "";
-  const text = {
-    online: `${rate} frames/s, ${Math.round(latency)} ms${losses}`,
-    stalled: "Pictures come, but the device is late with them",
-    offline: `Offline: ${cause}`,
-    connecting: "Connecting",
-    ended: "The recording has ended",
-  }[status];
-  return [camera.name, cameraLevel(camera), text, camera.source];
+  const { name, overloaded, analysed_rate: rate, latency_ms: latency, dropped } = camera;
+  const parts = [
+    describeLimit(camera),
+    overloaded && "Lower the analysis rate or width, or use fewer cameras",
+    describeAbsence(camera) || `${rate} frames/s, ${Math.round(latency)} ms${dropped ? `, ${dropped} dropped` : ""}`,
+  ];
+  const href = link({ view: "settings", camera: name });
+  return { name, href, level: cameraLevel(camera), text: parts.filter(Boolean).join("\n"), note: camera.source };
 }
 
 function brokerLine(broker) {
-  if (!broker) return ["Broker", "idle", "None: events go to standard output"];
-  if (broker.connected) return ["Broker", "good", "Connected", broker.address];
-  return ["Broker", broker.problem ? "bad" : "waiting", broker.problem ?? "Connecting", broker.address];
+  if (!broker) return { name: "Broker", level: "idle", text: "None, so no alert leaves this box" };
+  const { connected, problem, address } = broker;
+  const level = connected ? "good" : problem ? "bad" : "waiting";
+  return { name: "Broker", level, text: connected ? "Connected" : problem ?? "Connecting…", note: address };
 }
 
 function outboxLine({ depth, delivered, dropped, disk_problem: diskProblem, refused }) {
   const counts = `${depth} waiting, ${delivered} delivered${dropped ? `, ${dropped} lost` : ""}`;
-  const problems = refused.map(({ topic, reason }) => `${topic}: ${reason}`);
-  if (diskProblem) problems.unshift(diskProblem);
-  return problems.length ? ["Outbox", "bad", problems.join("\n"), counts] : ["Outbox", "good", counts];
+  const problems = [diskProblem ?? [], ...refused.map(({ topic, reason }) => `${topic}: ${reason}`)].flat();
+  if (!problems.length) return { name: "Events", level: "good", text: counts };
+  return { name: "Events", level: "bad", text: problems.join("\n"), note: counts };
 }
 
 export function showSummary(level, text) {
@@ -36,24 +59,36 @@ export function showSummary(level, text) {
   write(byId("summary"), text);
 }
 
+const rows = new Map();
+
+function makeRow() {
+  const button = html("a", { class: "button" }, "Settings");
+  return html("li", {}, html("strong"), html("p"), html("p", { class: "note" }), button);
+}
+
 export function showHealth({ cameras, broker, outbox, device, version }) {
   const lines = [
-    ...cameras.map(cameraLine), brokerLine(broker), outboxLine(outbox), ["Device", "good", device],
+    ...cameras.map(cameraLine), brokerLine(broker), outboxLine(outbox),
+    { name: "Device", level: "good", text: device, note: `flowsentry ${version}` },
   ];
-  const list = byId("health");
-  while (list.children.length > lines.length) list.lastChild.remove();
-  for (const [index, [name, level, text, note = ""]] of lines.entries()) {
-    const row = list.children[index] ??
-      list.appendChild(html("div", {}, html("dt"), html("dd"), html("dd", { class: "note" })));
-    row.firstChild.className = `state ${level}`;
-    [name, text, note].forEach((words, column) => write(row.children[column], words));
+  setChildren(byId("health"), reuse(rows, [...lines.keys()], makeRow));
+  for (const [index, { name, level, text, note = "", href = "" }] of lines.entries()) {
+    const cells = rows.get(index).children;
+    cells[0].className = `state ${level}`;
+    [name, text, note].forEach((words, column) => write(cells[column], words));
+    cells[3].setAttribute("href", href);
+    cells[3].hidden = !href;
   }
-  write(byId("version"), `v${version}`);
 
-  const count = (wanted) => lines.filter(([, level]) => level === wanted).length;
-  const problems = count("bad");
-  if (problems) showSummary("bad", problems === 1 ? "1 problem" : `${problems} problems`);
+  const count = (wanted) => lines.filter(({ level }) => level === wanted).length;
+  const [problems, disarmed] = [count("bad"), cameras.filter(({ armed }) => !armed).length];
+  const warnings = [
+    problems && (problems === 1 ? "1 problem" : `${problems} problems`),
+    disarmed && (cameras.length === 1 ? "Disarmed" : `${disarmed} disarmed`),
+  ].filter(Boolean);
+  if (warnings.length) showSummary(problems ? "bad" : "waiting", warnings.join(", "));
   else if (count("waiting")) showSummary("waiting", "Connecting");
-  else if (cameras.length) showSummary("good", "All well");
-  else showSummary("waiting", "No camera");
+  else if (!cameras.length) showSummary("waiting", "No camera");
+  else if (!broker) showSummary("idle", "No broker");
+  else showSummary("good", "All well");
 }

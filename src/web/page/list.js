@@ -1,75 +1,118 @@
 // The list of a camera's shapes, in which they are named, set and deleted.
 
-import { byId, html, setChildren, write } from "./dom.js";
+import { explain, request } from "./api.js";
+import { byId, reuse, sentence, setChildren, tell, write } from "./dom.js";
 import { NOUNS } from "./draft.js";
+import { blame, fieldsIn, fill, read } from "./fields.js";
 import { countOf } from "./figures.js";
+import { coveredShare } from "./geometry.js";
 
-const MAX_NAME = 64;
+/** The next row moves under the pointer, so a second click this soon is half of a double click. */
+const DOUBLE_CLICK_MS = 500;
+/** A mask that covers less of a shape only touches it. */
+const COVERED_SHARE = 0.1;
 
 /** Rows last as long as their shapes, so that typing is not disturbed. */
-const rows = new WeakMap();
+const rows = new Map();
+let lastDeletion = -Infinity;
 
-function setting(shape, key, caption, attributes, changed) {
-  const input = html("input", { name: key, ...attributes });
-  input.value = shape.settings[key] ?? "";
-  input.addEventListener("input", () => {
-    const text = input.value.trim();
-    if (text) shape.settings[key] = input.type === "number" ? Number(text) : text;
-    else delete shape.settings[key];
-    changed();
-  });
-  return html("label", {}, caption, input);
+async function resetTotals({ name }, camera) {
+  if (!confirm(`Set both totals of “${name}” to 0? The counts by hour stay.`)) return;
+  await request("DELETE totals", { camera: camera.name, line: name })
+    .catch((error) => alert(`Not reset: ${explain(error)}.`));
 }
 
-function zoneSettings(shape, camera, changed) {
-  const fields = [["loiter", "Loiter after", { placeholder: "e.g. 20s", autocapitalize: "off" }]];
-  const metres = { type: "number", min: 0, step: "any", placeholder: "metres" };
-  if (camera.calibrated) fields.push(["nearest", "Nearest", metres], ["farthest", "Farthest", metres]);
-  return fields.map((field) => setting(shape, ...field, changed));
-}
-
-function makeRow(shape, draft, camera, changed) {
+function makeRow(shape, draft, camera, { changed, save }) {
+  const row = byId("shape-row").content.firstElementChild.cloneNode(true);
+  const on = (css, type, handle) => row.querySelector(css)?.addEventListener(type, handle);
+  row.className = shape.kind;
+  for (const part of row.querySelectorAll("[data-kinds]")) {
+    const { kinds, needs } = part.dataset;
+    const isOfUse = !needs || camera[needs] || part.control.name in shape.settings;
+    if (!kinds.includes(shape.kind) || !isOfUse) part.remove();
+  }
   const noun = NOUNS[shape.kind];
-  const name = html("input", {
-    name: "name", "aria-label": `The ${noun}'s name`, maxlength: MAX_NAME, autocapitalize: "off",
+  row.querySelector(".pick").ariaLabel = `Move this ${noun} with the keys`;
+  row.querySelector(".delete").ariaLabel = `Delete this ${noun}`;
+  const name = row.querySelector("[name=name]");
+  if (name) Object.assign(name, { value: shape.name, ariaLabel: `The ${noun}'s name` });
+  for (const field of fieldsIn(row)) fill(field, shape.settings);
+
+  row.addEventListener("input", ({ target }) => {
+    if (target === name) {
+      shape.name = name.value.trim();
+    } else {
+      shape.settings[target.name] = read(target, shape.settings);
+      if (shape.settings[target.name] === null) delete shape.settings[target.name];
+      delete shape.settings.metres;
+    }
+    changed(target);
   });
-  name.value = shape.name;
-  name.addEventListener("input", () => {
-    shape.name = name.value.trim();
+  row.addEventListener("keydown", ({ key, target }) => {
+    if (key === "Enter" && target.matches("input")) save();
+  });
+  // Not on focus: the keyboard passes through other rows on its way to the picture.
+  row.addEventListener("click", () => {
+    if (draft.selected !== shape) draft.select(shape);
     changed();
   });
-  const remove = html("button", { class: "delete", "aria-label": `Delete this ${noun}` }, "Delete");
-  remove.addEventListener("click", (event) => {
+  on(".pick", "click", () => byId("stage").focus());
+  on(".reset", "click", () => resetTotals(shape, camera));
+  on(".delete", "click", (event) => {
     event.stopPropagation();
+    if (event.detail > 1 || event.timeStamp - lastDeletion < DOUBLE_CLICK_MS) return;
+    lastDeletion = event.timeStamp;
     draft.remove(shape);
     changed();
   });
-  const settings = shape.kind === "zones" ? zoneSettings(shape, camera, changed) : [];
-  const details = html("div", {}, html("span", { class: "counts" }), ...settings);
-  const row = html("li", { class: shape.kind }, name, details, remove);
-  const select = () => {
-    draft.select(shape);
-    changed();
-  };
-  row.addEventListener("click", select);
-  name.addEventListener("focus", select);
   return row;
 }
 
-function describeCount(shape, camera) {
-  const count = countOf(shape, camera);
+function describeCount(shape, count) {
   if (shape.kind === "ignore") return "Motion here starts no track";
+  if (shape.kind === "ground") return "Gives speeds in km/h";
   if (count === null) return "Not saved yet";
   if (shape.kind === "zones") return `${count} inside`;
-  return `${count.left_to_right} left to right · ${count.right_to_left} right to left`;
+  const [right, left] = shape.settings["direction-names"] ?? [];
+  return `${count.left_to_right} ${right || "left to right"} · ${count.right_to_left} ${left || "right to left"}`;
 }
 
-export function showShapes(draft, camera, changed) {
-  setChildren(byId("shapes"), draft.shapes.map((shape) => {
-    if (!rows.has(shape)) rows.set(shape, makeRow(shape, draft, camera, changed));
-    const row = rows.get(shape);
+/** The settings that hold alerts back, which should be seen without opening the row. */
+function describeLimits({ settings: { direction, active, cooldown, labels, "min-stay": stay } }) {
+  const limits = [
+    direction && "one way only", active?.join("; "), labels?.join(", "),
+    stay && `after ${stay}`, cooldown && `pause of ${cooldown}`,
+  ].filter(Boolean);
+  return limits.length ? `\nAlerts: ${limits.join(" · ")}` : "";
+}
+
+function describeCover({ kind, points }, shapes) {
+  if (kind !== "lines" && kind !== "zones") return "";
+  const masks = shapes.filter((shape) => shape.kind === "ignore").map((mask) => mask.points);
+  const share = coveredShare(points, masks);
+  if (share < COVERED_SHARE) return "";
+  return `${Math.round(100 * share)}% of it is under a mask, where it may count nothing.`;
+}
+
+/** `actions` are { changed(group), save() }. */
+export function showShapes(draft, camera, actions) {
+  const list = reuse(rows, draft.shapes, (shape) => makeRow(shape, draft, camera, actions));
+  const isNew = draft.selected && !rows.get(draft.selected).isConnected;
+  setChildren(byId("shapes"), list);
+  for (const [shape, row] of rows) {
+    const count = countOf(shape, camera);
     row.classList.toggle("selected", shape === draft.selected);
-    write(row.querySelector(".counts"), describeCount(shape, camera));
-    return row;
-  }));
+    write(row.querySelector(".counts"), describeCount(shape, count) + describeLimits(shape));
+    tell(row.querySelector(".warning"), describeCover(shape, draft.shapes));
+    row.querySelector(".reset")?.toggleAttribute("hidden", !count);
+  }
+  if (isNew) rows.get(draft.selected).querySelector(".pick").scrollIntoView({ block: "nearest" });
+  byId("no-shapes").hidden = list.length > 0 || !draft.isLoaded;
+}
+
+/** Puts a draft's problem in the words of the list, and marks the field at fault. */
+export function describeProblem({ shape, text }) {
+  if (!shape) return text;
+  const name = shape.name && ` “${shape.name}”`;
+  return `${sentence(NOUNS[shape.kind])}${name}. ${blame(rows.get(shape), text)}`;
 }

@@ -1,171 +1,78 @@
-// Joins the parts: asks for the daemon's state, and shows the chosen camera with its draft.
+// Joins the parts: asks for the daemon's state, and shows it in the view that the address names.
 
-import { explain, hasToken, json, pause, request, setToken, whenVisible } from "./api.js";
-import { byId, html, markChoice, onChoice, setChildren, tell, write } from "./dom.js";
-import { Draft } from "./draft.js";
-import { showEvents } from "./events.js";
-import { drawShapes } from "./figures.js";
-import { cameraLevel, showHealth, showSummary } from "./health.js";
-import { showShapes } from "./list.js";
-import { Editor } from "./stage.js";
-import { Viewer } from "./viewer.js";
+import { explain, json, pause, whenVisible } from "./api.js";
+import { showCounts } from "./counts.js";
+import { byId, sentence, tell, write } from "./dom.js";
+import { showHealth, showSummary } from "./health.js";
+import { showHistory } from "./history.js";
+import { showLive } from "./live.js";
+import { isAskingForToken } from "./login.js";
+import { showPlayer } from "./player.js";
+import { go, link, onRoute, route } from "./route.js";
+import { onSetupSaved, showSetup } from "./setup.js";
 
 const POLL_MS = 700;
-const UNAUTHORIZED = 401;
+/** A daemon that takes longer is reported. The request goes on, since the link may only be slow. */
+const LATE_MS = 3000;
+/** Each view's entry in the menu. */
+const VIEWS = {
+  live: "live", wall: "live", settings: "live", history: "history", counts: "counts", setup: "setup", add: "setup",
+};
 
-const viewer = new Viewer();
-const editor = new Editor(showDraft);
-/** By camera, so that a look at another loses no edits. */
-const drafts = new Map();
-const tabs = new Map();
-let cameras = [];
-let chosen = new URLSearchParams(location.search).get("camera");
+let state = null;
+let lastCamera = null;
 
-const camera = () => cameras.find(({ name }) => name === chosen) ?? cameras[0];
+function show() {
+  if (!state) return;
+  const { cameras } = state;
+  const here = route();
+  if (!Object.hasOwn(VIEWS, here.view)) return go({ view: "live" }, { replace: true });
+  if (!cameras.length && VIEWS[here.view] === "live") return go({ view: "add" }, { replace: true });
+  const camera = cameras.find(({ name }) => name === (here.camera ?? lastCamera)) ?? cameras[0];
+  lastCamera = camera?.name;
 
-function hint({ sketch, draft }) {
-  if (sketch?.kind === "lines") return "Drag across the path, where feet or wheels touch the ground.";
-  if (sketch) return "Click or tap each corner and then the first again, or drag a rectangle.";
-  if (draft.selected?.kind === "lines") return "Drag the line or its ends. L and R mark its left and right.";
-  if (draft.selected) return "Drag the shape or its corners. A small dot adds a corner.";
-  if (draft.shapes.length) return "Pick a shape to change it. A track counts where its dot is.";
-  return "Draw a line to count crossings, a zone to watch, or an area to ignore.";
-}
-
-function showDraft() {
-  const { draft, sketch } = editor;
-  if (!draft) return;
-  const { isChanged } = draft;
-  drawShapes(draft, sketch, camera());
-  showShapes(draft, camera(), showDraft);
-  markChoice(byId("tools"), sketch?.kind);
-  byId("stage").classList.toggle("drawing", !!sketch);
-  byId("stage").classList.toggle("editing", !!draft.selected);
-  byId("finish").hidden = !editor.canFinish || !!sketch.isClosed || sketch.kind === "lines";
-  byId("remove-corner").hidden = !draft.canRemoveCorner;
-  byId("save").hidden = byId("discard").hidden = !isChanged;
-  byId("save").disabled = draft.isSaving;
-  byId("differs").hidden = isChanged || !draft.differsFromConfig;
-  tell(byId("saved"), draft.wasSaved && !isChanged ? "Saved" : "");
-  tell(byId("problem"), draft.problem);
-  write(byId("hint"), hint(editor));
-}
-
-function tab(camera) {
-  const { name } = camera;
-  if (!tabs.has(name)) tabs.set(name, html("button", { value: name }, name));
-  tabs.get(name).className = `state ${cameraLevel(camera)}`;
-  return tabs.get(name);
-}
-
-async function showCamera() {
-  const shown = camera();
-  byId("camera").hidden = !shown;
-  byId("no-camera").hidden = !!shown;
-  viewer.show(shown ?? null);
-  if (!shown) return editor.edit(null);
-
-  setChildren(byId("cameras"), cameras.map(tab));
-  markChoice(byId("cameras"), shown.name);
-  if (viewer.layer === "depth" && !shown.stereo) viewer.layer = "video";
-  markChoice(byId("layers"), viewer.layer);
-  byId("layers").querySelector("[value=depth]").hidden = !shown.stereo;
-  if (!byId("armed").disabled) byId("armed").checked = shown.armed;
-  if (!drafts.has(shown.name)) drafts.set(shown.name, new Draft(shown.name));
-  editor.edit(drafts.get(shown.name));
-  showDraft();
-  // After a failure the next refresh tries again, and tells if the daemon is gone.
-  await editor.draft.follow(shown.revision).then(showDraft, () => {});
+  document.body.dataset.view = here.view;
+  for (const part of document.querySelectorAll("[data-views]")) {
+    part.hidden = !part.dataset.views.split(" ").includes(here.view);
+  }
+  for (const entry of byId("views").children) {
+    entry.ariaCurrent = entry.search === link({ view: VIEWS[here.view] }) ? "page" : null;
+  }
+  document.querySelector("main").hidden = false;
+  showLive(state, here, camera);
+  showCounts(state, here, camera);
+  showSetup(state, here, camera);
+  showPlayer(state, here, showHistory(state, here));
 }
 
 async function refresh() {
-  const state = await json("state");
-  cameras = state.cameras;
+  const askedAt = performance.now();
+  const answer = await json("state");
+  if (askedAt < state?.askedAt) return;
+  state = { ...answer, askedAt };
   document.title = `${state.node} · flowsentry`;
   write(byId("node"), state.node);
+  tell(byId("unreachable"), "");
   showHealth(state);
-  showEvents(state.events);
-  document.querySelector("main").hidden = false;
-  await showCamera();
+  show();
 }
 
-async function logIn() {
-  const [form, field] = [byId("login"), byId("token")];
-  document.querySelector("main").hidden = true;
-  viewer.show(null);
-  showSummary("idle", "Locked");
-  byId("wrong-token").hidden = !hasToken();
-  form.hidden = false;
-  field.focus();
-  await new Promise((resume) => form.addEventListener("submit", resume, { once: true }));
-  setToken(field.value.trim());
-  form.reset();
-  form.hidden = true;
+function showSilence(cause) {
+  if (isAskingForToken()) return showSummary("idle", "Locked");
+  tell(byId("unreachable"), `${sentence(cause)}, so what you see is out of date. Trying again…`);
+  showSummary("bad", "No answer");
 }
 
 async function poll() {
   for (;;) {
     await whenVisible();
-    try {
-      await refresh();
-      tell(byId("unreachable"), "");
-    } catch (error) {
-      const isLocked = error.status === UNAUTHORIZED;
-      tell(byId("unreachable"), isLocked ? "" : `${explain(error)}. Trying again…`);
-      if (isLocked) {
-        await logIn();
-        continue;
-      }
-      showSummary("bad", "No answer");
-    }
+    const late = setTimeout(showSilence, LATE_MS, "flowsentry does not answer");
+    await refresh().catch((error) => showSilence(explain(error)));
+    clearTimeout(late);
     await pause(POLL_MS);
   }
 }
 
-function onClick(id, act) {
-  byId(id).addEventListener("click", async () => {
-    const done = act();
-    showDraft();
-    await done;
-    showDraft();
-  });
-}
-
-async function setArmed() {
-  const [toggle, shown] = [byId("armed"), camera()];
-  toggle.disabled = true;
-  try {
-    await request("armed", { camera: shown.name }, toggle.checked);
-  } catch (error) {
-    editor.draft.problem = `Not switched: ${explain(error)}.`;
-  }
-  toggle.disabled = false;
-}
-
-onClick("armed", setArmed);
-onClick("save", () => editor.draft.save());
-onClick("discard", () => editor.draft.discard());
-onClick("restore", () => editor.draft.restoreConfig());
-onClick("finish", () => editor.finish());
-onClick("remove-corner", () => editor.draft.removeCorner());
-onChoice(byId("tools"), (kind) => {
-  editor.toggleTool(kind);
-  showDraft();
-});
-onChoice(byId("layers"), (layer) => {
-  viewer.layer = layer;
-  showCamera();
-});
-onChoice(byId("cameras"), (name) => {
-  chosen = name;
-  history.replaceState(null, "", `?${new URLSearchParams({ camera: name })}`);
-  showCamera();
-});
-byId("login").addEventListener("submit", (event) => event.preventDefault());
-addEventListener("beforeunload", (event) => {
-  if ([...drafts.values()].some((draft) => draft.isChanged)) event.preventDefault();
-});
-new ResizeObserver(showDraft).observe(byId("stage"));
-
+onRoute(show);
+onSetupSaved(refresh);
 poll();
-viewer.run();

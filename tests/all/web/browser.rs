@@ -4,24 +4,32 @@ use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::{Child, Command};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::{JSON, Site, number_between};
 use crate::support::{Scratch, wait_for};
 
+/// Each question costs the browser time that it needs for the page.
+const POLL_PAUSE: Duration = Duration::from_millis(100);
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run \
     --disable-background-networking --disable-component-update --disable-sync";
 /// WebDriver's codes for Control with A, and for letting go of both.
 const SELECT_ALL: &str = "\u{e009}a\u{e000}";
 pub const ENTER: &str = "\u{e007}";
+pub const DELETE: &str = "\u{e017}";
+pub const RIGHT: &str = "\u{e014}";
+pub const BACK_TAB: &str = "\u{e008}\u{e004}\u{e000}";
+pub const UNDO: &str = "\u{e009}z\u{e000}";
+pub const PHONE_WIDTH: u32 = 360;
 
 pub struct Browser {
     driver: Child,
     site: Site,
     session: String,
     pointer: &'static str,
-    _folder: Scratch,
+    pub folder: Scratch,
 }
 
 fn find_chromium() -> PathBuf {
@@ -32,18 +40,37 @@ fn find_chromium() -> PathBuf {
         .expect("chromium is on PATH (package chromium)")
 }
 
+fn element_path(found: &Value) -> String {
+    let id = found.as_object().unwrap().values().next().unwrap();
+    format!("/element/{}", id.as_str().unwrap())
+}
+
+fn pixel(area: &Value, [x, y]: [f64; 2]) -> [i64; 2] {
+    [("x", "width", x), ("y", "height", y)].map(|(start, side, share)| {
+        (area[start].as_f64().unwrap() + share * area[side].as_f64().unwrap()).round() as i64
+    })
+}
+
+fn move_to([x, y]: [i64; 2]) -> Value {
+    json!({"type": "pointerMove", "x": x, "y": y})
+}
+
+fn button(way: &str) -> Value {
+    json!({"type": format!("pointer{way}"), "button": 0})
+}
+
 impl Browser {
     pub fn desktop() -> Self {
         Self::start(
             "mouse",
-            json!({"width": 1280, "height": 900, "touch": false, "mobile": false}),
+            json!({"width": 1280, "height": 720, "touch": false, "mobile": false}),
         )
     }
 
     pub fn phone() -> Self {
         Self::start(
             "touch",
-            json!({"width": 360, "height": 740, "touch": true, "mobile": true}),
+            json!({"width": PHONE_WIDTH, "height": 720, "touch": true, "mobile": true}),
         )
     }
 
@@ -69,14 +96,15 @@ impl Browser {
         });
         let mut browser = Self {
             driver,
-            site: Site { port },
+            site: Site { port, token: None },
             session: "/session".to_owned(),
             pointer,
-            _folder: folder,
+            folder,
         };
         let wanted = json!({
             "goog:loggingPrefs": {"browser": "SEVERE"},
             "goog:chromeOptions": {
+                "prefs": {"download.default_directory": browser.folder.path("downloads")},
                 "binary": find_chromium(),
                 "args": flags,
                 "mobileEmulation": {"deviceMetrics": screen},
@@ -95,7 +123,70 @@ impl Browser {
     }
 
     pub fn open(&self, site: &Site) {
-        self.post("/url", json!({"url": site.url("/")}));
+        self.open_at(&site.url("/"));
+    }
+
+    pub fn open_at(&self, url: &str) {
+        self.post("/url", json!({"url": url}));
+    }
+
+    /// `command` is `back`, `refresh` or `alert/accept`.
+    pub fn press(&self, command: &str) {
+        self.post(&format!("/{command}"), json!({}));
+    }
+
+    fn network(&self, command: &str, parameters: Value) {
+        for (command, parameters) in [("enable", json!({})), (command, parameters)] {
+            let call = json!({"cmd": format!("Network.{command}"), "params": parameters});
+            self.post("/goog/cdp/execute", call);
+        }
+    }
+
+    /// Makes the requests of these routes under `/api/` fail, and no others.
+    pub fn block(&self, routes: &[&str]) {
+        let urls = Vec::from_iter(routes.iter().map(|route| format!("*/api/{route}?*")));
+        self.network("setBlockedURLs", json!({"urls": urls}));
+    }
+
+    pub fn delay_requests(&self, milliseconds: u32) {
+        let link = json!({
+            "offline": false, "latency": milliseconds, "downloadThroughput": -1, "uploadThroughput": -1,
+        });
+        self.network("emulateNetworkConditions", link);
+    }
+
+    /// Waits until the page has asked for the daemon's state a few more times.
+    pub fn wait_for_refreshes(&self) {
+        self.evaluate("performance.clearResourceTimings()");
+        self.wait_until(
+            "performance.getEntriesByType('resource').filter(({name}) => name.includes('api/state')).length > 2",
+        );
+    }
+
+    #[track_caller]
+    pub fn assert_that(&self, expression: &str) {
+        let holds = self.evaluate(&format!("!!({expression})"));
+        assert_eq!(holds, true, "{expression}");
+    }
+
+    #[track_caller]
+    pub fn assert_hidden(&self, css: &str) {
+        self.assert_that(&format!("!$({}).checkVisibility()", json!(css)));
+    }
+
+    /// Without scrolling, and with nothing lying over it.
+    #[track_caller]
+    pub fn assert_in_sight(&self, css: &str) {
+        let ([x, y], css) = (self.centre(css), json!(css));
+        self.assert_that(&format!(
+            "$({css}).contains(document.elementFromPoint({x}, {y}))"
+        ));
+    }
+
+    fn centre(&self, css: &str) -> [i64; 2] {
+        self.wait_for_text(css, "");
+        let area = self.evaluate(&format!("$({}).getBoundingClientRect()", json!(css)));
+        pixel(&area, [0.5, 0.5])
     }
 
     /// In `expression`, `$` finds an element.
@@ -106,7 +197,11 @@ impl Browser {
 
     pub fn wait_until(&self, expression: &str) {
         wait_for(expression, || {
-            (self.evaluate(&format!("!!({expression})")) == true).then_some(())
+            let holds = self.evaluate(&format!("!!({expression})")) == true;
+            if !holds {
+                std::thread::sleep(POLL_PAUSE);
+            }
+            holds.then_some(())
         });
     }
 
@@ -121,13 +216,32 @@ impl Browser {
     /// The WebDriver path of the first element that matches, once it is shown.
     fn element(&self, css: &str) -> String {
         self.wait_for_text(css, "");
-        let found = self.post("/element", json!({"using": "css selector", "value": css}));
-        let id = found.as_object().unwrap().values().next().unwrap();
-        format!("/element/{}", id.as_str().unwrap())
+        element_path(&self.post("/element", json!({"using": "css selector", "value": css})))
     }
 
     pub fn click(&self, css: &str) {
-        self.post(&(self.element(css) + "/click"), json!({}));
+        let element = self.element(css);
+        self.evaluate(&format!(
+            "$({}).scrollIntoView({{block: 'nearest'}})",
+            json!(css)
+        ));
+        self.post(&(element + "/click"), json!({}));
+    }
+
+    pub fn choose(&self, select: &str, value: &str) {
+        self.wait_for_text(select, "");
+        let css = format!("{select} [value={}]", json!(value));
+        let option = self.post("/element", json!({"using": "css selector", "value": css}));
+        self.post(&(element_path(&option) + "/click"), json!({}));
+    }
+
+    pub fn log_in(&self, token: &str) {
+        self.type_over("#token", &format!("{token}{ENTER}"));
+    }
+
+    pub fn save_drawing(&self) {
+        self.click("#save");
+        self.wait_for_text("#saved", "Saved");
     }
 
     pub fn type_over(&self, css: &str, text: &str) {
@@ -135,16 +249,41 @@ impl Browser {
         self.post(&(self.element(css) + "/value"), keys);
     }
 
+    /// Sends keys to whatever has the focus.
+    pub fn keys(&self, text: &str) {
+        let script = json!({"script": "return document.activeElement", "args": []});
+        let focused = element_path(&self.post("/execute/sync", script));
+        self.post(&(focused + "/value"), json!({"text": text}));
+    }
+
+    pub fn point_at(&self, css: &str) {
+        self.act(vec![move_to(self.centre(css))]);
+    }
+
+    /// Two clicks at one place, whatever has come to lie there between them.
+    pub fn double_click(&self, css: &str) {
+        let pause = json!({"type": "pause", "duration": 200});
+        let actions = [
+            move_to(self.centre(css)),
+            button("Down"),
+            button("Up"),
+            pause,
+            button("Down"),
+            button("Up"),
+        ];
+        self.act(actions.to_vec());
+    }
+
     /// Presses at the first point and lets go at the last. They are fractions of the picture.
     pub fn stroke(&self, points: &[[f64; 2]]) {
         let area = self.evaluate("(scrollTo(0, 0), $('#stage').getBoundingClientRect())");
-        let pixel = |start: &str, side: &str, share: f64| {
-            (area[start].as_f64().unwrap() + share * area[side].as_f64().unwrap()).round() as i64
-        };
-        let to_move = |&[x, y]: &[f64; 2]| json!({"type": "pointerMove", "x": pixel("x", "width", x), "y": pixel("y", "height", y)});
-        let mut actions: Vec<_> = points.iter().map(to_move).collect();
-        actions.insert(1, json!({"type": "pointerDown", "button": 0}));
-        actions.push(json!({"type": "pointerUp", "button": 0}));
+        let mut actions = Vec::from_iter(points.iter().map(|&point| move_to(pixel(&area, point))));
+        actions.insert(1, button("Down"));
+        actions.push(button("Up"));
+        self.act(actions);
+    }
+
+    fn act(&self, actions: Vec<Value>) {
         let pointer = json!({
             "type": "pointer",
             "id": self.pointer,

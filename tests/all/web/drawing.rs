@@ -2,15 +2,11 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{DARK_CAMERA, DRAWING, Site, WEB};
+use super::{DARK_CAMERA, DRAWING, Site, WEB, upright};
 use crate::support::daemon::Daemon;
 use crate::support::flowsentry;
-
-fn upright(x: f64) -> Value {
-    json!({"from": [x, 1.0], "to": [x, 0.0]})
-}
 
 fn config(gate: f64, path: f64) -> String {
     format!(
@@ -55,7 +51,9 @@ fn a_drawing_that_is_bad_stale_or_cannot_be_stored_changes_nothing() {
         (zone(257), "3 to 256"),
         (json!({"line": {}}), "unknown field"),
     ] {
-        site.put(DRAWING, &drawing).assert_refused(422, words);
+        let reply = site.put(DRAWING, &drawing);
+        reply.assert_refused(422, words);
+        assert!(!reply.text().contains("column"), "{}", reply.text());
     }
     let good = line("a", 0.5);
     let stale = format!("{DRAWING}&revision=0");

@@ -9,13 +9,28 @@ use crate::support::camera::{Camera, Settings};
 use crate::support::daemon::Daemon;
 use crate::support::wait_for;
 
-const DATA_ROUTES: [(&str, &str, &str); 8] = [
+const DATA_ROUTES: [(&str, &str, &str); 23] = [
     ("GET", "/api/state", ""),
     ("GET", "/api/snapshot", ""),
     ("GET", "/api/frame?camera=yard", ""),
     ("GET", "/api/drawing?camera=yard", ""),
     ("PUT", "/api/drawing?camera=yard", "{}"),
     ("PUT", "/api/armed?camera=yard", "false"),
+    ("GET", "/api/events", ""),
+    ("GET", "/api/event", ""),
+    ("GET", "/api/clip", ""),
+    ("GET", "/api/clip/tracks", ""),
+    ("GET", "/api/counts", ""),
+    ("DELETE", "/api/totals", ""),
+    ("GET", "/api/camera?camera=yard", ""),
+    ("GET", "/api/camera?camera=shed", ""),
+    ("PUT", "/api/camera?camera=yard", "{}"),
+    ("DELETE", "/api/camera?camera=absent", ""),
+    ("POST", "/api/camera/test?camera=yard", "{}"),
+    ("POST", "/api/discover", "[]"),
+    ("GET", "/api/mqtt", ""),
+    ("PUT", "/api/mqtt", "{}"),
+    ("POST", "/api/mqtt/test", "{}"),
     ("GET", "/metrics", ""),
     ("GET", "/healthz", ""),
 ];
@@ -106,8 +121,15 @@ fn requests_viewers_and_connections_are_bounded() {
         status_of(site.connect(&format!("{head}: {bytes}\r\n\r\n{body}")))
     };
     assert_eq!((put(1 << 20), put((1 << 20) + 1)), (200, 413));
-    let long_head = format!("GET / HTTP/1.1\r\nCookie: {}", "x".repeat(32 << 10));
-    assert_eq!(status_of(site.connect(&long_head)), 431);
+    let head = |bytes: usize| {
+        let (start, end) = ("GET / HTTP/1.1\r\nHost: localhost\r\nCookie: ", "\r\n\r\n");
+        let cookie = "x".repeat(bytes - start.len() - end.len());
+        status_of(site.connect(&format!("{start}{cookie}{end}")))
+    };
+    assert_eq!(
+        [32 << 10, (32 << 10) + 1, 34_000].map(head),
+        [200, 431, 431]
+    );
 
     wait_for("eight viewers to be seated and the ninth refused", || {
         let viewers = [(); 9].map(|()| site.connect(FRAME_REQUEST));

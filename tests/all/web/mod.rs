@@ -2,15 +2,20 @@
 
 mod browser;
 mod drawing;
+mod editing;
+mod frames;
 mod guards;
+mod history;
 mod monitoring;
 mod page;
+mod setup;
+mod status;
 
 use std::fs;
 use std::io::Write;
 use std::net::TcpStream;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use ureq::http::{Request, Response};
 
 use crate::support::daemon::Daemon;
@@ -26,6 +31,8 @@ const JSON: (&str, &str) = ("content-type", "application/json");
 /// An HTTP server on loopback that the test has started.
 struct Site {
     port: u16,
+    /// Sent with every request.
+    token: Option<String>,
 }
 
 impl Site {
@@ -33,7 +40,15 @@ impl Site {
         let port = wait_for("the page's address", || {
             number_between(&daemon.log(), "the page is at http://127.0.0.1:", '/')
         });
-        Self { port }
+        Self { port, token: None }
+    }
+
+    fn with_token(daemon: &Daemon, token: &str) -> Self {
+        let token = Some(token.to_owned());
+        Self {
+            token,
+            ..Self::of(daemon)
+        }
     }
 
     fn url(&self, path: &str) -> String {
@@ -42,6 +57,9 @@ impl Site {
 
     fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> Reply {
         let mut request = Request::builder().method(method).uri(self.url(path));
+        if let Some(token) = &self.token {
+            request = request.header("authorization", format!("Bearer {token}"));
+        }
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
@@ -63,6 +81,14 @@ impl Site {
 
     fn put(&self, path: &str, body: &Value) -> Reply {
         self.send("PUT", path, &[JSON], &body.to_string())
+    }
+
+    fn post(&self, path: &str, body: &Value) -> Reply {
+        self.send("POST", path, &[JSON], &body.to_string())
+    }
+
+    fn delete(&self, path: &str) -> Reply {
+        self.send("DELETE", path, &[], "")
     }
 
     /// Sends `text` and leaves the answer unread.
@@ -110,6 +136,18 @@ impl Reply {
         assert_eq!(self.status(), status, "{text}");
         assert!(text.contains(words), "{words:?} is not in {text:?}");
     }
+}
+
+fn upright(x: f64) -> Value {
+    json!({"from": [x, 1.0], "to": [x, 0.0]})
+}
+
+#[track_caller]
+fn assert_near(found: &Value, wanted: &[[f64; 2]]) {
+    let points: Vec<[f64; 2]> = serde_json::from_value(found.clone()).unwrap();
+    let mut pairs = points.as_flattened().iter().zip(wanted.as_flattened());
+    let is_near = points.len() == wanted.len() && pairs.all(|(a, b)| (a - b).abs() < 0.015);
+    assert!(is_near, "{found} is not {wanted:?}");
 }
 
 fn number_between(text: &str, before: &str, after: char) -> Option<u16> {

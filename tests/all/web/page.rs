@@ -5,8 +5,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::browser::{Browser, ENTER};
-use super::{DARK_CAMERA, DRAWING, Site, WEB, restart};
+use super::browser::{Browser, PHONE_WIDTH};
+use super::{DARK_CAMERA, DRAWING, Site, WEB, assert_near, restart};
 use crate::support::Scratch;
 use crate::support::broker::{Broker, Gate};
 use crate::support::daemon::Daemon;
@@ -34,23 +34,6 @@ fn campus(folder: &Scratch) -> String {
     )
 }
 
-fn log_in(browser: &Browser, token: &str) {
-    browser.type_over("#token", &format!("{token}{ENTER}"));
-}
-
-fn save(browser: &Browser) {
-    browser.click("#save");
-    browser.wait_for_text("#saved", "Saved");
-}
-
-#[track_caller]
-fn assert_near(found: &Value, wanted: &[[f64; 2]]) {
-    let points: Vec<[f64; 2]> = serde_json::from_value(found.clone()).unwrap();
-    let mut pairs = points.as_flattened().iter().zip(wanted.as_flattened());
-    let is_near = points.len() == wanted.len() && pairs.all(|(a, b)| (a - b).abs() < 0.015);
-    assert!(is_near, "{found} is not {wanted:?}");
-}
-
 #[test]
 fn a_line_drawn_on_a_real_clip_alerts_the_page_and_the_broker_and_outlives_a_restart() {
     let (broker, frames) = (Broker::start(), Scratch::new());
@@ -65,15 +48,15 @@ fn a_line_drawn_on_a_real_clip_alerts_the_page_and_the_broker_and_outlives_a_res
     let written = fs::read(&config_file).unwrap();
     let browser = Browser::desktop();
     browser.open(&Site::of(&daemon));
-    log_in(&browser, "clé");
+    browser.log_in("clé");
     browser.wait_for_text("#wrong-token", "not the token");
-    log_in(&browser, TOKEN);
+    browser.log_in(TOKEN);
     browser.wait_until("$('#picture').width === 384 && $('#tracks rect')");
 
     browser.click("#tools .lines");
     browser.stroke(&[[0.5, 0.995], [0.5, 0.5], [0.5, 0.005]]);
     browser.type_over("#shapes [name=name]", MARKUP_NAME);
-    save(&browser);
+    browser.save_drawing();
 
     let event = subscriber.wait_for_event(|event| event["type"] == "line_cross");
     assert_eq!(event["line"], MARKUP_NAME);
@@ -87,6 +70,8 @@ fn a_line_drawn_on_a_real_clip_alerts_the_page_and_the_broker_and_outlives_a_res
     browser.wait_until("/[1-9]/.test($('#shapes .counts').innerText)");
     browser.wait_for_text("#summary", "All well");
 
+    browser.click("#layers [value=rejected]");
+    browser.wait_until("/new|small|still/.test($('#track-labels .rejected')?.innerText)");
     browser.click("#layers [value=flow]");
     browser.wait_until("$('#picture').width === 768");
     browser.click("#armed");
@@ -124,7 +109,9 @@ fn on_a_phone_shapes_are_drawn_dragged_and_deleted_and_causes_are_shown() {
     let drawing = || site.get(DRAWING).json()["drawing"].take();
     browser.open(&site);
     browser.wait_for_text("#summary", "2 problems");
+    browser.click("#summary");
     browser.wait_for_text("#health", "check the port in mqtt.url");
+    browser.press("back");
     browser.wait_for_text("#no-picture", "absent.mp4");
     browser.click("#cameras [value=yard]");
     browser.wait_for_text("#figure-labels", "gate");
@@ -139,13 +126,15 @@ fn on_a_phone_shapes_are_drawn_dragged_and_deleted_and_causes_are_shown() {
     browser.type_over("#shapes .zones [name=loiter]", "soon");
     browser.click("#save");
     browser.wait_for_text("#problem", "\"soon\" is no duration");
+    browser.assert_in_sight("#problem");
+    browser.assert_that("!/column|zones\\./.test($('#problem').innerText)");
     browser.type_over("#shapes .zones [name=loiter]", "90s");
     browser.click("#tools .ignore");
     browser.stroke(&[[0.7, 0.1], [0.75, 0.2], [0.8, 0.4]]);
     browser.click("#cameras [value=shed]");
     browser.click("#cameras [value=yard]");
     browser.click("#shapes .lines .delete");
-    save(&browser);
+    browser.save_drawing();
     let saved = drawing();
     let (zone, mask) = (&saved["zones"]["zone-1"], &saved["ignore"]["mask-1"]);
     assert_near(
@@ -162,16 +151,21 @@ fn on_a_phone_shapes_are_drawn_dragged_and_deleted_and_causes_are_shown() {
     );
     assert_eq!(
         browser.evaluate("document.documentElement.scrollWidth"),
-        360
+        PHONE_WIDTH
     );
 
     // Another's save is not written over unasked, and the edits here are not lost by it.
     browser.click("#restore");
     site.put(DRAWING, &json!({})).json();
-    browser.click("#save");
+    browser.evaluate("scrollTo(0, document.body.scrollHeight)");
+    browser.double_click("#save");
     browser.wait_for_text("#problem", "changed elsewhere");
+    browser.assert_in_sight("#problem");
+    browser.click("#save");
+    browser.wait_for_refreshes();
     assert_eq!(drawing()["lines"], json!({}));
-    save(&browser);
+    browser.click("#replace");
+    browser.wait_for_text("#saved", "Saved");
     assert_eq!(drawing(), site.get(DRAWING).json()["config"]);
     browser.assert_no_script_failed();
 }

@@ -1,14 +1,13 @@
-use std::path::Path;
+use std::fs;
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::drawings::{Changes, FILE_NAME, save};
 use super::*;
-use crate::config::{Camera, Drawing, Name};
+use crate::config::Camera;
 
-const FORMAT_1: &str = include_str!("../../tests/fixtures/drawings-v1.json");
+const FORMAT_1: &str = include_str!("../../../tests/fixtures/drawings-v1.json");
 const YARD: &str = "yard";
 
 fn drawing(json: Value) -> Drawing {
@@ -34,7 +33,7 @@ fn in_force(folder: &Path, written: &Drawing) -> Result<Drawing, String> {
         cameras: [(Name::fixed(YARD), camera)].into(),
         ..Config::default()
     };
-    apply(&mut config).map_err(|error| error.to_string())?;
+    crate::saved::apply(&mut config).map_err(|error| error.to_string())?;
     assert_eq!(&config.written_drawings[YARD], written);
     Ok(config.cameras[YARD].drawing())
 }

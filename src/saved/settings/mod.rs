@@ -1,5 +1,8 @@
 //! `settings.json`: the cameras and the broker as they were set on the page, key by key.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
@@ -10,7 +13,7 @@ use serde_json::Value;
 use super::{drawings, file};
 use crate::config::{self, Address, Camera, Config, Drawing, Location, Mqtt, Name, Table};
 
-pub(super) const FILE_NAME: &str = "settings.json";
+const FILE_NAME: &str = "settings.json";
 const VERSION: u64 = 1;
 
 /// The keys of one table that the page may set. None names a file or runs a pipeline.
@@ -75,6 +78,7 @@ struct Stored {
     mqtt: Table,
 }
 
+#[cfg_attr(test, derive(Debug))]
 pub(crate) enum Edit {
     Camera(Name, Table),
     RemoveCamera(Name),

@@ -1,5 +1,8 @@
 //! `drawings.json`: the lines, zones, masks and ground that were drawn on the page, shape by shape.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::mem;
 use std::path::Path;
@@ -26,7 +29,7 @@ type Shapes<T> = BTreeMap<Name, Option<T>>;
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Changes {
+struct Changes {
     lines: Shapes<Line>,
     zones: Shapes<Zone>,
     ignore: Shapes<Mask>,
@@ -40,7 +43,7 @@ fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Option<Ground>>
 }
 
 impl Changes {
-    pub(super) fn between(written: &Drawing, drawn: &Drawing) -> Self {
+    fn between(written: &Drawing, drawn: &Drawing) -> Self {
         fn differences<T: Clone + PartialEq>(
             written: &BTreeMap<Name, T>,
             drawn: &BTreeMap<Name, T>,
@@ -60,7 +63,7 @@ impl Changes {
     }
 
     /// Returns the keys of the shapes that were replaced or deleted.
-    pub(super) fn apply(self, drawing: &mut Drawing) -> Vec<String> {
+    fn apply(self, drawing: &mut Drawing) -> Vec<String> {
         fn lay<T: PartialEq>(
             kind: &str,
             changes: Shapes<T>,

@@ -1,0 +1,144 @@
+// A form for one table of the config, a camera's or the broker's, that is tested before it is saved.
+//
+// A field with `data-secret` cannot be read back from the daemon. While it is empty, it stays as it is.
+
+import { explain, json, request } from "./api.js";
+import { tell, write } from "./dom.js";
+import { blame, fieldsIn, fill, read } from "./fields.js";
+
+/** A change of one of these can break the connection. */
+const CONNECTION_KEYS = ["uri", "url", "username", "password", "transport", "decoder", "fingerprint"];
+const NOTHING_STORED = { settings: {}, addresses: {}, has_password: false };
+
+export class SettingsForm {
+  #stored = null;
+  /** Stands for the table that is open, so that a late answer about another is dropped. */
+  #session = null;
+  #isBusy = false;
+  /** The connection's keys as they last worked, or as they are stored. */
+  #proven = null;
+  #form;
+  #hooks;
+
+  /** `hooks` are { route, query(), tested(answer or error), saved(query) }. */
+  constructor(form, hooks) {
+    [this.#form, this.#hooks] = [form, hooks];
+    form.addEventListener("submit", (event) => {
+      event.preventDefault();
+      this.run(async () => {
+        if (this.#connection !== this.#proven) await this.#test(true);
+        await this.#save();
+      });
+    });
+    form.addEventListener("input", () => this.report(""));
+    form.querySelector(".test").addEventListener("click", () => this.test());
+    form.querySelector(".anyway").addEventListener("click", () => this.run(() => this.#save()));
+  }
+
+  /** Shows what is stored for `query`, or with null an empty form. */
+  async open(query) {
+    this.#session = {};
+    this.#isBusy = false;
+    this.#show(NOTHING_STORED);
+    // Until it is known, saving would put empty fields in place of what is stored.
+    this.#stored = null;
+    this.#form.inert = true;
+    await this.run(async () => {
+      const stored = await this.#ifStillOpen(query ? json(this.#hooks.route, query) : NOTHING_STORED);
+      this.#show(stored);
+      this.#proven = query && this.#connection;
+    });
+    this.#form.inert = this.#isBusy;
+  }
+
+  #show(stored) {
+    this.#stored = stored;
+    for (const field of fieldsIn(this.#form)) {
+      fill(field, stored.settings);
+      field.removeAttribute("aria-invalid");
+      if (field.dataset.secret === undefined) continue;
+      const address = stored.addresses[field.name];
+      const isKept = field.name === "password" && stored.has_password;
+      field.placeholder = address ? `${address} (unchanged)` : isKept ? "unchanged" : field.dataset.example ?? "";
+    }
+  }
+
+  /** Keys without a field go back as they came. */
+  get #keys() {
+    const keys = { ...this.#stored?.settings };
+    for (const field of fieldsIn(this.#form)) {
+      const value = read(field);
+      if (value !== null || field.dataset.secret === undefined) keys[field.name] = value;
+    }
+    if (keys["record-uri"] === "none") keys["record-uri"] = null;
+    if (keys.url && !keys.url.includes("://")) keys.url = `mqtt://${keys.url}`;
+    if (!keys.username && this.#stored?.settings.username) keys.password = null;
+    return keys;
+  }
+
+  get #connection() {
+    const keys = this.#keys;
+    return JSON.stringify(CONNECTION_KEYS.map((key) => keys[key]));
+  }
+
+  async #ifStillOpen(asked) {
+    const session = this.#session;
+    const answer = await asked;
+    if (session !== this.#session) throw new Error("another table is open");
+    return answer;
+  }
+
+  /** Runs one request of the form's at a time, and shows its refusal at the buttons. */
+  async run(work, doing = "") {
+    if (this.#isBusy) return;
+    const session = this.#session;
+    this.#form.ariaBusy = this.#isBusy = true;
+    this.report(doing);
+    try {
+      await work();
+    } catch (error) {
+      if (session !== this.#session) return;
+      this.report("", `${blame(this.#form, explain(error))}.`);
+      this.#form.querySelector(".anyway").hidden = !error.mayBeOverruled;
+    }
+    if (session === this.#session) this.#form.ariaBusy = this.#isBusy = false;
+  }
+
+  report(outcome, problem = "") {
+    write(this.#form.querySelector(".outcome"), outcome);
+    tell(this.#form.querySelector(".notice"), problem);
+    this.#form.querySelector(".anyway").hidden = true;
+  }
+
+  test() {
+    return this.run(() => this.#test(false));
+  }
+
+  async #test(isSaving) {
+    const { route, query, tested } = this.#hooks;
+    const connection = this.#connection;
+    const asked = query(isSaving);
+    this.report("Testing…");
+    try {
+      const answer = await this.#ifStillOpen(request(`POST ${route}/test`, asked, this.#keys));
+      await tested?.(answer);
+    } catch (error) {
+      await tested?.(error);
+      // A camera or a broker that is switched off just now may still be set up.
+      throw Object.assign(error, { mayBeOverruled: isSaving && !/^[a-z-]+(\[\d+\])*: /.test(error.message) });
+    }
+    this.#proven = connection;
+    this.report("It works");
+  }
+
+  async #save() {
+    const { route, query, saved } = this.#hooks;
+    const asked = query(true);
+    if (!this.#stored) return this.report("", "Not saved: the settings could not be read. Reload the page.");
+    this.report("Saving…");
+    this.#show(await this.#ifStillOpen(json(`PUT ${route}`, asked, this.#keys)));
+    this.#proven = this.#connection;
+    this.report("Saved");
+    await saved(asked);
+  }
+}
