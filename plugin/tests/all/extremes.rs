@@ -15,7 +15,8 @@ fn extremes(property: &glib::ParamSpec) -> Vec<String> {
             if let Some(number) = property.downcast_ref::<glib::$kind>() {
                 let (least, most) = (number.minimum(), number.maximum());
                 let lowest = match least as i64 {
-                    -1 => vec!["0".into(), "1".into()],
+                    -1 if most as i64 > 1 => vec!["0".into(), "1".into()],
+                    -1 => vec!["0".into()],
                     _ => vec![least.to_string()],
                 };
                 return [lowest, vec![most.to_string()]].concat();

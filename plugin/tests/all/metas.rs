@@ -1,7 +1,7 @@
 //! What other elements do with the metas.
 
 use gst::glib;
-use gst::meta::{CustomMeta, MetaTransform};
+use gst::meta::MetaTransform;
 
 use crate::support::{attach, meta, meta_of_frame};
 
@@ -27,7 +27,7 @@ fn a_transform_that_is_not_known_is_refused() {
         let name = format!("GstOcl{kind}Meta");
         let fields = meta_of_frame(&name, 16, 16);
         let (source, mut scaled) = (attach(gst::Buffer::new(), fields), gst::Buffer::new());
-        let attached = CustomMeta::from_buffer(&source, &name).unwrap();
+        let attached = source.iter_meta::<gst::Meta>().next().unwrap();
         assert!(attached.transform(scaled.make_mut(), &Matrix).is_err());
         assert!(meta(&scaled, &name).is_none());
     }
