@@ -57,6 +57,11 @@ pub(crate) struct ConfigArg {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    // ocl-icd 2.3.3 can crash while it sorts two drivers, and the device is chosen by kind anyway.
+    if std::env::var_os("OCL_ICD_PLATFORM_SORT").is_none() {
+        // SAFETY: this is the first thing that the process does, so it has no other thread.
+        unsafe { std::env::set_var("OCL_ICD_PLATFORM_SORT", "none") };
+    }
     logging::init();
     let outcome = match Cli::parse().command {
         Command::Run(args) => daemon::run(&args.config),

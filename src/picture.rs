@@ -5,12 +5,13 @@ use std::convert::Infallible;
 use anyhow::Context;
 use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::*;
-use embedded_graphics::primitives::{PrimitiveStyle, Rectangle};
+use embedded_graphics::primitives::{Polyline, PrimitiveStyle, Rectangle};
 use gst_video::{VideoConverter, VideoFormat, VideoFrameRef, VideoInfo};
 
 use crate::pipeline::{Orientation, video_info};
 
 pub(crate) const TRACK_COLOUR: Rgb888 = Rgb888::new(0, 230, 118);
+pub(crate) const LINE_COLOUR: Rgb888 = Rgb888::new(255, 214, 0);
 const ENCODING_PATIENCE: gst::ClockTime = gst::ClockTime::from_seconds(60);
 /// A stream that claims pixels of a more extreme shape is wrong, and would need a huge picture.
 const MAX_PIXEL_STRETCH: f64 = 4.0;
@@ -69,6 +70,17 @@ impl Picture {
             .into_styled(PrimitiveStyle::with_stroke(colour, stroke))
             .draw(self);
         area
+    }
+
+    /// Joins points that are given in pixels.
+    pub(crate) fn stroke(&mut self, points: &[Point], colour: Rgb888, width: u32) {
+        // The library's own thick lines overflow at the corners of a large shape.
+        for centre in Polyline::new(points).points() {
+            let Ok(()) = self.fill_solid(
+                &Rectangle::with_center(centre, Size::new_equal(width)),
+                colour,
+            );
+        }
     }
 
     pub(crate) fn into_buffer(self) -> gst::Buffer {

@@ -32,6 +32,7 @@ const ALGORITHMS: &[(&str, &str)] = &[
     ("interpolate", "oclinterpolate factor=2"),
 ];
 
+#[derive(Clone)]
 pub(super) struct Case {
     pub name: &'static str,
     /// A part of a launch line.

@@ -1,12 +1,16 @@
 //! `flowsentry bench`: what each algorithm costs on this device, and how many cameras it carries.
 
 mod cases;
+mod decoding;
 mod measure;
 mod report;
 mod rig;
 mod scene;
+mod self_test;
+mod support_report;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -38,9 +42,15 @@ pub(crate) struct Options {
     /// Also list each algorithm's kernels
     #[arg(long)]
     kernels: bool,
-    /// Print everything as JSON, for a bug report or a script
+    /// Print everything as JSON
     #[arg(long)]
     json: bool,
+    /// Also test the results, time decoding, and write a file to send with a bug report
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "flowsentry-report.json", conflicts_with = "json")]
+    report: Option<PathBuf>,
+    /// Time this config's cameras for the report [default: the daemon's, if it can be read]
+    #[arg(short, long, value_name = "FILE", requires = "report")]
+    config: Option<PathBuf>,
     /// Internal: be the new process whose start is timed.
     #[arg(long, hide = true)]
     time_start: bool,
@@ -48,6 +58,11 @@ pub(crate) struct Options {
 
 pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let cases = cases::select(&options.names, options.size);
+    if let Some(path) = &options.report {
+        let (summary, passed) = support_report::write(path, &cases, options)?;
+        writeln!(io::stdout(), "{summary}")?;
+        return Ok(ExitCode::from(u8::from(!passed)));
+    }
     let text = match &cases[..] {
         [case] if options.time_start => measure::start(case, &options.device)?
             .as_secs_f64()

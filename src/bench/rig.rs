@@ -1,6 +1,7 @@
 //! A case's elements between `appsrc` and `appsink`, fed with its scene.
 
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
@@ -9,6 +10,7 @@ use gst_video::{VideoFormat, VideoInfo};
 
 use super::cases::{self, Case};
 use super::scene::Scene;
+use crate::lock;
 use crate::pipeline::Running;
 
 /// Long enough for a slow board to compile the kernels.
@@ -19,6 +21,9 @@ const FIELD_METAS: [&str; 2] = ["GstOclFlowMeta", "GstOclDisparityMeta"];
 /// The timestamp of an output frame and when its results were on the host, or an error's text.
 type Arrival = Result<(Option<gst::ClockTime>, Instant), String>;
 
+/// The output frames, if they are wanted. Keeping them makes the elements allocate.
+type Results = Arc<Mutex<Option<Vec<gst::Buffer>>>>;
+
 pub(super) struct Rig {
     scene: Scene,
     info: VideoInfo,
@@ -27,13 +32,14 @@ pub(super) struct Rig {
     frames_played: usize,
     views: Vec<gst_app::AppSrc>,
     arrivals: Receiver<Arrival>,
+    results: Results,
     _pipeline: Running,
 }
 
 impl Rig {
     pub fn new(case: &Case, scene: Scene, device: &str) -> anyhow::Result<Self> {
         let (sender, arrivals) = mpsc::channel();
-        let errors = sender.clone();
+        let (errors, results) = (sender.clone(), Results::default());
         let pipeline = Running::new(move |message| {
             if let gst::MessageView::Error(message) = message.view() {
                 let _ = errors.send(Err(message.error().to_string()));
@@ -48,7 +54,7 @@ impl Rig {
         }
         crate::pipeline::make("appsink")?;
         // The daemon leaves the fields on the device.
-        elements.push(sink(sender, !case.is_camera()));
+        elements.push(sink(sender, !case.is_camera(), results.clone()));
         pipeline.chain(&Vec::from_iter(&elements))?;
 
         let rate = cases::camera_rate().round() as i32;
@@ -80,8 +86,17 @@ impl Rig {
             frames_played: 0,
             views,
             arrivals,
+            results,
             _pipeline: pipeline,
         })
+    }
+
+    pub fn keep_results(&self) {
+        *lock(&self.results) = Some(Vec::new());
+    }
+
+    pub fn take_results(&self) -> Vec<gst::Buffer> {
+        lock(&self.results).take().unwrap_or_default()
     }
 
     /// Plays the next `count` frames back to back, and gives the time that each took.
@@ -126,12 +141,15 @@ impl Rig {
     }
 }
 
-fn sink(arrivals: Sender<Arrival>, fetches_fields: bool) -> gst::Element {
+fn sink(arrivals: Sender<Arrival>, fetches_fields: bool, results: Results) -> gst::Element {
     let on_sample = move |sink: &gst_app::AppSink| {
         let sample = sink.pull_sample().map_err(|_| gst::FlowError::Flushing)?;
         let buffer = sample.buffer().ok_or(gst::FlowError::Error)?;
         if fetches_fields {
             fetch(buffer).map_err(|_| gst::FlowError::Error)?;
+        }
+        if let Some(results) = &mut *lock(&results) {
+            results.extend(sample.buffer_owned());
         }
         let _ = arrivals.send(Ok((buffer.pts(), Instant::now())));
         Ok(gst::FlowSuccess::Ok)

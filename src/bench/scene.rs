@@ -7,6 +7,8 @@ use flowsentry_kernels::Size;
 /// The side of the texture, which repeats.
 const TILE_PX: usize = 256;
 const MOVERS: usize = 6;
+/// How far a sliding ground moves left and up in a frame.
+pub(super) const SLIDE_PX: [usize; 2] = [4, 2];
 
 /// Two exposures of one texture, each with its own sensor noise.
 static TILES: LazyLock<[Vec<u8>; 2]> = LazyLock::new(|| {
@@ -26,6 +28,8 @@ pub(super) enum Action {
     Busy,
     /// The ground moves too.
     Panning,
+    /// The ground alone, so that every pixel has the same known motion.
+    Sliding,
 }
 
 pub(super) struct Scene {
@@ -47,25 +51,48 @@ impl Scene {
     pub fn paint(&self, index: usize, eye: usize, luma: &mut [u8], stride: usize) {
         let Size { width, height } = self.size;
         let tile = &self.tiles[index % 2];
-        let pan = usize::from(self.action == Action::Panning) * index;
+        let [right, down] = match self.action {
+            Action::Still | Action::Busy => [0, 0],
+            Action::Panning => [2, 1],
+            Action::Sliding => SLIDE_PX,
+        };
+        let left = right * index + eye * Self::ground_disparity(self.size);
         for (y, row) in luma.chunks_mut(stride).take(height).enumerate() {
-            copy_texture(tile, 2 * pan + eye * width / 64, y + pan, &mut row[..width]);
+            copy_texture(tile, left, y + down * index, &mut row[..width]);
         }
-        if self.action == Action::Still {
-            return;
-        }
-        let (box_width, box_height) = (width / 16, height / 5);
-        let room = width - box_width;
-        for mover in 0..MOVERS {
-            let walked = mover * room / 3 + index * (mover + 3) * width / 640;
-            let turned = (walked % (2 * room)).abs_diff(room);
-            let left = turned.saturating_sub(eye * width / 24);
-            let top = mover * (height - box_height) / (MOVERS - 1);
-            for y in 0..box_height {
-                let row = &mut luma[(top + y) * stride + left..][..box_width];
+        for (mover, [left, top, width, height]) in self.movers(index, eye).enumerate() {
+            for y in 0..height {
+                let row = &mut luma[(top + y) * stride + left..][..width];
                 copy_texture(tile, 40 * mover, y + TILE_PX / 2, row);
             }
         }
+    }
+
+    pub fn ground_disparity(size: Size) -> usize {
+        size.width / 64
+    }
+
+    /// Left, top, width and height of each.
+    pub fn movers(&self, index: usize, eye: usize) -> impl Iterator<Item = [usize; 4]> + use<> {
+        let Size { width, height } = self.size;
+        let (box_width, box_height) = (width / 16, height / 5);
+        let room = width - box_width;
+        let count = if matches!(self.action, Action::Busy | Action::Panning) {
+            MOVERS
+        } else {
+            0
+        };
+        (0..count).map(move |mover| {
+            let walked = mover * room / 3 + index * (mover + 3) * width / 640;
+            let turned = (walked % (2 * room)).abs_diff(room);
+            let top = mover * (height - box_height) / (MOVERS - 1);
+            [
+                turned.saturating_sub(eye * width / 24),
+                top,
+                box_width,
+                box_height,
+            ]
+        })
     }
 }
 

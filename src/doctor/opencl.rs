@@ -45,13 +45,7 @@ pub(super) fn check(selector: &str) -> Vec<Finding> {
 
 fn run_detector(selector: &str) -> anyhow::Result<()> {
     let (sender, outcome) = mpsc::channel();
-    let pipeline = Running::new(move |message| {
-        let _ = match message.view() {
-            gst::MessageView::Error(error) => sender.send(Err(error.error())),
-            gst::MessageView::Eos(_) => sender.send(Ok(())),
-            _ => Ok(()),
-        };
-    });
+    let pipeline = Running::until_end(sender);
     let (source, flow, motion) = (make("videotestsrc")?, make("oclflow")?, make("oclmotion")?);
     source.set_property("num-buffers", 5);
     source.set_property_from_str("pattern", "ball");
@@ -76,7 +70,8 @@ fn driver_advice(classes: &Path) -> Option<&'static str> {
     fs::read_dir(classes.join("drm")).ok()?.flatten().find_map(|card| {
         let driver = fs::read_link(card.path().join("device/driver")).ok()?;
         match driver.file_name()?.to_str()? {
-            "i915" | "xe" => Some("for this Intel GPU install intel-opencl-icd, on Gen9 and older its legacy1 build"),
+            "i915" | "xe" => Some("for this Intel GPU install intel-opencl-icd (on Gen9 and older its legacy1 build), or on \
+                 Debian 13 mesa-opencl-icd with RUSTICL_ENABLE=iris"),
             "panfrost" | "panthor" => Some("for this Mali install a recent mesa-opencl-icd and set RUSTICL_ENABLE=panfrost"),
             "amdgpu" => Some("for this AMD GPU install mesa-opencl-icd and set RUSTICL_ENABLE=radeonsi"),
             "nvidia" => Some("for this NVIDIA GPU install nvidia-opencl-icd"),

@@ -9,7 +9,10 @@ use super::Finding;
 use crate::config::{Config, Location};
 
 pub(super) fn check(config: &Config, path: &Path) -> Vec<Finding> {
-    let mut findings: Vec<_> = gpu_nodes().iter().map(|node| check_node(node)).collect();
+    let mut findings: Vec<_> = device_nodes(Path::new("/dev"))
+        .iter()
+        .map(|node| check_node(node))
+        .collect();
     findings.push(check_state_dir(&config.state_dir));
     findings.extend(check_secrets(config, path));
     if fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0) {
@@ -20,14 +23,26 @@ pub(super) fn check(config: &Config, path: &Path) -> Vec<Finding> {
     findings
 }
 
-fn gpu_nodes() -> Vec<PathBuf> {
-    let drm = fs::read_dir("/dev/dri").into_iter().flatten().flatten();
-    let render = drm.filter(|node| node.file_name().to_string_lossy().starts_with("renderD"));
-    let arm = ["/dev/mali0", "/dev/mpp_service"].map(PathBuf::from);
-    render
-        .map(|node| node.path())
-        .chain(arm.into_iter().filter(|node| node.exists()))
-        .collect()
+/// What OpenCL drivers and hardware decoders open. `devices` is `/dev`.
+fn device_nodes(devices: &Path) -> Vec<PathBuf> {
+    let named = |folder: &str, prefix: &'static str| {
+        let nodes = fs::read_dir(devices.join(folder))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let nodes =
+            nodes.filter(move |node| node.file_name().to_string_lossy().starts_with(prefix));
+        nodes.map(|node| node.path())
+    };
+    let mut nodes = Vec::from_iter(["mali0", "mpp_service", "rga"].map(|name| devices.join(name)));
+    nodes.retain(|node| node.exists());
+    // Rockchip's libraries allocate from the system heaps, or else from the display controller.
+    if !nodes.is_empty() {
+        nodes.extend(named("dma_heap", "system").chain(named("dri", "card0")));
+    }
+    nodes.extend(named("dri", "renderD"));
+    nodes.sort();
+    nodes
 }
 
 fn check_node(node: &Path) -> Finding {
@@ -90,4 +105,34 @@ fn check_secrets(config: &Config, path: &Path) -> Option<Finding> {
                 path.display()
             ))
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_heaps_and_the_display_controller_matter_on_rockchip_alone() {
+        let devices = tempfile::tempdir().unwrap();
+        let checked_with = |added: &[&str]| {
+            for node in added.iter().map(|node| devices.path().join(node)) {
+                fs::create_dir_all(node.parent().unwrap()).unwrap();
+                fs::write(node, "").unwrap();
+            }
+            let relative =
+                |node: PathBuf| node.strip_prefix(&devices).unwrap().display().to_string();
+            Vec::from_iter(device_nodes(devices.path()).into_iter().map(relative)).join(" ")
+        };
+        let anywhere = [
+            "dri/card0",
+            "dri/renderD128",
+            "dma_heap/system",
+            "dma_heap/reserved",
+        ];
+        assert_eq!(checked_with(&anywhere), "dri/renderD128");
+        assert_eq!(
+            checked_with(&["mpp_service", "rga"]),
+            "dma_heap/system dri/card0 dri/renderD128 mpp_service rga"
+        );
+    }
 }

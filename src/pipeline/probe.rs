@@ -26,7 +26,7 @@ pub(crate) struct Probe {
     pub(crate) decoder: String,
 }
 
-/// Blocks for up to 20 s, or for the camera's `timeout`. A failure has a plain cause and its cure.
+/// Blocks for up to 20 s. A failure has a plain cause and its cure.
 pub(crate) fn probe(camera: &Camera) -> Result<Probe, Failure> {
     let mut feed = Feed::open(camera, None, None)?;
     let frame = first_frame(&mut feed, camera)?;
@@ -55,12 +55,15 @@ fn first_frame(feed: &mut Feed, camera: &Camera) -> Result<Frame, Failure> {
         }
         let (patience, cause, cure) = match feed.traffic().received {
             0 => (
-                camera.timeout.unwrap_or(ANSWER_PATIENCE),
+                camera
+                    .timeout
+                    .unwrap_or(ANSWER_PATIENCE)
+                    .min(KEYFRAME_PATIENCE),
                 "no answer",
                 "check the address and the port, and that the camera is on",
             ),
             _ => (
-                camera.timeout.unwrap_or_default().max(KEYFRAME_PATIENCE),
+                KEYFRAME_PATIENCE,
                 "data came, but no picture",
                 "shorten its keyframe interval",
             ),

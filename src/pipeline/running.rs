@@ -41,6 +41,17 @@ impl Running {
         Self(pipeline)
     }
 
+    /// `end` gets the end of the stream or an error, whichever comes.
+    pub(crate) fn until_end(end: mpsc::Sender<Result<(), gst::glib::Error>>) -> Self {
+        Self::new(move |message| {
+            let _ = match message.view() {
+                gst::MessageView::Eos(_) => end.send(Ok(())),
+                gst::MessageView::Error(error) => end.send(Err(error.error())),
+                _ => Ok(()),
+            };
+        })
+    }
+
     /// Adds `elements` and links them in a row.
     pub(crate) fn chain(&self, elements: &[&gst::Element]) -> Result<(), Failure> {
         self.add_many(elements.iter().filter(|element| element.parent().is_none()))?;

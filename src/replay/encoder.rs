@@ -29,13 +29,7 @@ impl Encoder {
         step: Duration,
     ) -> anyhow::Result<Self> {
         let (sender, end) = mpsc::channel();
-        let pipeline = Running::new(move |message| {
-            let _ = match message.view() {
-                gst::MessageView::Eos(_) => sender.send(Ok(())),
-                gst::MessageView::Error(error) => sender.send(Err(error.error())),
-                _ => Ok(()),
-            };
-        });
+        let pipeline = Running::until_end(sender);
         let rate = step.as_secs_f64().recip().round().clamp(1.0, 240.0) as i32;
         let caps = VideoCapsBuilder::new()
             .format(VideoFormat::Rgbx)

@@ -225,6 +225,9 @@ impl Replay {
         if let Some(shortfall) = feed.shortfall() {
             log::warn!("{}: {shortfall}", in_video());
         }
+        if let damaged @ 1.. = feed.traffic().damaged {
+            log::warn!("{}: {damaged} damaged frames were left out", in_video());
+        }
         Ok(())
     }
 
@@ -240,9 +243,12 @@ impl Replay {
     fn print(&mut self, decisions: Vec<Decision>, at: Position) -> anyhow::Result<()> {
         let time = self.start.unwrap_or(UNIX_EPOCH) + at.time;
         let millis = time.duration_since(UNIX_EPOCH)?.as_millis();
-        for decision in decisions.into_iter().filter(|found| found.effect.alerts()) {
+        for decision in decisions {
             if let Some(overlay) = &mut self.overlay {
                 overlay.note(&decision, at.time);
+            }
+            if !decision.effect.alerts() {
+                continue;
             }
             self.seq += 1;
             let mut event = decision.into_event(&self.node, &self.camera, time, at);

@@ -8,13 +8,13 @@ use anyhow::Context;
 use embedded_graphics::mono_font::{MonoFont, MonoTextStyleBuilder, iso_8859_1};
 use embedded_graphics::pixelcolor::Rgb888;
 use embedded_graphics::prelude::*;
-use embedded_graphics::primitives::{Circle, Polyline, PrimitiveStyle};
+use embedded_graphics::primitives::{Circle, PrimitiveStyle};
 use embedded_graphics::text::{Baseline, Text};
 
 use super::encoder::Encoder;
 use crate::config::{self, Line};
-use crate::event::{LineCount, Track};
-use crate::picture::{self, Picture, TRACK_COLOUR};
+use crate::event::{LineCount, Track, TrackState};
+use crate::picture::{self, LINE_COLOUR, Picture, TRACK_COLOUR};
 use crate::pipeline::Frame;
 use crate::rules::{Decision, Rejected, Rules};
 
@@ -22,7 +22,6 @@ use crate::rules::{Decision, Rejected, Rules};
 const MIN_WIDTH: u32 = 640;
 const MAX_WIDTH: u32 = 1280;
 const FONT: MonoFont = iso_8859_1::FONT_7X13_BOLD;
-const LINE_COLOUR: Rgb888 = Rgb888::new(255, 214, 0);
 const EMPTY_ZONE_COLOUR: Rgb888 = Rgb888::new(64, 196, 255);
 const BUSY_ZONE_COLOUR: Rgb888 = Rgb888::new(255, 82, 82);
 const MASK_COLOUR: Rgb888 = Rgb888::new(170, 170, 170);
@@ -52,12 +51,25 @@ impl Overlay {
         }
     }
 
-    pub(super) fn note(&mut self, Decision { kind, details, .. }: &Decision, time: Duration) {
-        if let (Some(line), Some(direction)) = (&details.line, details.direction) {
+    pub(super) fn note(
+        &mut self,
+        Decision {
+            kind,
+            details,
+            effect,
+        }: &Decision,
+        time: Duration,
+    ) {
+        if let (Some(line), Some(direction)) = (&details.line, details.direction)
+            && effect.counts()
+        {
             self.counts.entry(line.clone()).or_default().add(direction);
         }
+        if !effect.alerts() {
+            return;
+        }
         let words = [
-            serde_json::json!(kind).as_str().map(str::to_owned),
+            Some(kind.as_str().to_owned()),
             details.track.map(|track| format!("#{}", track.id)),
             details.line.clone(),
             details.zone.clone(),
@@ -151,14 +163,24 @@ impl Overlay {
             trail.push_back((time, foot));
             trail.retain(|(then, _)| time - *then <= MEMORY);
             let points: Vec<_> = trail.iter().map(|(_, point)| *point).collect();
-            stroke(picture, &points, TRACK_COLOUR, 1);
+            picture.stroke(&points, TRACK_COLOUR, 1);
             let Ok(()) = Circle::with_center(foot, 7)
                 .into_styled(PrimitiveStyle::with_fill(TRACK_COLOUR))
                 .draw(picture);
 
-            let area = picture.outline(track.bounds, TRACK_COLOUR, 2);
-            let distance = track.distance.map(|metres| format!(" {metres:.1} m"));
-            let text = format!("#{}{}", track.id, distance.unwrap_or_default());
+            let width = if track.state == TrackState::Occluded {
+                1
+            } else {
+                2
+            };
+            let area = picture.outline(track.bounds, TRACK_COLOUR, width);
+            let words = [
+                Some(format!("#{}", track.id)),
+                track.label.map(|label| label.as_str().to_owned()),
+                track.distance.map(|metres| format!("{metres:.1} m")),
+                track.speed_kmh.map(|speed| format!("{speed:.0} km/h")),
+            ];
+            let text = Vec::from_iter(words.into_iter().flatten()).join(" ");
             label_above(picture, &text, area.top_left, TRACK_COLOUR);
         }
     }
@@ -186,7 +208,7 @@ fn polygon(picture: &mut Picture, corners: &[config::Point], text: &str, colour:
     let points: Vec<_> = closed
         .map(|corner| picture.locate(corner.0, corner.1))
         .collect();
-    stroke(picture, &points, colour, 2);
+    picture.stroke(&points, colour, 2);
     if let Some(highest) = points.iter().min_by_key(|point| (point.y, point.x)) {
         label_above(picture, text, *highest, colour);
     }
@@ -198,7 +220,7 @@ fn counting_line(picture: &mut Picture, name: &str, line: &Line, count: LineCoun
         picture.locate(line.from.0, line.from.1),
         picture.locate(line.to.0, line.to.1),
     );
-    stroke(picture, &[from, to], LINE_COLOUR, 2);
+    picture.stroke(&[from, to], LINE_COLOUR, 2);
     let (way, middle) = (to - from, (from + to) / 2);
     let unit = ARROW_PIXELS / (way.x as f32).hypot(way.y as f32).max(1.0);
     let (x, y) = (way.x as f32 * unit, way.y as f32 * unit);
@@ -210,9 +232,8 @@ fn counting_line(picture: &mut Picture, name: &str, line: &Line, count: LineCoun
             )
     };
     for (side, count) in [(1.0, count.left_to_right), (-1.0, count.right_to_left)] {
-        stroke(picture, &[middle, at(0.0, side)], LINE_COLOUR, 2);
-        stroke(
-            picture,
+        picture.stroke(&[middle, at(0.0, side)], LINE_COLOUR, 2);
+        picture.stroke(
             &[at(-0.25, 0.7 * side), at(0.0, side), at(0.25, 0.7 * side)],
             LINE_COLOUR,
             2,
@@ -225,12 +246,6 @@ fn counting_line(picture: &mut Picture, name: &str, line: &Line, count: LineCoun
         );
     }
     label_centred(picture, name, at(1.5, 0.0), LINE_COLOUR);
-}
-
-fn stroke(picture: &mut Picture, points: &[Point], colour: Rgb888, width: u32) {
-    let Ok(()) = Polyline::new(points)
-        .into_styled(PrimitiveStyle::with_stroke(colour, width))
-        .draw(picture);
 }
 
 fn text_size(text: &str) -> Size {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Context;
 
-use crate::event::Track;
+use crate::event::{Track, TrackState};
 
 pub(super) struct Rows {
     file: BufWriter<File>,
@@ -28,11 +28,15 @@ impl Rows {
         tracks: &[Track],
     ) -> anyhow::Result<()> {
         let (across, down) = (size.0 as f32, size.1 as f32);
+        // The format has no state, and an occluded track's box is a prediction.
+        let seen = tracks
+            .iter()
+            .filter(|track| track.state != TrackState::Occluded);
         for Track {
             id,
             bounds: [left, top, width, height],
             ..
-        } in tracks
+        } in seen
         {
             let (left, top, width, height) =
                 (left * across, top * down, width * across, height * down);

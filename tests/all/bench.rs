@@ -5,6 +5,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use crate::support::camera::{Camera, Settings};
 use crate::support::{Scratch, flowsentry};
 
 /// The exit status, standard output and standard error.
@@ -32,12 +33,16 @@ fn on_bare_host(folder: &Scratch) -> Command {
 }
 
 #[test]
-fn every_case_is_measured_on_a_bare_host_and_the_camera_keeps_its_budget() {
+fn every_case_is_tested_and_measured_on_a_bare_host_and_the_camera_keeps_its_budget() {
     let folder = Scratch::new();
-    let arguments = "--size 65x47 --seconds 0 --json";
-    let (status, printed, errors) = bench(on_bare_host(&folder), arguments);
-    assert_eq!(status, 0, "{errors}");
-    let report: Value = serde_json::from_str(&printed).unwrap();
+    let file = folder.path("report.json");
+    let arguments = format!("--size 65x47 --seconds 0 --report {}", file.display());
+    let (status, printed, errors) = bench(on_bare_host(&folder), &arguments);
+    let whole: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    assert_eq!(status, 0, "{printed}{errors}{}", whole["self_test"]);
+    assert!(printed.contains("Self-test: all 14 pass"), "{printed}");
+    assert!(whole["errors"][0].as_str().unwrap().contains("x264enc"));
+    let report = &whole["bench"];
     let number = |value: &Value, key: &str| value[key].as_f64().unwrap();
     assert!(number(&report["device"], "copy_bytes_per_second") > 0.0);
     assert!(report["cameras"]["busy"].is_u64() && report["cameras"]["still"].is_u64());
@@ -84,6 +89,63 @@ fn the_table_has_the_cases_that_were_named() {
     assert_eq!(names, ["flow-fast", "camera-busy", "camera-still"]);
     assert!(rows[0].contains(" 16x16 ") && rows[1].starts_with("  "));
     assert!(table.contains(" still cameras of 640x360"), "{table}");
+}
+
+#[test]
+fn the_report_times_the_cameras_and_gives_nothing_away() {
+    let camera = Camera::start(&Settings {
+        login: Some(("viewer7", "hunter2")),
+        ..Settings::default()
+    });
+    let folder = Scratch::new();
+    let login = "username = 'viewer7', password = 'hunter2'";
+    let config = format!(
+        "node = 'mybox'\nstate-dir = 'state'\ncameras.bedroom = {{ uri = '{}', {login} }}\n\
+         cameras.cellar = {{ uri = 'private.mp4', {login} }}",
+        camera.uri()
+    );
+    folder.write("site.toml", &config);
+    let in_folder = |arguments| {
+        let mut command = flowsentry();
+        command.current_dir(folder.path(""));
+        bench(command, arguments)
+    };
+    assert_eq!(in_folder("--report site.toml").0, 1);
+    let (status, printed, errors) =
+        in_folder("camera-still --seconds 0 --config site.toml --report");
+    assert_eq!(status, 0, "{printed}{errors}");
+    let text = std::fs::read_to_string(folder.path("flowsentry-report.json")).unwrap();
+    for private in [
+        "viewer7",
+        "hunter2",
+        "mybox",
+        "bedroom",
+        "cellar",
+        "private",
+        "127.0.0.1",
+    ] {
+        assert!(!text.contains(private), "{text}");
+    }
+    let report: Value = serde_json::from_str(&text).unwrap();
+    let runs = report["decoding"].as_array().unwrap();
+    let timing = |source: &str| &runs.iter().find(|run| run["source"] == source).unwrap()["timing"];
+    for (source, width) in [("made clip", 1920), ("camera 1", 160)] {
+        assert_eq!(timing(source)["width"], width, "{text}");
+        assert!(timing(source)["cpu_ms"].as_f64() > Some(0.0), "{text}");
+    }
+    assert!(timing("camera 2").is_null());
+}
+
+#[test]
+fn the_json_has_the_case_that_was_named() {
+    let (status, printed, errors) =
+        bench(flowsentry(), "flow-fast --size 16x16 --seconds 0 --json");
+    assert_eq!(status, 0, "{errors}");
+    let report: Value = serde_json::from_str(&printed).unwrap();
+    assert_eq!(
+        (&report["schema"], &report["results"][0]["name"]),
+        (&1.into(), &"flow-fast".into())
+    );
 }
 
 #[test]

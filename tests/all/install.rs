@@ -36,6 +36,25 @@ fn systemd_accepts_the_unit_and_rates_its_exposure_at_most_3() {
     analyze(&["verify", "--recursive-errors=no", "--man=no"]);
     let report = analyze(&["security", "--offline=true", "--threshold=30"]);
     assert!(report.contains("non-root user"), "{report}");
+    // Device classes must be loaded before systemd looks them up, and Mesa must offer both GPUs.
+    for (key, values) in [
+        (
+            "Wants=",
+            ["modprobe@drm.service", "modprobe@videodev.service"],
+        ),
+        (
+            "After=",
+            ["modprobe@drm.service", "modprobe@videodev.service"],
+        ),
+        ("Environment=RUSTICL_ENABLE=", ["panfrost", "iris"]),
+    ] {
+        let given = UNIT.lines().filter_map(|line| line.strip_prefix(key));
+        let given = Vec::from_iter(given.flat_map(|values| values.split([' ', ','])));
+        assert!(
+            values.iter().all(|value| given.contains(value)),
+            "{key}{given:?}"
+        );
+    }
 }
 
 #[test]

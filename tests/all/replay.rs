@@ -255,6 +255,16 @@ fn run_fails_when_a_file_is_missing() {
     assert_eq!(kinds(&daemon.events(), "yard"), ["camera_offline"]);
 }
 
+/// Writes the matrix in the track's header as a phone does that is held upright.
+fn tag_with_quarter_turn(video: &std::path::Path) {
+    const MATRIX_AFTER_NAME: usize = 44;
+    let mut bytes = fs::read(video).unwrap();
+    let header = bytes.windows(4).position(|name| name == b"tkhd").unwrap();
+    let matrix = [0, 1 << 16, 0, -1 << 16, 0].map(i32::to_be_bytes).concat();
+    bytes[header + MATRIX_AFTER_NAME..][..matrix.len()].copy_from_slice(&matrix);
+    fs::write(video, bytes).unwrap();
+}
+
 #[test]
 fn a_tagged_or_rotated_recording_is_analysed_upright() {
     let (folder, scene) = (Scratch::new(), Scene::new());
@@ -262,20 +272,15 @@ fn a_tagged_or_rotated_recording_is_analysed_upright() {
         "[cameras.tagged]\nuri = 'a'\n{DRAWING}[cameras.turned]\nuri = 'a'\nrotate = 180\n{DRAWING}"
     );
     folder.write("site.toml", config);
-    for (camera, filter) in [
-        (
-            "tagged",
-            "videoflip method=counterclockwise ! taginject tags=image-orientation=rotate-90",
-        ),
-        (
-            "turned",
-            "videoflip method=rotate-180 ! taginject tags=image-orientation=rotate-270",
-        ),
-    ] {
-        let video = folder.path("walk.mp4");
-        footage::write_filtered(&video, 10, footage::PERIOD_S, filter, |seconds| {
+    for (camera, turn) in [("tagged", "90l"), ("turned", "180")] {
+        let (video, filter) = (
+            folder.path("walk.mp4"),
+            format!("videoflip video-direction={turn}"),
+        );
+        footage::write_filtered(&video, 10, footage::PERIOD_S, &filter, |seconds| {
             scene.frame(seconds)
         });
+        tag_with_quarter_turn(&video);
         let arguments = [
             "walk.mp4",
             "--config",

@@ -31,6 +31,13 @@ impl DamageFilter {
         }
     }
 
+    /// A demuxer has met a gap. Over RTP that flag also marks a harmless jump in time.
+    pub(super) fn note_discontinuity(&mut self) {
+        if self.last_sequence_number.is_none() {
+            self.await_keyframe();
+        }
+    }
+
     pub(super) fn await_keyframe(&mut self) {
         if let State::Sound = self.state {
             self.state = State::AwaitsKeyframe(None);

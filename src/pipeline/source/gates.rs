@@ -47,14 +47,12 @@ pub(super) fn hold_back_damage(
     filter(parsed, move |pad, picture| {
         let mut damage = lock(&damage);
         let is_first = !std::mem::replace(&mut has_begun, true);
+        let is_h265 = |caps: gst::Caps| caps.iter().any(|fields| fields.has_name("video/x-h265"));
         // H.264 decoders wait for a clean start by themselves; H.265's show grey until then.
-        let lacks_references = match is_first {
-            true => (pad.current_caps())
-                .is_some_and(|caps| caps.iter().any(|it| it.has_name("video/x-h265"))),
-            false => picture.flags().contains(BufferFlags::DISCONT),
-        };
-        if lacks_references {
+        if is_first && pad.current_caps().is_some_and(is_h265) {
             damage.await_keyframe();
+        } else if !is_first && picture.flags().contains(BufferFlags::DISCONT) {
+            damage.note_discontinuity();
         }
         let passes = damage.passes(is_keyframe(picture), picture.pts().map(Duration::from));
         if !passes {

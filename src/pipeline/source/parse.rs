@@ -15,6 +15,7 @@ const DEPAYLOADERS: [(&str, &str, &str); 2] = [
     ("H264", "rtph264depay", "video/x-h264"),
     ("H265", "rtph265depay", "video/x-h265"),
 ];
+const PAGE_TYPES: [&str; 2] = ["text/html", "application/xml"];
 
 /// Adds `origin` and a parser to `pipeline`, and links the first video stream to `output`.
 /// `on_data` is called for each piece that the origin gives.
@@ -60,17 +61,6 @@ pub(super) fn link_video(
     input: gst::Pad,
     link: impl Fn(&gst::Pad, &gst::Pad) -> Result<(), Failure> + Send + Sync + 'static,
 ) {
-    let unused = input.clone();
-    from.connect_no_more_pads(move |from| {
-        if !unused.is_linked() {
-            let is_page = |pad: &gst::Pad| caps_of(pad).iter().any(|it| it.has_name("text/html"));
-            let cause = match from.src_pads().iter().any(is_page) {
-                true => "it gives a web page, not video; check the path in its uri",
-                false => "it has no video",
-            };
-            gst::element_error!(from, gst::StreamError::WrongType, ("{cause}"));
-        }
-    });
     let link = move |from: &gst::Element, stream: &gst::Pad| {
         if !input.is_linked()
             && let Err(cause) = link(stream, &input)
@@ -85,8 +75,16 @@ pub(super) fn link_video(
         let kinds = ["video/", "image/", "application/x-rtp"];
         let is_video =
             |fields: &gst::StructureRef| kinds.iter().any(|kind| fields.name().starts_with(kind));
-        if caps_of(stream).iter().any(is_video) {
+        let caps = caps_of(stream);
+        if caps.iter().any(is_video) {
             link(from, stream);
+        } else if caps
+            .iter()
+            .any(|fields| PAGE_TYPES.contains(&fields.name().as_str()))
+        {
+            // Nothing else would report it: a short page has ended before its pad is found unlinked.
+            let cause = "it gives a web page, not video; check the path in its uri";
+            gst::element_error!(from, gst::StreamError::WrongType, ("{cause}"));
         }
     });
 }

@@ -4,12 +4,11 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use gst::glib;
 use gst::prelude::*;
-use gst::subclass::prelude::*;
 use serde_json::json;
 
 use super::super::choice::tests::{N100, RK3588_VENDOR, Row, inventory};
+use super::stand_in::stand_in;
 use super::{camera, footage, next_frame};
 use crate::pipeline::{CameraAnalysis, Feed, video_info};
 
@@ -19,63 +18,6 @@ const FAILS_LATE: i32 = 92;
 const STAYS_SILENT: i32 = 94;
 
 static SCALED: AtomicU32 = AtomicU32::new(0);
-
-/// A bin around a launch line, under a name of its own. `$build` adapts it.
-macro_rules! stand_in {
-    ($module:ident, $line:literal, $build:expr) => {
-        mod $module {
-            use super::*;
-
-            glib::wrapper! {
-                pub struct Element(ObjectSubclass<StandIn>) @extends gst::Bin, gst::Element, gst::Object;
-            }
-
-            #[derive(Default, glib::Properties)]
-            #[properties(wrapper_type = Element)]
-            pub struct StandIn {
-                #[property(get, set)]
-                width: AtomicU32,
-                #[property(get, set)]
-                height: AtomicU32,
-            }
-
-            #[glib::object_subclass]
-            impl ObjectSubclass for StandIn {
-                const NAME: &'static str = concat!("StandIn-", stringify!($module));
-                type Type = Element;
-                type ParentType = gst::Bin;
-            }
-
-            #[glib::derived_properties]
-            impl ObjectImpl for StandIn {
-                fn constructed(&self) {
-                    self.parent_constructed();
-                    wrap(self.obj().upcast_ref(), $line, $build);
-                }
-            }
-
-            impl GstObjectImpl for StandIn {}
-            impl BinImpl for StandIn {}
-            impl ElementImpl for StandIn {
-                fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-                    let metadata = gst::subclass::ElementMetadata::new("Stand-in", "Generic", "For tests", "flowsentry");
-                    Some(Box::leak(Box::new(metadata)))
-                }
-            }
-        }
-    };
-}
-
-fn wrap(bin: &gst::Bin, line: &str, build: fn(&gst::Bin, [gst::Pad; 2])) {
-    let inner = gst::parse::bin_from_description(line, true).unwrap();
-    bin.add(&inner).unwrap();
-    let pads = ["sink", "src"].map(|name| inner.static_pad(name).unwrap());
-    for pad in &pads {
-        bin.add_pad(&gst::GhostPad::with_target(pad).unwrap())
-            .unwrap();
-    }
-    build(bin, pads);
-}
 
 stand_in!(vah264dec, "avdec_h264", |_, [_, output]| {
     let count = AtomicU32::new(0);

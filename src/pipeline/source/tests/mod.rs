@@ -1,11 +1,13 @@
-//! Sources against real servers on loopback, with no analysis behind them.
+//! Sources against real servers on loopback, and what the analysis gets from them.
 
+mod analysis;
 #[path = "../../../../tests/all/support/camera.rs"]
 mod camera;
 #[path = "../../../../tests/all/support/footage.rs"]
 mod footage;
 mod hardware;
 mod network;
+mod stand_in;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
