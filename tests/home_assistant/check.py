@@ -99,6 +99,9 @@ class Site:
                 stderr=log,
                 text=True,
             )
+        if name == "assistant":
+            # Its start is slow, and must not use up the patience of a step.
+            self.ask()
 
     def stop(self, name: str) -> None:
         process = self.processes.pop(name)
