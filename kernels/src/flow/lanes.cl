@@ -72,14 +72,13 @@ typedef struct { intN x, y, z; } Three;
 #define HALF_BIAS_BITS (112 << 23)
 #define HALF_IN_FLOAT 0x8fffe000
 #define HALF_LEAST 0x1p-14f
-#define TO_HALF(value, bits, as_floats)                                                                  \
-    ((bits(value) >> 16 & 0x8000) | (as_floats(bits(value) & INT_MAX) >= HALF_LEAST                     \
-         ? (min(bits(value) & INT_MAX, as_int(MAX_FLOW_PX)) - HALF_BIAS_BITS + 0x1000) >> 13 : 0))
+#define HALF_MAGNITUDE(bits) ((bits) < as_int(HALF_LEAST) ? 0 : (((bits) < as_int(MAX_FLOW_PX) ? (bits) : as_int(MAX_FLOW_PX)) - HALF_BIAS_BITS + 0x1000) >> 13)
+#define TO_HALF(bits) (((bits) >> 16 & 0x8000) | HALF_MAGNITUDE((bits) & INT_MAX))
 #define FROM_HALF(high_bits, as_floats) (as_floats((high_bits) >> 3 & (int)HALF_IN_FLOAT) * 0x1p112f)
 
-INLINE intN pack_flow(Vectors v) { return TO_HALF(v.x, bits_of, from_bits) | TO_HALF(v.y, bits_of, from_bits) << 16; }
+INLINE intN pack_flow(Vectors v) { return TO_HALF(bits_of(v.x)) | TO_HALF(bits_of(v.y)) << 16; }
 INLINE Vectors unpack_flow(intN word) { return (Vectors){FROM_HALF(word << 16, from_bits), FROM_HALF(word, from_bits)}; }
-INLINE int pack_vector(float2 v) { const int2 halves = TO_HALF(v, as_int2, as_float2); return halves.x | halves.y << 16; }
+INLINE int pack_vector(float2 v) { const int2 halves = TO_HALF(as_int2(v)); return halves.x | halves.y << 16; }
 INLINE float2 unpack_vector(int word) { return FROM_HALF((int2)(word << 16, word), as_float2); }
 
 // In grey levels.

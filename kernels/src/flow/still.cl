@@ -6,7 +6,7 @@ kernel void find_change(global const uchar *restrict before, global const uchar 
                         global uint *verdict, uint stamp) {
     const int x = get_global_id(0) * 16, top = get_global_id(1) * 4;
     if (x >= size_px.x || top >= size_px.y) return;
-    const int4 columns = min(size_px.x - x - (int4)(0, 4, 8, 12), 4);
+    const int4 columns = min(size_px.x - x - (int4)(0, 4, 8, 12), (int4)4);
     const int4 inside = columns > 0 ? as_int4((uint4)UINT_MAX >> as_uint4(32 - 8 * columns)) : 0;
     int4 shift = 0, difference = 0;
 #pragma unroll 2

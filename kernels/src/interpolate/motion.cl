@@ -41,34 +41,29 @@ enum { LOST, FOLLOWED, BLANK };
 #define SUSPECT_GREY 2.0f
 #define TEXTURED_GREY 2.0f
 
-typedef struct { global const ushort *earlier, *later; int2 size; } Guides;
-
 INLINE int2 cells_of(int2 size_px) { return (size_px + 1) >> 1; }
 INLINE float2 in_px(int2 steps) { return convert_float2(steps) * (1.0f / STEPS_PER_PX); }
 INLINE int taxicab(int2 v) { const int2 m = MAGNITUDE(v); return m.x + m.y; }
 
 // Of the 4x4 pixels around a cell, if `vector` passes through it at `instant`.
-INLINE float mismatch(const Guides *guides, int2 cell, int2 vector, float instant) {
+INLINE float mismatch(global const ushort *earlier, global const ushort *later, int2 size_px, int2 cell, int2 vector, float instant) {
     const int2 first = (2 * cell - 1) * PHASES;
     const int4 at = (int4)(first + nearest(in_px(vector) * (-instant * PHASES)), first + nearest(in_px(vector) * ((1.0f - instant) * PHASES)));
     const float4 fraction = convert_float4(at & (PHASES - 1)) * (1.0f / PHASES);
-    global const ushort *earlier = patch_at(guides->earlier, guides->size, (at.lo & -PHASES) / PHASES);
-    global const ushort *later = patch_at(guides->later, guides->size, (at.hi & -PHASES) / PHASES);
-    const int pitch = PADDED_PITCH(guides->size);
+    earlier = patch_at(earlier, size_px, (at.lo & -PHASES) / PHASES);
+    later = patch_at(later, size_px, (at.hi & -PHASES) / PHASES);
+    const int pitch = PADDED_PITCH(size_px);
     // Each row adds its share to the difference above it and to the one below.
-    float8 above = 0.0f;
-    float sum = 0.0f;
+    float4 above = 0.0f, sums = 0.0f;
 #pragma unroll 1
-    for (int y = 0; y <= 4; y++) {
-        float8 then = load_row(earlier + y * pitch), now = load_row(later + y * pitch);
-        then += (then.s12345677 - then) * fraction.x;
-        now += (now.s12345677 - now) * fraction.z;
-        const float8 lower = then * fraction.y - now * fraction.w, difference = as_float8(as_int8(above + lower) & INT_MAX);
-        const float2 two = difference.s01 + difference.s23;
-        sum += y > 0 ? two.x + two.y : 0.0f;
+    for (int y = 0; y <= 4; y++, earlier += pitch, later += pitch) {
+        const float4 then = load_four(earlier) * (1.0f - fraction.x) + load_four(earlier + 1) * fraction.x;
+        const float4 now = load_four(later) * (1.0f - fraction.z) + load_four(later + 1) * fraction.z;
+        const float4 lower = then * fraction.y - now * fraction.w;
+        if (y > 0) sums += as_float4(as_int4(above + lower) & INT_MAX);
         above = then - now - lower;
     }
-    return sum * (1.0f / 16);
+    return (sums.x + sums.y + sums.z + sums.w) * (1.0f / 16);
 }
 
 INLINE int2 flow_at(global const float2 *flow, int grid_log2, int2 size_px, int2 px) {
@@ -90,19 +85,17 @@ kernel void rate_vectors(global const ushort *restrict earlier, global const ush
                          global short8 *restrict sources, global uint *restrict votes) {
     const int2 cell = (int2)(get_global_id(0), get_global_id(1)), cells = cells_of(size_px);
     if (cell.x >= cells.x || cell.y >= cells.y) return;
-    const Guides guides = {earlier, later, size_px};
     const int2 forward = flow_at(forward_px, grids_log2.x, size_px, 2 * cell);
     const int2 backward = -flow_at(backward_px, grids_log2.y, size_px, 2 * cell);
-    const float forward_grey = mismatch(&guides, cell, forward, 0.0f);
-    sources[cell.y * cells.x + cell.x] = (short8)(source(forward, forward_grey), source(backward, mismatch(&guides, cell, backward, 1.0f)));
+    const float forward_grey = mismatch(earlier, later, size_px, cell, forward, 0.0f);
+    sources[cell.y * cells.x + cell.x] = (short8)(source(forward, forward_grey), source(backward, mismatch(earlier, later, size_px, cell, backward, 1.0f)));
     if ((cell.x | cell.y) % VOTE_EVERY) return;
 
     // Flow finds a likeness for much of an unrelated picture, but not the same one in both directions.
     const int2 back = flow_at(backward_px, grids_log2.y, size_px, 2 * cell + nearest(in_px(forward)));
     const bool returns = taxicab(forward + back) < STEPS_PER_PX + taxicab(forward) / 8;
     const bool lost = forward_grey > (returns ? UNRELATED_GREY : SUSPECT_GREY);
-    const Guides itself = {earlier, earlier, size_px};
-    const bool textured = mismatch(&itself, cell, (int2)(2, 1) * STEPS_PER_PX, 0.0f) > TEXTURED_GREY;
+    const bool textured = mismatch(earlier, earlier, size_px, cell, (int2)(2, 1) * STEPS_PER_PX, 0.0f) > TEXTURED_GREY;
     atomic_inc(votes + (lost ? LOST : textured ? FOLLOWED : BLANK));
 }
 
@@ -167,7 +160,6 @@ kernel void plan_cells(global const ushort *restrict earlier, global const ushor
         plan[plane + index] = 0;
         return;
     }
-    const Guides guides = {earlier, later, size_px};
     const int2 forward = vector_through(sources, claims, cells, cell, 0), backward = vector_through(sources, claims, cells, cell, 1);
     const bool agreed = taxicab(forward - backward) < SAME_STEPS;
     int count = 0;
@@ -187,7 +179,7 @@ kernel void plan_cells(global const ushort *restrict earlier, global const ushor
         const float2 seen = (float2)(agreement(sources, cells, cell, vector, 0, -instant), agreement(sources, cells, cell, vector, 1, 1.0f - instant));
         const float2 frames = (float2)(1.0f - instant, instant) * (seen + HIDDEN_WEIGHT);
         const bool alone = turn == 8 && agreed && count == 0;
-        if (!alone) grey += mismatch(&guides, cell, vector, instant);
+        if (!alone) grey += mismatch(earlier, later, size_px, cell, vector, instant);
         const float prior = (turn < 8 ? NEIGHBOUR_WEIGHT : agreed ? 2.0f : 1.0f) * (HIDDEN_WEIGHT + seen.x + seen.y);
         plan[count++ * plane + index] = pack_part(vector, prior * native_recip(grey * grey * grey), frames.y / (frames.x + frames.y));
     }

@@ -1,14 +1,13 @@
 // Unpacked planes: 16 bits a sample, with the border repeated for MARGIN samples on every side.
 
 // Compilers take a vload apart into single samples, and leave these whole.
+typedef ushort4 __attribute__((aligned(2))) UnalignedFour;
+#define load_four(at) convert_float4(convert_int4(*(global const UnalignedFour *)(at)))
 #if SHAPE_ROWS
 typedef ushort8 __attribute__((aligned(2))) UnalignedRow;
 #define load_row(at) convert_float8(convert_int8(*(global const UnalignedRow *)(at)))
 #else
-typedef ushort4 __attribute__((aligned(2))) UnalignedHalfRow;
-INLINE float8 load_row(global const ushort *at) {
-    return (float8)(convert_float4(*(global const UnalignedHalfRow *)at), convert_float4(*(global const UnalignedHalfRow *)(at + 4)));
-}
+#define load_row(at) (float8)(load_four(at), load_four((at) + 4))
 #endif
 
 #define PADDED_PITCH(size) PITCH((size).x + 2 * MARGIN)

@@ -1,20 +1,28 @@
+INLINE float2 filter_across(float8 samples, float8 taps) {
+    const float4 outer = samples.s0145 * taps.s0145, next = samples.s1256 * taps.s0145;
+    const float2 inner = samples.s23 * taps.s2 + samples.s34 * taps.s3;
+    return inner + (float2)((outer.x + outer.y) + (outer.z + outer.w), (next.x + next.y) + (next.z + next.w));
+}
+
 // 2x2 samples from `first` on, moved by `shift`, through a filter of six taps along each axis.
 INLINE float4 sample_cell(global const ushort *plane, int2 size, int2 first, float2 shift, global const float8 *filters) {
     const int2 at = first * PHASES + nearest(shift * PHASES), phase = at & (PHASES - 1);
     global const ushort *row = patch_at(plane, size, (at & -PHASES) / PHASES - 2);
     global const float *down = (global const float *)(filters + phase.y);
     float8 upper = 0, lower = 0, samples = load_row(row);
+#if SHAPE_DIRECT
+#pragma unroll 1
+#else
 #pragma unroll
+#endif
     for (int tap = 0; tap < 6; tap++) {
         upper += down[tap] * samples;
-        samples = load_row(row += PADDED_PITCH(size));
+        row += PADDED_PITCH(size);
+        samples = load_row(row);
         lower += down[tap] * samples;
     }
-    const float8 left = filters[phase.x], right = left.s70123456;
-    const float8 a = upper * left, b = upper * right, c = lower * left, d = lower * right;
-    const float8 top = (float8)(a.lo + a.hi, b.lo + b.hi), bottom = (float8)(c.lo + c.hi, d.lo + d.hi);
-    const float8 pairs = (float8)(top.even + top.odd, bottom.even + bottom.odd);
-    return pairs.even + pairs.odd;
+    const float8 across = filters[phase.x];
+    return (float4)(filter_across(upper, across), filter_across(lower, across));
 }
 
 // 1 for those of the 2x2 samples that lie in the picture, and next to nothing half a sample outside.
@@ -43,8 +51,10 @@ kernel void render_component(global const uint2 *restrict plan, int2 frame_px, f
         const float weight = as_float(part.y & 0xffff0000), later_share = (part.y & 0xffff) * (1.0f / FULL_SHARE);
         const float4 of_later = later_share * presence(first, on, size);
         const float4 share = of_later / (of_later + (1.0f - later_share) * presence(first, back, size));
-        sum += weight * (1.0f - share) * sample_cell(earlier, size, first, back, filters);
-        sum += weight * share * sample_cell(later, size, first, on, filters);
+#pragma unroll 1
+        for (int frame = 0; frame < 2; frame++) {
+            sum += weight * (frame ? share : 1.0f - share) * sample_cell(frame ? later : earlier, size, first, frame ? on : back, filters);
+        }
         weights += weight;
     }
     const float4 mean = sum / weights + 0.5f, most = (1 << bits) - 1;

@@ -21,8 +21,6 @@ enum { FOLLOWED, OUTSIDE, FEATURELESS, MISMATCHED };
 // Keeps the means finite for a window that lies outside the picture.
 #define LEAST_WEIGHT 0.01f
 
-typedef struct { float2 motion; float brightening, error; int status; } Search;
-
 INLINE float squared_length(float2 v) { return v.x * v.x + v.y * v.y; }
 
 // False for NaN.
@@ -30,9 +28,11 @@ INLINE bool in_picture(float2 at, int2 size, float slack_px) {
     return at.x >= -slack_px && at.y >= -slack_px && at.x <= size.x - 1 + slack_px && at.y <= size.y - 1 + slack_px;
 }
 
-// Gauss-Newton steps on one level, in that level's pixels.
-INLINE void refine(WINDOW_SPACE Window *window, const Level *from, const Level *to, float2 start, Search *search, int iterations, float settled_px) {
-    const Moments moments = take_window(window, from, start);
+// Gauss-Newton steps on one level, in that level's pixels. `found` is the motion, the brightening and
+// the error. Gives the status.
+INLINE int refine(WINDOW_SPACE Window *window, global const ushort *from, global const ushort *to, int2 size, float taper,
+                  float2 start, float4 *found, int iterations, float settled_px) {
+    const Moments moments = take_window(window, from, size, start, taper);
     // Centring the gradients takes the brightness out of the equations.
     const float count = max(moments.s0, LEAST_WEIGHT);
     const float2 mean = moments.s12 / count;
@@ -41,27 +41,30 @@ INLINE void refine(WINDOW_SPACE Window *window, const Level *from, const Level *
     const bool textured = xx + yy - sqrt((xx - yy) * (xx - yy) + 4.0f * xy * xy) > 2.0f * MIN_STRENGTH * count;
     const float inverse = textured ? 1.0f / (xx * yy - xy * xy) : 0.0f;
 
+    const float most_error = MAX_ERROR_PX * sqrt((moments.s3 + moments.s5) / count);
     float2 last_step = 0;
-    bool done;
+    float4 search = *found;
+    bool in_reach, done;
     do {
-        const Mismatch mismatch = compare_window(window, to, start + search->motion, search->brightening);
+        const Mismatch mismatch = compare_window(window, to, size, start + search.xy, search.z);
         const float compared = max(mismatch.s4, LEAST_WEIGHT);
         const float2 pull = mismatch.s01 - mean * mismatch.s2;
         float2 step = inverse * (float2)(xy * pull.y - yy * pull.x, xy * pull.x - xx * pull.y);
         // Scharr's smoothing understates fine detail, so steps overshoot it and swing to and fro.
         const float turn = step.x * last_step.x + step.y * last_step.y;
         if (turn < 0.0f) step *= squared_length(last_step) / (squared_length(last_step) - turn);
-        const bool in_reach = in_picture(start + search->motion + step, to->size, RADIUS);
-        search->motion += in_reach ? step : (float2)0;
-        search->brightening += mismatch.s2 / compared + mean.x * step.x + mean.y * step.y;
-        search->error = mismatch.s3 / compared;
-        search->status = in_reach ? FOLLOWED : OUTSIDE;
+        in_reach = in_picture(start + search.xy + step, size, RADIUS);
+        search.xy += in_reach ? step : (float2)0;
+        search.z += mismatch.s2 / compared + mean.x * step.x + mean.y * step.y;
+        search.w = mismatch.s3 / compared;
         last_step = step;
         done = --iterations == 0 || !in_reach || squared_length(step) < settled_px * settled_px;
     } while (!done);
 
-    if (search->status == FOLLOWED && search->error > MAX_ERROR_PX * sqrt((moments.s3 + moments.s5) / count)) search->status = MISMATCHED;
-    if (!textured) search->status = FEATURELESS;
+    *found = search;
+    if (!textured) return FEATURELESS;
+    if (!in_reach) return OUTSIDE;
+    return search.w > most_error ? MISMATCHED : FOLLOWED;
 }
 
 #define LEVEL_OF(frame, n) \
@@ -80,33 +83,33 @@ kernel void follow_points(global const ushort *earlier0, global const ushort *ea
     WINDOW_SPACE Window window;
     const int point = get_group_id(0);
     const float4 query = queries_px[point];
+    const bool reports = get_local_id(0) == 0;
     int status = in_picture(query.xy, size_px, 0.0f) ? FOLLOWED : OUTSIDE;
     float2 start = status == FOLLOWED ? query.xy : (float2)0;
-    Search search;
-    search.motion = query.zw, search.brightening = 0.0f;
-    float3 forward = 0.0f;
+    float4 search = (float4)(query.zw, 0.0f, 0.0f);
 
-    const int back_levels = min(levels, BACK_LEVELS);
-    for (int pass = 0; pass < levels + back_levels; pass++) {
+    const int back_levels = min(levels, BACK_LEVELS), passes = levels + back_levels;
+    for (int pass = 0; pass < passes; pass++) {
         const bool back = pass >= levels;
         const int level = levels - 1 - pass + (back ? back_levels : 0);
-        const float scale = 1 << level, shrink = 1.0f / scale;
-        const int2 size = (size_px + (1 << level) - 1) >> level;
+        const float shrink = 1.0f / (1 << level);
         global const ushort *earlier = LEVEL_OF(earlier, level), *later = LEVEL_OF(later, level);
-        const float taper = level ? COARSE_TAPER : back ? 0.0f : FINE_TAPER;
-        const Level from = {back ? later : earlier, size, taper}, to = {back ? earlier : later, size, taper};
-        search.motion *= shrink;
-        refine(&window, &from, &to, (start + 0.5f) * shrink - 0.5f, &search, level ? min(iterations, COARSE_ITERATIONS) : iterations, level ? COARSE_SETTLED_PX : SETTLED_PX);
-        search.motion *= scale;
+        search.xy *= shrink;
+        const int outcome = refine(&window, back ? later : earlier, back ? earlier : later, (size_px + (1 << level) - 1) >> level,
+                                   level ? COARSE_TAPER : back ? 0.0f : FINE_TAPER, (start + 0.5f) * shrink - 0.5f, &search,
+                                   level ? min(iterations, COARSE_ITERATIONS) : iterations, level ? COARSE_SETTLED_PX : SETTLED_PX);
+        search.xy *= (float)(1 << level);
         if (pass == levels - 1) {
-            forward = (float3)(search.motion, search.error);
-            if (status == FOLLOWED) status = in_picture(start + forward.xy, size_px, 0.0f) ? search.status : OUTSIDE;
+            start += search.xy;
+            if (status == FOLLOWED) status = in_picture(start, size_px, 0.0f) ? outcome : OUTSIDE;
+            if (reports) answers[point] = (float4)(search.xyw, (float)status);
             if (status != FOLLOWED) break;
-            start += forward.xy;
-            search.motion = -forward.xy, search.brightening = 0.0f;
+            search = (float4)(-search.xy, 0.0f, 0.0f);
+        } else if (pass == passes - 1 && reports) {
+            // The way there is read back, so that it takes no registers meanwhile.
+            const float4 there = answers[point];
+            const bool returned = outcome == FOLLOWED && squared_length(there.xy + search.xy) <= MAX_RETURN_PX * MAX_RETURN_PX;
+            if (!returned) answers[point] = (float4)(there.xyz, (float)MISMATCHED);
         }
     }
-    const bool returned = search.status == FOLLOWED && squared_length(forward.xy + search.motion) <= MAX_RETURN_PX * MAX_RETURN_PX;
-    if (status == FOLLOWED && !returned) status = MISMATCHED;
-    if (get_local_id(0) == 0) answers[point] = (float4)(forward, (float)status);
 }

@@ -3,6 +3,7 @@
 
 #define RUNS_ACROSS ((WINDOW + 3) / 4)
 #define RUNS (RUNS_ACROSS * WINDOW)
+#define OFFSET(run) (int2)((run) % RUNS_ACROSS * 4, (run) / RUNS_ACROSS)
 #define COLUMNS (int4)(0, 1, 2, 3)
 #define WINDOW_SPACE local
 
@@ -32,52 +33,57 @@ INLINE float total(float4 v) { return (v.x + v.y) + (v.z + v.w); }
 typedef ushort4 __attribute__((aligned(2))) UnalignedPixels;
 INLINE float4 load_four(global const ushort *at) { return convert_float4(*(global const UnalignedPixels *)at); }
 
-INLINE float4 sample_run(const Level *level, int x, int y, float fraction) {
-    global const ushort *at = pixels_at(level, x, y);
+INLINE float4 sample_run(global const ushort *level, int2 size, int x, int y, float fraction) {
+    global const ushort *at = pixels_at(level, size, x, y);
     return LERP(load_four(at), load_four(at + 1), fraction);
 }
 
-INLINE Moments take_window(local Window *window, const Level *level, float2 centre) {
+// A row's share in the grey level, and in the gradient across and down, of the sample on row 0.
+INLINE float3 taps(int row) { return (float3)(row == 0, row == 0 ? 10.0f : row * row == 1 ? 3.0f : 0.0f, row * row == 1 ? row : 0); }
+
+INLINE Moments take_window(local Window *window, global const ushort *level, int2 size, float2 centre, float taper) {
     float2 fraction;
     const int2 corner = place(centre - RADIUS, &fraction);
-    Moments own = 0.0f;
-    for (int run = get_local_id(0); run < RUNS; run += GROUP) {
-        const int2 offset = (int2)(run % RUNS_ACROSS * 4, run / RUNS_ACROSS), at = corner + offset;
+    for (uint run = get_local_id(0); run < RUNS; run += GROUP) {
+        const int2 at = corner + OFFSET(run);
         // The filters commute with the interpolation between rows, so each row adds its share.
         float4 grey = 0.0f, across = 0.0f, down = 0.0f;
-        float3 taps = (float3)(0.0f, 3.0f, -1.0f), last_taps = 0.0f;
 #pragma unroll 1
         for (int row = -1; row <= 2; row++) {
-            global const ushort *pixels = pixels_at(level, at.x - 1, at.y + row);
+            global const ushort *pixels = pixels_at(level, size, at.x - 1, at.y + row);
             const float4 front = load_four(pixels), back = load_four(pixels + 3);
             const float4 left = LERP(front, (float4)(front.yzw, back.y), fraction.x), right = LERP((float4)(front.zw, back.yz), back, fraction.x);
             const float4 middle = (float4)(left.yzw, right.z);
-            const float3 share = LERP(taps, last_taps, fraction.y);
+            const float3 share = LERP(taps(row), taps(row - 1), fraction.y);
             grey += share.x * middle;
             across += share.y * (right - left);
             down += share.z * (3.0f * (left + right) + 10.0f * middle);
-            last_taps = taps;
-            taps = row < 0 ? (float3)(1.0f, 10.0f, 0.0f) : row == 0 ? (float3)(0.0f, 3.0f, 1.0f) : (float3)0.0f;
         }
-        across *= TO_GREY / 32, down *= TO_GREY / 32;
-        const int4 counts = WITHIN(at.x + COLUMNS, level->size.x, 1) && offset.x + COLUMNS < WINDOW;
-        const float row_weight = WITHIN(at.y, level->size.y, 1) ? WEIGHT((float)offset.y) : 0.0f;
+        window->grey[run] = TO_GREY * grey, window->across[run] = TO_GREY / 32 * across, window->down[run] = TO_GREY / 32 * down;
+    }
+    // A loop of its own, for Mali's registers.
+    Moments own = 0.0f;
+    for (uint run = get_local_id(0); run < RUNS; run += GROUP) {
+        const int2 offset = OFFSET(run), at = corner + offset;
+        const float4 across = window->across[run], down = window->down[run];
+        const int4 counts = WITHIN(at.x + COLUMNS, size.x, 1) && offset.x + COLUMNS < WINDOW;
+        const float row_weight = WITHIN(at.y, size.y, 1) ? WEIGHT((float)offset.y) : 0.0f;
         const float4 weight = counts ? row_weight * WEIGHT(convert_float4(offset.x + COLUMNS)) : 0.0f;
-        window->grey[run] = TO_GREY * grey, window->across[run] = across, window->down[run] = down, window->weight[run] = weight;
+        window->weight[run] = weight;
         own += (Moments)(total(weight), total(weight * across), total(weight * down),
                          total(weight * across * across), total(weight * across * down), total(weight * down * down), 0.0f, 0.0f);
     }
     return add_shares(window, own);
 }
 
-INLINE Mismatch compare_window(local Window *window, const Level *level, float2 centre, float brightening) {
+INLINE Mismatch compare_window(local Window *window, global const ushort *level, int2 size, float2 centre, float brightening) {
     float2 fraction;
     const int2 corner = place(centre - RADIUS, &fraction);
     Mismatch own = 0.0f;
-    for (int run = get_local_id(0); run < RUNS; run += GROUP) {
-        const int2 at = corner + (int2)(run % RUNS_ACROSS * 4, run / RUNS_ACROSS);
-        const float4 seen = LERP(sample_run(level, at.x, at.y, fraction.x), sample_run(level, at.x, at.y + 1, fraction.x), fraction.y);
-        const float4 weight = WITHIN(at.x + COLUMNS, level->size.x, 0) && WITHIN((int4)at.y, level->size.y, 0) ? window->weight[run] : 0.0f;
+    for (uint run = get_local_id(0); run < RUNS; run += GROUP) {
+        const int2 at = corner + OFFSET(run);
+        const float4 seen = LERP(sample_run(level, size, at.x, at.y, fraction.x), sample_run(level, size, at.x, at.y + 1, fraction.x), fraction.y);
+        const float4 weight = WITHIN(at.x + COLUMNS, size.x, 0) && WITHIN((int4)at.y, size.y, 0) ? window->weight[run] : 0.0f;
         const float4 difference = weight * (TO_GREY * seen - window->grey[run] - brightening);
         own += (Mismatch)(total(difference * window->across[run]), total(difference * window->down[run]),
                           total(difference), total(fabs(difference)), total(weight), 0.0f, 0.0f, 0.0f);
