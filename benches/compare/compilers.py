@@ -7,15 +7,16 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .scenes import BenchError
 
 MALI_COMPILE = Path(__file__).parents[2] / "packaging" / "mali-compile"
+NAME_AND_COUNT = re.compile(r"//\.kernel (\w+).*//\.instCount (\d+)", re.DOTALL)
 
 
-def output_of(command: list[str | Path], **environment: str) -> str:
+def output_of(command: Sequence[str | Path], **environment: str) -> str:
     done = subprocess.run(
         command, stdout=subprocess.PIPE, text=True, env=os.environ | environment, check=False
     )
@@ -41,6 +42,6 @@ def intel_instructions(programs: list[Path]) -> Iterator[tuple[str, float]]:
                 IGC_DumpToCustomDir=folder,
             )
         for assembly in Path(folder).glob("*.asm"):
-            found = re.search(r"//\.kernel (\w+).*//\.instCount (\d+)", assembly.read_text(), re.DOTALL)
+            found = NAME_AND_COUNT.search(assembly.read_text())
             if found:
                 yield found[1], float(found[2])

@@ -80,7 +80,7 @@ class Counts:
 def bench(*names: str, **environment: str) -> dict[str, Any]:
     """The report of `flowsentry bench`, for its counts."""
     command = ["flowsentry", "bench", "--json", "--seconds=0", *names]
-    report: dict[str, Any] = json.loads(compilers.output_of([*command], **environment))
+    report: dict[str, Any] = json.loads(compilers.output_of(command, **environment))
     return report
 
 

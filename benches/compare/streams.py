@@ -18,7 +18,7 @@ PIPELINES = (1, 4, 16, 64)
 MOTION_PX = 3
 # A run this short is all start-up, which is taken off a longer one.
 START_FRAMES = 4
-LEAST_TIMED_S = 0.5
+MIN_TIMED_S = 0.5
 
 
 def write_frames(folder: Path) -> None:
@@ -45,7 +45,7 @@ def playing_s(folder: Path, pipelines: int, frames: int) -> float:
 def frames_a_second(folder: Path, pipelines: int) -> float:
     start_s = playing_s(folder, pipelines, START_FRAMES)
     frames = max(1024 // pipelines, 1)
-    while (spent_s := playing_s(folder, pipelines, START_FRAMES + frames) - start_s) < LEAST_TIMED_S:
+    while (spent_s := playing_s(folder, pipelines, START_FRAMES + frames) - start_s) < MIN_TIMED_S:
         frames *= 4
     return pipelines * frames / spent_s
 

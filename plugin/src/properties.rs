@@ -42,42 +42,12 @@ pub(crate) fn device() -> glib::ParamSpec {
         .build()
 }
 
-pub(crate) fn quality() -> glib::ParamSpec {
-    glib::ParamSpecEnum::builder_with_default("quality", Quality::default())
-        .nick("Quality")
-        .blurb("Decides every tuning property that is left at -1")
-        .mutable_ready()
-        .build()
-}
-
-/// A whole number up to `maximum`, or -1 for what `quality` decides.
-pub(crate) fn tuning_count(name: &str, blurb: &str, maximum: i32) -> glib::ParamSpec {
-    glib::ParamSpecInt::builder(name)
-        .blurb(&format!("{blurb} (-1: by quality)"))
-        .minimum(-1)
-        .maximum(maximum)
-        .default_value(-1)
-        .mutable_ready()
-        .build()
-}
-
-/// A number up to `maximum`, or -1 for what `quality` decides.
-pub(crate) fn tuning_amount(name: &str, blurb: &str, maximum: f64) -> glib::ParamSpec {
-    glib::ParamSpecDouble::builder(name)
-        .blurb(&format!("{blurb} (-1: by quality)"))
-        .minimum(-1.0)
-        .maximum(maximum)
-        .default_value(-1.0)
-        .mutable_ready()
-        .build()
-}
-
-/// What a [`tuning_count`] was set to.
+/// What a tuning property was set to, or `None` for the -1 that leaves it to `quality`.
 pub(crate) fn count(value: i32) -> Option<usize> {
     usize::try_from(value).ok()
 }
 
-/// What a [`tuning_amount`] was set to.
+/// As [`count`], for a property that is not a whole number.
 pub(crate) fn amount(value: f64) -> Option<f32> {
     (value >= 0.0).then_some(value as f32)
 }
@@ -102,37 +72,3 @@ pub(crate) fn open_device(
     }
     Ok(device)
 }
-
-/// Declares each property once, for the struct, its default, and both directions.
-macro_rules! settings {
-    ($($name:literal => $field:ident: $kind:ty = $default:expr),+ $(,)?) => {
-        #[derive(Clone, Debug)]
-        pub(super) struct Settings {
-            $(pub $field: $kind),+
-        }
-
-        impl Default for Settings {
-            fn default() -> Self {
-                Self { $($field: $default),+ }
-            }
-        }
-
-        impl Settings {
-            /// GLib has checked the name and the type.
-            pub fn set(&mut self, name: &str, value: &glib::Value) {
-                match name {
-                    $($name => self.$field = value.get().unwrap_or($default),)+
-                    _ => unreachable!("{name} is no property"),
-                }
-            }
-
-            pub fn get(&self, name: &str) -> glib::Value {
-                match name {
-                    $($name => self.$field.to_value(),)+
-                    _ => unreachable!("{name} is no property"),
-                }
-            }
-        }
-    };
-}
-pub(crate) use settings;

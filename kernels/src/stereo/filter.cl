@@ -94,14 +94,12 @@ kernel void vote_on_pixels(global const short *restrict kept, global const uchar
     floatN value = (steps * (1.0f / STEPS_PER_PX) + (float)min_disparity_px) * (float)(1 << LEVEL);
     value = value < limits.x ? (floatN)limits.x : value;
     value = value > limits.y ? (floatN)limits.y : value;
-    // A narrow majority is mostly the rim of a hole.
-    const shortN lead = known * (short)4 - unknown * (short)5;
-    value = to_intN(lead) > 0 ? value : (floatN)INFINITY;
+    value = to_intN(known) > to_intN(unknown) ? value : (floatN)INFINITY;
 
     // A pixel that was outvoted has nothing of its own to be confident about.
     const shortN own = to_shortN(FROM_CELLS(load_lanes(cell_confidence + centre)));
     const shortN upheld = DISTANCE(votes[VOTERS / 2], median) <= (short)SAME_SURFACE_STEPS ? own : none;
-    const ucharN sure = to_ucharN(lead > none ? max(upheld, (shortN)1) : none);
+    const ucharN sure = to_ucharN(known > unknown ? max(upheld, (shortN)1) : none);
 
     const int at = y * frame_size.x + x;
     if (x + LANES <= frame_size.x && !only_unknown) {

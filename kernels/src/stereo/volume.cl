@@ -36,10 +36,11 @@ kernel void fill_cost_volume(global const uint *restrict own_census, global cons
         const uint2 own = descriptor(own_census, own_features, row + x * CELL, plane);
         for (int vector = 0; vector < vectors; vector++) {
             const int k = vector * LANES, other_x = clamp(x * CELL + first_shift_px + k, -LANES, size.x);
-            ucharN cost = census_costs(own, other_census, other_features, row + other_x, plane);
-            if (other_x < 0 || other_x + LANES > size.x || k + LANES > shifts) {
+            ucharN cost = UNSEEN_COST;
+            if (other_x > -LANES) cost = census_costs(own, other_census, other_features, row + other_x, plane);
+            if ((other_x < 0 && other_x > -LANES) || other_x + LANES > size.x || k + LANES > shifts) {
                 const shortN place = LANE + (short)other_x;
-                const shortN seen = place < (short)0 | place >= (short)size.x ? (shortN)UNSEEN_COST : to_shortN(cost);
+                const shortN seen = (place < (short)0) | (place >= (short)size.x) ? (shortN)UNSEEN_COST : to_shortN(cost);
                 cost = to_ucharN(LANE < (short)(shifts - k) ? seen : (shortN)HIGHEST_COST);
             }
             costs[(y * band_cells.x + x) * vectors + vector] = cost;

@@ -39,7 +39,7 @@ impl Writer {
             });
             // Posted before `received` is dropped, so that it is the first error on the bus.
             if let Some((failure, element)) = done.err().zip(element.upgrade()) {
-                failure.post(&element);
+                element.post_error_message(failure.into());
             }
         };
         let thread = std::thread::Builder::new().name("oclmetasink".into());

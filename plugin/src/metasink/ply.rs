@@ -1,6 +1,5 @@
 //! A disparity map as a point cloud in the binary PLY format.
 
-use gst_video::prelude::*;
 use gst_video::{VideoConverter, VideoFormat, VideoFrameRef, VideoInfo};
 
 use crate::failure::Result;
