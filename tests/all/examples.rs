@@ -119,7 +119,7 @@ fn every_launch_line_in_the_manual_ends_and_fills_its_files() {
     let frames = "videotestsrc pattern=ball num-buffers=60 \
         ! video/x-raw,format=I420,width=64,height=48,framerate=25/1";
     let files = "tee name=t ! queue max-size-time=0 ! x264enc ! mp4mux ! filesink location=in.mp4 \
-        t. ! queue ! videoconvert ! pngenc ! multifilesink location=left.png";
+        t. ! queue max-size-time=0 ! videoconvert ! pngenc ! multifilesink location=left.png";
     launch(&inputs, &format!("gst-launch-1.0 {frames} ! {files}"));
     let camera = |shift: i32| {
         format!(
