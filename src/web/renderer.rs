@@ -81,7 +81,8 @@ impl Renderer {
             Layer::Flow | Layer::Depth => (&view.analysed, MIN_FIELD_WIDTH),
         };
         let format = Format {
-            size: fitted_size(sample, narrowest, MAX_WIDTH)?,
+            // The analysed frame does not carry the shape of the camera's pixels.
+            size: fitted_size(&view.picture, narrowest, MAX_WIDTH)?,
             turn: orientation(sample),
         };
         let is_wanted = |channel: &Channel| channel.camera == camera && channel.layer == layer;

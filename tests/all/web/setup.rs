@@ -90,7 +90,7 @@ fn an_owner_goes_from_the_packaged_config_to_a_crossing_in_the_browser_alone() {
     browser.wait_for_text("#broker-form .notice", "port");
     let address = format!("127.0.0.1:{}{ENTER}", broker.port());
     browser.type_over("#broker-form [name=url]", &address);
-    browser.wait_for_text("#summary", "All well");
+    browser.wait_for_text("#health", "Connected");
 
     browser.click("#views a");
     browser.wait_for_text("#no-shapes", "None yet");
