@@ -103,7 +103,7 @@ test-mali: test-build
 test-api:
 	$(INSTALL_PACKAGES) build
 	$(CARGO) semver-checks --version >/dev/null 2>&1 || \
-		$(CARGO) install --locked --debug --root $(TOOLS) cargo-semver-checks@0.51.0
+		$(CARGO) install --locked --root $(TOOLS) cargo-semver-checks@0.51.0
 	$(CARGO) semver-checks --baseline-rev $(LAST_RELEASE) --release-type minor \
 		--package flowsentry-kernels --package gst-plugin-oclvision
 

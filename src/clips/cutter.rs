@@ -13,7 +13,7 @@ use super::timeline::ClipClock;
 use crate::config::Clips;
 use crate::event::Track;
 
-/// After this many seconds, the next event starts a new clip, so that a busy scene's clips end.
+/// This many seconds after its first event, the next one starts a new clip, so that a busy scene's clips end.
 const MAX_LENGTH_S: f64 = 120.0;
 /// The furthest that analysis may lag behind the stream, in seconds, and still be waited for.
 const MAX_LAG_S: f64 = 20.0;
@@ -68,7 +68,8 @@ pub(super) struct Analysed<'a> {
 pub(super) struct NoVideo;
 
 struct OpenClip {
-    start: f64,
+    /// The time of its first event.
+    since: f64,
     until: f64,
     /// The number of the frame that it gets next.
     next: u64,
@@ -130,7 +131,7 @@ impl Cutter {
         let mut begun = None;
         if let Some(&first_event) = frame.events.first() {
             let is_shared =
-                |clip: &OpenClip| time <= clip.until && time - clip.start < MAX_LENGTH_S;
+                |clip: &OpenClip| time <= clip.until && time - clip.since < MAX_LENGTH_S;
             if !self.open.last().is_some_and(is_shared) {
                 begun = Some(self.begin(time, first_event).ok_or(NoVideo)?);
             }
@@ -171,7 +172,7 @@ impl Cutter {
             let _ = sender.send(Part::Tracks(*time, tracks.clone()));
         }
         self.open.push(OpenClip {
-            start,
+            since: time,
             until: time,
             next,
             parts: sender,

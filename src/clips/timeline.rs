@@ -144,7 +144,8 @@ impl ClipClock {
 
     /// Of the frames so far.
     pub(super) fn duration(&self) -> f64 {
-        self.last_shown + self.step
+        self.last_decoding
+            .map_or(0.0, |_| self.last_shown + self.step)
     }
 }
 

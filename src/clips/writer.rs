@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail};
 use serde::Serialize;
 
 use super::cutter::{self, Part};
@@ -26,7 +26,7 @@ pub(super) struct Written {
     pub(super) cut_short: Option<anyhow::Error>,
 }
 
-/// Returns when the clip has ended and is on disk. A clip that fails is deleted.
+/// Returns when the clip has ended and is on disk. One that fails or shows no event is deleted.
 pub(super) fn write(
     source: cutter::Clip,
     camera: &str,
@@ -68,47 +68,44 @@ impl Files {
     fn fill(mut self, source: cutter::Clip, retention: &Retention) -> anyhow::Result<Written> {
         let muxer = Muxer::start(&self.video, &source.format)?;
         let (mut clock, mut flushed) = (source.clock, Instant::now());
-        let (mut events, mut cut_short) = (Vec::new(), None);
-        let (mut has_video, mut copied_bytes) = (false, 0);
+        let (mut marks, mut copied_bytes, mut cut_short) = (Vec::new(), 0, None);
         for part in source.parts {
             let at = |time| in_milliseconds(clock.elapsed(time).max(0.0));
             match part {
                 Part::Event(time, id) => {
-                    append(&mut self.events, &Mark { id, at: at(time) })?;
-                    events.push(id);
+                    let mark = Mark { id, at: at(time) };
+                    append(&mut self.events, &mark)?;
+                    marks.push(mark);
                 }
                 Part::Tracks(time, tracks) => {
-                    append(
-                        &mut self.tracks,
-                        &Frame {
-                            at: at(time),
-                            tracks,
-                        },
-                    )?;
+                    let at = at(time);
+                    append(&mut self.tracks, &Frame { at, tracks })?;
                 }
                 Part::Video(queued) => {
                     if let Some(stamps) = clock.stamp(queued.packet.time) {
                         muxer.push(&queued.packet.buffer, stamps)?;
-                        has_video = true;
                         if source.format.codec().is_copied() {
                             copied_bytes += queued.packet.buffer.size() as u64;
                         }
                     }
                     cut_short = self.check_room(copied_bytes, retention, &mut flushed).err();
                 }
-                Part::Overrun => cut_short = Some(anyhow::anyhow!("the disk is too slow")),
+                Part::Overrun => cut_short = Some(anyhow!("the disk is too slow")),
             }
             if cut_short.is_some() {
                 break;
             }
         }
-        ensure!(has_video, "the disk or the encoder is too slow");
+        marks.retain(|mark| mark.at < clock.duration());
+        if marks.is_empty() {
+            return Err(cut_short.unwrap_or_else(|| anyhow!("its video ends before the event")));
+        }
         muxer.finish()?;
         self.flush()?;
         // What fails here fails at the next sweep too, which reports it.
         let _ = retention.apply();
         let details = Details {
-            events: Some(events),
+            events: Some(marks.iter().map(|mark| mark.id).collect()),
             duration: Some(in_milliseconds(clock.duration())),
             ..Details::default()
         };

@@ -183,13 +183,27 @@ fn a_clip_plays_turned_while_it_is_written_and_wherever_it_is_cut() {
 }
 
 #[test]
-fn a_clip_that_outgrows_max_size_is_cut_short() {
-    let folder = tempfile::tempdir().unwrap();
-    let (_, source) = cut(H264, 0);
-    let retention = retention(folder.path(), json!({"max-size": "500B"}));
-    let written = writer::write(source, "yard", &retention).unwrap();
+fn a_clip_that_outgrows_max_size_is_cut_short_and_kept_only_if_it_shows_its_event() {
+    let write = |max_size: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        // Each frame is padded to about 5 kB, and the event's is the clip's sixteenth.
+        let padded = format!("{H264} bitrate=400 vbv-buf-capacity=100 option-string=nal-hrd=cbr");
+        let (_, source) = cut(&padded, 0);
+        let (event, retention) = (
+            source.first_event,
+            retention(folder.path(), json!({"max-size": max_size})),
+        );
+        let written = writer::write(source, "yard", &retention);
+        assert_eq!(
+            find(folder.path(), event).unwrap().is_some(),
+            written.is_ok()
+        );
+        written
+    };
+    assert!(write("50kB").is_err_and(|cause| cause.to_string().contains("max-size")));
+    let written = write("160kB").unwrap();
     assert!(written.cut_short.unwrap().to_string().contains("max-size"));
-    assert!(written.details.duration < Some(4.0));
+    assert!((1.6..3.0).contains(&written.details.duration.unwrap()));
 }
 
 #[test]
