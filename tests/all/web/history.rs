@@ -16,7 +16,7 @@ const ROWS: &str = "document.querySelectorAll('#history-events [data-id]')";
 
 fn watch(camera: &Camera, config: &str) -> (Daemon, Site) {
     let daemon = Daemon::start(&format!(
-        "{WEB}{config}[cameras.yard]\nuri = '{}'\ntimeout = '1m'\n\
+        "{WEB}{config}[cameras.yard]\nuri = '{}'\ntimeout = '1h'\n\
          lines.gate = {{ from = [0.5, 1], to = [0.5, 0], direction-names = ['in', 'out'] }}",
         camera.uri()
     ));
@@ -39,10 +39,12 @@ fn ids(events: &[Value]) -> Value {
 fn on_a_phone_a_crossing_is_found_played_with_its_track_and_counted() {
     let camera = Camera::start(&Settings::default());
     let (_daemon, site) = watch(&camera, "clips = { before = '1s', after = '1s' }\n");
-    let browser = Browser::phone();
     let event = wait_for_events(&site, CROSSINGS, 1).pop().unwrap();
     let id = event["id"].as_str().unwrap();
     wait_for_events(&site, "/api/events?type=clip_ready", 1);
+    // Further crossings would push this one's row out of sight.
+    camera.controls().silent = true;
+    let browser = Browser::phone();
     let clip = format!("/api/clip?event={id}");
     let part = site.send("GET", &clip, &[("range", "bytes=4-7")], "");
     assert_eq!((part.status(), &*part.text()), (206, "ftyp"));
@@ -103,7 +105,6 @@ fn on_a_phone_a_crossing_is_found_played_with_its_track_and_counted() {
         PHONE_WIDTH
     );
 
-    camera.controls().silent = true;
     browser.click("#views [href$=counts]");
     browser.wait_until("/[1-9] in/.test($('.chart .legend')?.innerText)");
     browser.click(".spans button:has([data-count]:not([data-count='']))");
