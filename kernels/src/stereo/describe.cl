@@ -32,6 +32,7 @@ INLINE ucharN slope_byte(shortN slope) {
 
 #define SIDE (4 + CELL)
 #define REACH 2
+#define FAR_PX (2 >> LEVEL) // two pixels of the frame
 
 // Colour views come as three channels, of which only the absolute cost uses the last two.
 kernel void describe_view(global const uchar *restrict channel0, global const uchar *restrict channel1,
@@ -47,7 +48,7 @@ kernel void describe_view(global const uchar *restrict channel0, global const uc
 #define AT(i, j) window[(j) + REACH][(i) + REACH]
 
     // A cell of one px compares along eight rays of two px. A cell of four compares each of them
-    // with eight neighbours: the next ones for the pixels of one diagonal, else those two px away.
+    // with eight neighbours: the next ones for the pixels of one diagonal, else those FAR_PX away.
     ushortN low = 0, high = 0;
     UNROLLED for (int ray = 0; ray < 8; ray++) {
         const int dx = (ray + (ray > 3)) % 3 - 1, dy = (ray + (ray > 3)) / 3 - 1;
@@ -56,8 +57,9 @@ kernel void describe_view(global const uchar *restrict channel0, global const uc
 #if CELL == 1
             low |= AT(0, 0) > AT(dx * (k + 1), dy * (k + 1)) ? bit : none;
 #else
-            low |= AT(k, 0) > AT(k + dx * (k + 1), dy * (k + 1)) ? bit : none;
-            high |= AT(k, 1) > AT(k + dx * (2 - k), 1 + dy * (2 - k)) ? bit : none;
+            const int upper = k ? FAR_PX : 1, lower = k ? 1 : FAR_PX;
+            low |= AT(k, 0) > AT(k + dx * upper, dy * upper) ? bit : none;
+            high |= AT(k, 1) > AT(k + dx * lower, 1 + dy * lower) ? bit : none;
 #endif
         }
     }

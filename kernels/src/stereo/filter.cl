@@ -45,7 +45,7 @@ kernel void remove_speckles(global const short *restrict matches, global const u
 // The quantile that wins: under a half, since matching widens the foreground.
 #define VOTE_EIGHTHS 3
 // So many steps, times all weights that can lie above the quantile, fit a short.
-#define SMOOTHED_STEPS 112
+#define SMOOTHED_STEPS (112 >> LEVEL)
 
 // The cells around a pixel vote, each the more the closer its brightness is to the pixel's. The
 // median puts depth edges on the picture's edges, and the mean of those near it smooths surfaces.
