@@ -262,6 +262,19 @@ impl Browser {
 
     /// Two clicks at one place, whatever has come to lie there between them.
     pub fn double_click(&self, css: &str) {
+        if self.pointer == "mouse" {
+            // WebDriver's clicks would be too far apart on a busy machine, so these are counted.
+            let [x, y] = self.centre(css);
+            for count in [1, 2] {
+                for kind in ["mousePressed", "mouseReleased"] {
+                    let event = json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": count});
+                    let call = json!({"cmd": "Input.dispatchMouseEvent", "params": event});
+                    self.post("/goog/cdp/execute", call);
+                }
+                std::thread::sleep(Duration::from_millis(200));
+            }
+            return;
+        }
         let pause = json!({"type": "pause", "duration": 200});
         let actions = [
             move_to(self.centre(css)),
