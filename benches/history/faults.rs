@@ -69,10 +69,10 @@ pub fn soak(count: u32, seed: u8) {
     let (mut site, mut caused) = (Site::start(), BTreeMap::<_, u32>::new());
     let faults = FAULTS.map(|(fault, weight)| vec![fault; weight]).concat();
     for number in 0..count {
-        if number % FAULTS_PER_ROUND == 0 {
+        if number.is_multiple_of(FAULTS_PER_ROUND) {
             site.recover();
         }
-        if number % 100 == 0 {
+        if number.is_multiple_of(100) {
             println!("{number} faults, {} events stored", site.stored.len());
         }
         let fault = faults[random.next_u32() as usize % faults.len()];
@@ -81,7 +81,7 @@ pub fn soak(count: u32, seed: u8) {
         sleep(Duration::from_millis(
             (random.next_u32() % LONGEST_PAUSE_MS).into(),
         ));
-        if random.next_u32() % 2 == 0 {
+        if random.next_u32().is_multiple_of(2) {
             site.mend();
         }
         site.read_log();

@@ -18,7 +18,7 @@ const MIGRATIONS: [&str; 2] = [
 ];
 pub(super) const VERSION: u32 = MIGRATIONS.len() as u32;
 /// Time for a daemon that is just ending, or for a reader, to let go of the file.
-const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+pub(super) const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 const LOCK_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Debug, thiserror::Error)]

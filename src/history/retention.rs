@@ -2,10 +2,12 @@
 //!
 //! Each call does a little, so that new events are written in between.
 
+use std::fs;
 use std::time::Duration;
 
 use rusqlite::Connection;
 
+use super::database::LOCK_PATIENCE;
 use super::time::{QUARTER, ago, millis};
 use crate::config;
 
@@ -58,6 +60,7 @@ pub(super) fn shrink(
     );
     connection.pragma_update(None, "wal_autocheckpoint", log_bytes / 2 / page)?;
     connection.pragma_update(None, "journal_size_limit", log_bytes / 2)?;
+    empty_long_log(connection, log_bytes)?;
     if number(connection, "PRAGMA page_count")? * page <= room {
         return Ok(false);
     }
@@ -77,6 +80,18 @@ pub(super) fn shrink(
     let progressed = deleted > 0 || pages()? < pages_before;
     batch.commit()?;
     Ok(progressed)
+}
+
+/// A large transaction, as after a failed disk, leaves a long log until some later write.
+fn empty_long_log(connection: &Connection, log_bytes: i64) -> rusqlite::Result<()> {
+    let log = fs::metadata(format!("{}-wal", connection.path().unwrap_or_default()));
+    if log.is_ok_and(|log| log.len() > log_bytes.unsigned_abs() * 3 / 4) {
+        // A reader or a full disk may be in the way, and then the next call tries again.
+        connection.busy_timeout(Duration::ZERO)?;
+        let _ = connection.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+        connection.busy_timeout(LOCK_PATIENCE)?;
+    }
+    Ok(())
 }
 
 fn delete_oldest(batch: &Connection, room: i64) -> rusqlite::Result<usize> {
