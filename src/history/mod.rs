@@ -19,14 +19,13 @@ pub(crate) mod tests;
 mod time;
 mod writer;
 
-#[allow(unused_imports)]
 pub(crate) use self::{
-    changes::{Changes, Entry},
-    counts::{Count, CountQuery, TooMany, write_counts_csv},
+    changes::Entry,
+    counts::{CountQuery, TooMany, write_counts_csv},
     journal::Journal,
-    query::{Cursor, Filter, History, Logged, Page, parse_kinds},
+    query::{Cursor, Filter, History, Logged, parse_kinds},
     record::{CameraRecord, Layout},
     store::Stored,
-    time::{Step, parse_time},
+    time::parse_time,
     writer::StoreWriter,
 };

@@ -12,7 +12,7 @@ use rusqlite::Connection;
 use tempfile::TempDir;
 
 use super::stream::count_stream;
-use super::time::ago;
+use super::time::{Step, ago};
 use super::*;
 use crate::config;
 use crate::event::{Direction, Effect, Event, Kind, Track};

@@ -1,15 +1,10 @@
 //! The picture that goes with a frame's events: their tracks, and their lines and zones.
 
-use embedded_graphics::pixelcolor::Rgb888;
-use embedded_graphics::prelude::*;
-use embedded_graphics::primitives::{Polyline, Rectangle};
-
 use crate::config::{self, Camera};
 use crate::event::Event;
-use crate::picture::{Picture, TRACK_COLOUR, fitted_size};
+use crate::picture::{LINE_COLOUR, Picture, TRACK_COLOUR, fitted_size};
 
 const MAX_WIDTH: u32 = 1280;
-const LINE_OR_ZONE_COLOUR: Rgb888 = Rgb888::new(255, 214, 0);
 /// One pixel of stroke for so many of width, so that it still shows in a phone's notification.
 const WIDTH_PER_STROKE: u32 = 320;
 const LEAST_STROKE: u32 = 2;
@@ -25,11 +20,7 @@ pub(super) fn jpeg(
     for event in events {
         let corners = outline(camera, event).unwrap_or_default().into_iter();
         let corners: Vec<_> = corners.map(|at| picture.locate(at.0, at.1)).collect();
-        // The library's own thick lines overflow on long edges.
-        for point in Polyline::new(&corners).points() {
-            let dot = Rectangle::with_center(point, Size::new_equal(stroke));
-            let Ok(()) = picture.fill_solid(&dot, LINE_OR_ZONE_COLOUR);
-        }
+        picture.stroke(&corners, LINE_COLOUR, stroke);
     }
     for track in events.iter().filter_map(|event| event.details.track) {
         picture.outline(track.bounds, TRACK_COLOUR, stroke);
