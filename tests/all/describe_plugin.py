@@ -84,11 +84,11 @@ def main(calibration: str, walk: str) -> None:
     for factory in Gst.Registry.get().get_feature_list_by_plugin("oclvision"):
         facts.update(f"{factory.name} {fact}" for fact in element_facts(factory))
     flow = "oclflow quality=fast skip-still=true anchor=current grid=4"
+    stereo = f'oclstereo name=s calibration="{calibration}" disparities=16'
     for line in [
         f'filesrc location="{walk}" ! decodebin ! {flow} ! oclmotion report-candidates=true',
         f"{STILL} ! oclflow algorithm=lk",
-        f"{STILL} ! s.sink_left {STILL} ! s.sink_right"
-        f' oclstereo name=s calibration="{calibration}" disparities=16',
+        f"{STILL} ! s.sink_left {STILL} ! s.sink_right {stereo}",
     ]:
         facts.update(stream_facts(line))
     print(*sorted(facts), sep="\n")
