@@ -1,5 +1,7 @@
 //! An object's colours from top to bottom, to tell it from others and to know it again.
 
+use glam::Vec4;
+
 use crate::foreground::Patch;
 use crate::{Cell, Colour, Rect};
 
@@ -10,19 +12,34 @@ const GREY_LIMITS: [u8; 5] = [36, 60, 92, 132, 184];
 /// The same for U and V. The middle bin is what noise and the light's tint do to grey.
 const CHROMA_LIMITS: [u8; 4] = [113, 124, 133, 144];
 const CHROMA_BINS: usize = CHROMA_LIMITS.len() + 1;
-const BINS: usize = (GREY_LIMITS.len() + 1) * CHROMA_BINS * CHROMA_BINS;
+/// Rounded up to whole vectors.
+const BINS: usize = ((GREY_LIMITS.len() + 1) * CHROMA_BINS * CHROMA_BINS).next_multiple_of(4);
+/// A share that has faded to this is set to 0, before it becomes a slow, subnormal number.
+const FORGOTTEN: f32 = 1e-6;
+
+/// The bin of each level, for grey and for U or V.
+static GREY_BIN: [u8; 256] = bin_table(&GREY_LIMITS);
+static CHROMA_BIN: [u8; 256] = bin_table(&CHROMA_LIMITS);
+
+const fn bin_table(limits: &[u8]) -> [u8; 256] {
+    let (mut table, mut level, mut bin) = ([0; 256], 0, 0);
+    while level < table.len() {
+        bin += (bin < limits.len() && level == limits[bin] as usize) as usize;
+        table[level] = bin as u8;
+        level += 1;
+    }
+    table
+}
 
 /// The pixels of each quarter of a cell's mask.
 pub(crate) const QUARTERS: [u16; 4] = [0x0033, 0x00cc, 0x3300, 0xcc00];
 
 /// The bin of each quarter of a cell.
 pub(crate) fn bins(cell: &Cell, colour: &Colour) -> [u8; 4] {
-    let bin = |level: u8, limits: &[u8]| -> u8 {
-        limits.iter().map(|&limit| u8::from(level >= limit)).sum()
-    };
     std::array::from_fn(|quarter| {
-        let chroma = [colour.u, colour.v].map(|levels| bin(levels[quarter], &CHROMA_LIMITS));
-        let grey = bin(cell.greys[quarter], &GREY_LIMITS);
+        let chroma =
+            [colour.u[quarter], colour.v[quarter]].map(|level| CHROMA_BIN[usize::from(level)]);
+        let grey = GREY_BIN[usize::from(cell.greys[quarter])];
         (grey * CHROMA_BINS as u8 + chroma[0]) * CHROMA_BINS as u8 + chroma[1]
     })
 }
@@ -65,14 +82,27 @@ impl Appearance {
             .as_flattened_mut()
             .iter_mut()
             .zip(seen.0.as_flattened());
-        pairs.for_each(|(share, seen)| *share += (seen - *share) * rate);
+        for (share, seen) in pairs {
+            let learned = *share + (seen - *share) * rate;
+            *share = if learned > FORGOTTEN { learned } else { 0.0 };
+        }
     }
 
     /// The Bhattacharyya coefficient, from 0 to 1.
     pub fn similarity(&self, other: &Self) -> f32 {
-        let pairs = self.0.as_flattened().iter().zip(other.0.as_flattened());
-        let shared = pairs.map(|(a, b)| a * b).filter(|&product| product > 0.0);
-        shared.map(f32::sqrt).sum::<f32>() / BANDS as f32
+        let (own, other) = (
+            self.0.as_flattened().as_chunks::<4>(),
+            other.0.as_flattened().as_chunks::<4>(),
+        );
+        let root =
+            |(a, b): (&[f32; 4], &[f32; 4])| (Vec4::from(*a) * Vec4::from(*b)).map(f32::sqrt);
+        own.0
+            .iter()
+            .zip(other.0)
+            .map(root)
+            .sum::<Vec4>()
+            .element_sum()
+            / BANDS as f32
     }
 
     /// How usual the colours of `patch` are at its height in `rect`, from 0 to 1.

@@ -35,6 +35,31 @@ pub(crate) fn associate(
     pairs
 }
 
+/// Hands a detection from the track that it lies under to one that is passing that track, if it
+/// flows as the other goes. Two objects that meet behind a post would seem to bounce off it.
+pub(crate) fn correct_claims(scene: &Scene, tracks: &[Track], detections: &mut [Detection]) {
+    for detection in detections {
+        let Some(claimant) = detection
+            .claimant()
+            .filter(|&index| tracks[index].id.is_some())
+        else {
+            continue;
+        };
+        let error = |track: &Track| detection.flow.distance(track.cruise_velocity());
+        let (own, params) = (&tracks[claimant], scene.params);
+        let passing = tracks.iter().position(|other| {
+            other.id.is_some()
+                && other.cruise_velocity().dot(own.cruise_velocity()) < 0.0
+                && error(own) > params.contrary_speed * own.rect().side()
+                && error(other) < params.same_velocity * error(own)
+                && distance(scene, other, detection) < 1.0
+        });
+        if let (Some(passing), Origin::Claimed { track, .. }) = (passing, &mut detection.origin) {
+            *track = passing;
+        }
+    }
+}
+
 /// The pairs of a row and a column with the least cost in all.
 fn assign(
     rows: &[usize],

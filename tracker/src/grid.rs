@@ -62,8 +62,11 @@ impl Grid {
 
     /// The cells that `rect` touches.
     pub fn within(&self, rect: Rect) -> impl Iterator<Item = usize> + Clone + use<> {
-        let (Rect { min, max }, width) = (rect.intersection(self.picture), self.columns);
-        let span = |min: f32, max: f32| (min / SIDE) as usize..(max / SIDE).ceil() as usize;
+        let (Rect { min, max }, width) = (rect.clamped(self.picture), self.columns);
+        let span = |min: f32, max: f32| match min < max {
+            true => (min / SIDE) as usize..(max / SIDE).ceil() as usize,
+            false => 0..0,
+        };
         let columns = span(min.x, max.x);
         span(min.y, max.y).flat_map(move |y| y * width + columns.start..y * width + columns.end)
     }
@@ -116,7 +119,7 @@ mod tests {
     fn cells_stay_inside_a_picture_of_any_size() {
         let grid = Grid::new([18, 17]);
         assert_eq!(grid.within(Rect::new(-9.0, -9.0, 99.0, 99.0)).count(), 25);
-        assert_eq!(grid.within(Rect::new(40.0, 2.0, 9.0, 9.0)).count(), 0);
+        assert_eq!(grid.within(Rect::new(1e30, 2.0, 9.0, 9.0)).count(), 0);
         assert_eq!(Vec::from_iter(grid.around(24)), [18, 19, 23, 24]);
         assert_eq!(grid.beside(4), [3, 4, 4, 9]);
     }

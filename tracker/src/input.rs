@@ -98,6 +98,8 @@ pub struct Settings {
     pub min_size: f32,
     /// For how long a stationary track is kept before it joins the background.
     pub max_stationary_s: f32,
+    /// Whether the report also outlines light, sway and ignored cells, which takes time.
+    pub explain: bool,
     /// For each cell, whether nothing counts there. Empty for none.
     pub ignored: Vec<bool>,
 }
@@ -109,6 +111,7 @@ impl Default for Settings {
             strictness: 1.0,
             min_size: 0.001,
             max_stationary_s: 75.0,
+            explain: true,
             ignored: Vec::new(),
         }
     }

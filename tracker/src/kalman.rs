@@ -48,7 +48,7 @@ impl Axis {
     /// `outlier` standard deviations counts the less the further it is.
     fn correct(&mut self, row: Vec3, residual: f32, unexplained: f32, noise: f32, outlier: f32) {
         let shared = self.covariance * row;
-        let variance = row.dot(shared) + noise * noise;
+        let variance = row.dot(shared).max(0.0) + noise * noise;
         let variance = variance
             .max(variance.sqrt() * unexplained.abs() / outlier)
             .max(f32::EPSILON);
@@ -172,8 +172,8 @@ impl BoxFilter {
         }
     }
 
-    pub fn scale_velocity(&mut self, factor: f32) {
-        self.0.iter_mut().for_each(|axis| axis.state.y *= factor);
+    pub fn set_velocity(&mut self, velocity: Vec2) {
+        [self.0[0].state.y, self.0[1].state.y] = velocity.to_array();
     }
 }
 

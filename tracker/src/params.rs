@@ -70,6 +70,8 @@ params! {
     smooth_step_grey = 5.0;
     /// Share of the difference from the background that is added: strong light fades faster.
     smooth_step_share = 0.06;
+    /// Share of its brightness by which a beam of light fades over two pixels, at the most.
+    glare_slope = 0.25;
     /// Sixteenths of the noise. No lamp tints the ground by more.
     light_colour_contrast = 30.0;
     /// Share by which the edge of a shadow may be outside the range from shade to sun.
@@ -79,7 +81,7 @@ params! {
     /// Share of the light by which a shadow varies from cell to cell along its length.
     shadow_evenness = 0.09;
     /// Pictures. A shorter dark stripe is as likely a bumper or a sleeve.
-    long_shadow = 0.06;
+    long_shadow = 0.08;
     /// Length over height from which a dark stripe lies on the ground.
     shadow_flatness = 1.5;
 
@@ -218,8 +220,12 @@ params! {
     size_sample_s = 0.4;
     /// The samples that a model needs, so that one odd box is outvoted.
     size_samples = 5.0;
-    /// Sizes. A tentative track that has come this far gives samples too.
-    sample_reach = 0.4;
+    /// Sizes. A track that has come this far has left its place, and gives samples even if tentative.
+    least_reach = 0.4;
+    /// Bulk that it needs if it was there from the start, or foliage would teach its own size.
+    sample_bulk = 0.75;
+    /// Share of its surroundings that may be clutter, for the same reason.
+    sample_clutter = 0.25;
     /// Share of the samples that must fit. Fewer mean that objects come in all sizes.
     size_agreement = 0.6;
     /// Share of the samples that are narrower than one object; under half, as some are pairs.
@@ -243,6 +249,8 @@ params! {
     least_similarity = 0.4;
     /// Intersection over union from which a detector's box can be a track's.
     least_overlap = 0.25;
+    /// Sizes a second. A flow that is further off a track's velocity is no turn of its own.
+    contrary_speed = 1.5;
     /// What appeared this long before a track was hidden may still be its object.
     reappearance_s = 1.0;
     /// The cost of being at the gate's edge, where no overlap at all costs 1.
@@ -262,6 +270,8 @@ params! {
     edge_noise_px = 0.5;
     /// Share of an edge, or of a box, that lies in another box when it is covered.
     covered_edge = 0.5;
+    /// Share of a track's height. A lower part of it says nothing about its top or foot.
+    torn_height = 0.8;
     /// Factor on the noise of an edge that only colour and flow tell from a neighbour.
     shared_edge_doubt = 2.5;
     /// Standard deviations beyond which a measurement pulls no harder (Huber).
@@ -271,13 +281,13 @@ params! {
     /// What is added to it for each frame.
     flow_noise_px = 0.45;
     /// Sizes a second that a new track may have, whatever its flow says.
-    first_speed = 4.0;
+    first_speed = 6.0;
     /// Sizes. A gait moves the middle of a box about.
     centre_drift = 0.1;
     /// Sizes a second. A walker can stop within a second.
     acceleration = 0.95;
     /// Share of that up and down, since the ground is foreshortened.
-    vertical_acceleration = 0.5;
+    vertical_acceleration = 0.7;
     /// Share of the speed that is added: what comes nearer gets faster.
     acceleration_by_speed = 0.6;
     /// Share of the size; postures change.
@@ -294,6 +304,8 @@ params! {
     size_prior_noise = 0.3;
     /// The time in which a track learns how its size compares with the usual one.
     build_s = 2.0;
+    /// The time over which speed and size are averaged, to go on with behind an obstacle.
+    cruise_s = 0.7;
     /// The time in which it learns its colours: several strides.
     appearance_s = 1.0;
 
@@ -387,6 +399,8 @@ params! {
     outline_px = 0.7;
     /// Share of its cells beside light or shadow, above which it is only their edge.
     rim_share = 0.6;
+    /// Share of its outline. With more of it in light, it is a brighter spot of that light.
+    island_share = 0.8;
     /// The time over which a track's surface and surroundings are judged.
     surface_s = 1.0;
     /// Pictures. Clutter and sway count this far around a box.
@@ -396,7 +410,7 @@ params! {
     /// Bulk from which a neighbour is a body, and no clutter.
     clutter_bulk = 0.75;
     /// Pictures more that a slight track must travel with nothing but clutter around it.
-    clutter_travel = 0.4;
+    clutter_travel = 0.45;
     /// The same in a place that is not calm.
     sway_travel = 0.2;
     /// Insects and streaks of rain are gone sooner.
@@ -409,6 +423,8 @@ params! {
     streak_duration_s = 0.76;
     /// A branch turns back sooner than this.
     longest_swing_s = 1.2;
+    /// So does the crown of a tree, where nothing is known of the place yet.
+    first_swing_s = 1.9;
     /// Pictures. Nor does it swing this far.
     widest_swing = 0.14;
     /// Share of a run. Going back by more is a turn.
@@ -437,6 +453,8 @@ params! {
     expected_bulk = 0.4;
     /// Pictures a second. In more sway, a bush can have that size too.
     expected_sway = 0.0045;
+    /// Share of its surroundings. In more clutter, so can a clump of leaves.
+    expected_clutter = 0.5;
     /// Share of the travel that such a track needs.
     expected_travel = 0.65;
     /// Share of the further travel for sway and clutter that it needs.

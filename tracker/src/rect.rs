@@ -48,6 +48,15 @@ impl Rect {
         self.area().sqrt()
     }
 
+    /// As the intersection, but a box outside `bounds` becomes an empty one on their edge.
+    pub(crate) fn clamped(self, bounds: Self) -> Self {
+        let clamp = |point: Vec2| point.max(bounds.min).min(bounds.max);
+        Self {
+            min: clamp(self.min),
+            max: clamp(self.max),
+        }
+    }
+
     pub(crate) fn moved(self, by: Vec2) -> Self {
         Self {
             min: self.min + by,

@@ -82,7 +82,12 @@ impl TamperCheck {
         let likeness = compare(scene, &self.known, &seen);
         // A blank view, such as a dark room, has nothing to lose.
         if likeness.detailed_before <= params.blank_view * likeness.all {
-            (self.known, self.lost_s) = (seen, 0.0);
+            // Not the frame, in which whoever passes would be all the detail there is.
+            let background = scene
+                .colours
+                .iter()
+                .map(|colour| grey(colour.background_greys));
+            (self.known, self.lost_s) = (background.collect(), 0.0);
             return Outcome::default();
         }
         if likeness.same >= params.same_view * likeness.detailed_before

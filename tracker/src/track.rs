@@ -11,7 +11,7 @@ use crate::foreground::Patch;
 use crate::kalman::{BoxFilter, Edge, Spread};
 use crate::lifecycle::Rest;
 use crate::scene::Scene;
-use crate::stats::{blend, settling};
+use crate::stats::{blend, likeness, settling};
 use crate::{Params, Rect, State, TrackReport};
 
 /// Bounds the votes of a detector that makes up a label for every box.
@@ -45,6 +45,8 @@ pub(crate) struct Track {
     fill: f32,
     /// Its width and height over those that are usual at its row.
     build: Vec2,
+    /// Running means of its velocity and its size.
+    cruise: [Vec2; 2],
     votes: BTreeMap<String, f32>,
 }
 
@@ -74,6 +76,7 @@ impl Track {
             in_sway: false,
             fill: detection.surface.fill,
             build: Vec2::ONE,
+            cruise: [detection.flow, rect.size()],
             votes: BTreeMap::new(),
         };
         match &detection.origin {
@@ -93,6 +96,11 @@ impl Track {
     /// Pixels a second.
     pub fn velocity(&self) -> Vec2 {
         self.filter.velocity()
+    }
+
+    /// Its velocity of late, which an obstacle does not hold back at once.
+    pub fn cruise_velocity(&self) -> Vec2 {
+        self.cruise[0]
     }
 
     /// How many pixels it should have.
@@ -156,9 +164,8 @@ impl Track {
         self.in_crowd = !others.is_empty();
         self.unseen_s = 0.0;
         if !self.is_detector_led(params) {
-            let edges = [0, 1].map(|axis| {
-                [0, 1].map(|side| self.edge(scene, detection.rect, axis, side, others))
-            });
+            let edges = [0, 1]
+                .map(|axis| [0, 1].map(|side| self.edge(scene, &detection, axis, side, others)));
             self.filter.correct_edges(edges, params.outlier_deviations);
             let was_several = detection.is_split
                 && sizes.fits(detection.rect, params)
@@ -196,6 +203,21 @@ impl Track {
         self.evidence.record(scene, &detection, self.filter.rect());
         self.rest.record(scene, &detection, &self.filter);
         self.patches = detection.patches;
+        let ([velocity, size], now) = (self.cruise, self.rect().size());
+        let whole = (now / size).min_element().min(1.0);
+        let rate = settling(scene.step_s, params.cruise_s.min(self.age_s / 2.0)) * whole * whole;
+        self.cruise = [velocity.lerp(self.velocity(), rate), size.lerp(now, rate)];
+    }
+
+    /// For the first frame in which something other than a track hides it. The obstacle has held
+    /// its front edge back, so it has seemed to shrink and to slow down.
+    pub fn coast(&mut self) {
+        let ([velocity, size], rect) = (self.cruise, self.rect());
+        let hidden = (size - rect.size()).max(Vec2::ZERO);
+        let centre = rect.centre() + hidden * velocity.normalize_or_zero() / 2.0;
+        self.filter
+            .set_rect(Rect::around(centre, rect.size() + hidden));
+        self.filter.set_velocity(velocity);
     }
 
     /// Takes in a detector's box.
@@ -246,15 +268,25 @@ impl Track {
     fn edge(
         &self,
         scene: &Scene,
-        seen: Rect,
+        detection: &Detection,
         axis: usize,
         side: usize,
         others: &[(Rect, bool)],
     ) -> Edge {
-        let (params, rect) = (scene.params, self.rect());
+        let (params, rect, seen) = (scene.params, self.rect(), detection.rect);
         let at = [seen.min, seen.max][side][axis];
         if scene.grid.borders(seen)[side].test(axis) {
             return Edge::Border { at };
+        }
+        // Head and legs often come apart for a frame or two.
+        let is_inside = [at > rect.min.y, at < rect.max.y][side];
+        if detection.is_split
+            && axis == 1
+            && is_inside
+            && self.id.is_some()
+            && likeness(seen.size().y, rect.size().y) < params.torn_height
+        {
+            return Edge::Hidden;
         }
         // A sliver of the predicted box along this edge.
         let mut rim = rect;
@@ -309,14 +341,7 @@ impl Track {
             Some(rect) => (State::Stationary, rect, Vec2::ZERO),
             None => (State::Moving, self.rect(), self.velocity()),
         };
-        let in_picture = |rect: Rect| {
-            let Rect { min, max } = scene.grid.picture;
-            let rect = rect.moved(shift);
-            Rect {
-                min: rect.min.clamp(min, max),
-                max: rect.max.clamp(min, max),
-            }
-        };
+        let in_picture = |rect: Rect| rect.moved(shift).clamped(scene.grid.picture);
         let label = self.votes.iter().max_by(|a, b| a.1.total_cmp(b.1));
         Some(TrackReport {
             id: self.id?,

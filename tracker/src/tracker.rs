@@ -2,7 +2,7 @@
 
 use glam::Vec2;
 
-use crate::associate::associate;
+use crate::associate::{associate, correct_claims};
 use crate::detect::{self, SizeModel};
 use crate::feedback::{self, BackgroundHistory, Relighting};
 use crate::foreground::{self, Blob, Stillness, SwayMap, Weather};
@@ -176,7 +176,7 @@ impl Memory {
     fn predict(&mut self, scene: &Scene, is_frozen: bool) {
         for track in &mut self.tracks {
             if is_frozen && track.unseen_s == 0.0 {
-                track.filter.scale_velocity(0.0);
+                track.filter.set_velocity(Vec2::ZERO);
             }
             track.predict(scene);
         }
@@ -239,7 +239,9 @@ impl Memory {
         }
         if scene.settings.source != Source::Upstream {
             let is_proven = |cell: usize| self.background.is_proven(cell, scene.params);
-            let detections = detect::from_foreground(scene, &self.sizes, tracks, blobs, is_proven);
+            let mut detections =
+                detect::from_foreground(scene, &self.sizes, tracks, blobs, is_proven);
+            correct_claims(scene, tracks, &mut detections);
             let pairs = associate(scene, tracks, &detections);
             lifecycle::observe(scene, &self.sizes, tracks, detections, &pairs);
         }
@@ -311,9 +313,7 @@ impl Memory {
         for track in &self.tracks {
             let is_due = track.age_s % params.size_sample_s < scene.step_s;
             if is_due
-                && (track.id.is_some()
-                    || track.evidence.reach > params.sample_reach * track.rect().side()
-                        && confirm::bulk(scene, &track.evidence) > params.thin_bulk)
+                && confirm::is_object(scene, track)
                 && track.faint_s == 0.0
                 && track.rest.resting_s < params.stationary_s
                 && !track.in_crowd

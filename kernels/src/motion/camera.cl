@@ -8,6 +8,8 @@
 #define PATCHES (PATCHES_ACROSS * PATCHES_ACROSS)
 // A shift must explain the picture this much better than none, so that noise moves nothing.
 #define SHIFT_PENALTY 1.08f
+// A patch with this standard deviation has half a say. A plain one shows no shift, only objects.
+#define PLAIN_PATCH_GREY 2.0f
 // Smaller changes of exposure are left to the background's own learning.
 #define LEAST_GAIN_STEP 0.015f
 // The gain is looked for within this many doublings either way.
@@ -60,7 +62,7 @@ kernel void find_camera(global const uchar *restrict frame, global const ushort 
                         int2 last_shift_px, global const float2 *restrict flow, int2 flow_cells, float2 flow_scale,
                         int anchored_before, global Camera *restrict camera) {
     local uchar16 known_patches[PATCHES];
-    local float costs[CAMERA_ITEMS], gains[PATCHES];
+    local float costs[CAMERA_ITEMS], weights[PATCHES], gains[PATCHES];
     local int2 shifts[SHIFTS];
     local int below[2];
     const int item = get_local_id(0), trial = item / SLICES, frame_pitch = PITCH(size_px.x);
@@ -68,7 +70,11 @@ kernel void find_camera(global const uchar *restrict frame, global const ushort 
     for (int patch = item; patch < PATCHES; patch += CAMERA_ITEMS) {
         const int2 at = patch_at(patch, size_px, reach_px);
         global const ushort *row = mean + at.y * pitch + at.x;
-        known_patches[patch] = convert_uchar16((convert_int16((ushort16)(vload8(0, row), vload8(0, row + 2 * pitch))) + 128) >> 8);
+        const int16 levels = (convert_int16((ushort16)(vload8(0, row), vload8(0, row + 2 * pitch))) + 128) >> 8;
+        const float16 known = convert_float16(levels), detail = known - total(known) / 16;
+        const float variance = total(detail * detail) / 16;
+        known_patches[patch] = convert_uchar16(levels);
+        weights[patch] = variance / (variance + PLAIN_PATCH_GREY * PLAIN_PATCH_GREY);
     }
     if (item < 2) below[item] = 0;
     const float2 place = (float2)((trial % 3 + 0.5f) / 3, (trial / 3 + 0.5f) / 2) * convert_float2(size_px);
@@ -90,7 +96,7 @@ kernel void find_camera(global const uchar *restrict frame, global const ushort 
             const float16 error = seen * (total(known) / total(seen)) - known;
             const float grey_levels = total(ABS(error)) / 16;
             // Levels off, so that a patch under an object has little say.
-            misfit += grey_levels / (grey_levels + 8.0f);
+            misfit += weights[patch] * grey_levels / (grey_levels + 8.0f);
         }
         costs[item] = shift.x == 0 && shift.y == 0 ? misfit : misfit * SHIFT_PENALTY;
         if (item % SLICES == 0) shifts[trial] = shift;

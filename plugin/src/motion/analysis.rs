@@ -130,6 +130,7 @@ impl Analysis {
     fn configure(&mut self, settings: &Settings) {
         self.settings.source = settings.detections.into();
         self.settings.strictness = settings.strictness();
+        self.settings.explain = settings.report_candidates;
         self.settings.min_size = settings.min_size as f32;
         self.settings.max_stationary_s = settings.max_stationary_s as f32;
         if self.ignore != settings.ignore {

@@ -13,7 +13,7 @@ pub(crate) struct Evidence {
     pub(super) run: Run,
     /// The longest run from which it has turned back, in pixels.
     pub(super) swing: f32,
-    /// The furthest that it has been from where it was first seen, in pixels.
+    /// The furthest that it has been from where it was first seen, or has grown by, in pixels.
     pub reach: f32,
     /// The sum of all its flow, in pixels.
     pub(super) carried: glam::Vec2,
@@ -103,7 +103,9 @@ impl Evidence {
             showing,
             ..
         } = self.surface;
-        showing > novel || novel < params.outline_px * pixels.sqrt()
+        // Beside light, less is proof enough.
+        showing > novel * (1.0 - self.surroundings.light)
+            || novel < params.outline_px * pixels.sqrt()
     }
 
     /// Whether next to nothing is left of it but loose or idle bits, as when a track stays in a bush.
@@ -142,6 +144,7 @@ impl Evidence {
         self.expansion += detection.expansion * step_s;
         self.pulsation += detection.expansion.abs() * step_s;
         self.reach = self.reach.max(scene.grid.travel(self.first, rect).length());
+        self.reach = self.reach.max(rect.side() - self.first.side());
         self.most_pixels = self.most_pixels.max(seen.pixels);
         self.has_dwindled |= seen.pixels < params.dwindled_share * self.most_pixels;
         let (rate, mean) = (self.rate(scene), &mut self.surface);

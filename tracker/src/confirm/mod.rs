@@ -30,7 +30,10 @@ pub(crate) fn survey(scene: &Scene, tracks: &mut [Track], sway: &SwayMap, lit: &
         track.in_sway = track.id.is_some()
             && sway.under(scene, track.rect()) > scene.pixels(params.restless_speed);
     }
-    for track in tracks.iter_mut().filter(|track| track.id.is_none()) {
+    for track in tracks
+        .iter_mut()
+        .filter(|track| track.id.is_none() && track.unseen_s == 0.0)
+    {
         let around = track
             .rect()
             .grown(Vec2::splat(scene.pixels(params.surroundings)));
@@ -42,24 +45,38 @@ pub(crate) fn survey(scene: &Scene, tracks: &mut [Track], sway: &SwayMap, lit: &
             .grid
             .within(around)
             .filter(|&cell| !is_explained[cell]);
-        let is_busy = |&cell: &usize| {
-            scene.masks[cell] != 0 && !lit[cell] && scene.still_s[cell] < params.clutter_s
-        };
+        let is_busy =
+            |&cell: &usize| scene.masks[cell] != 0 && scene.still_s[cell] < params.clutter_s;
         let clutter = others.clone().filter(is_busy).count() as f32 / (1 + others.count()) as f32;
         track
             .patches
             .iter()
             .for_each(|patch| is_explained[patch.cell] = is_body(track));
-        let rim = track
-            .patches
-            .iter()
-            .filter(|patch| scene.grid.around(patch.cell).any(|cell| lit[cell]));
         let now = Surroundings {
             sway: sway.under(scene, around),
             clutter,
-            light: rim.count() as f32 / track.patches.len().max(1) as f32,
+            light: share_by_light(scene, track, lit),
         };
         track.evidence.record_surroundings(scene, now);
+    }
+}
+
+/// The share of a track's cells that border on light or shadow; 1 if it is an island in them.
+fn share_by_light(scene: &Scene, track: &Track, lit: &[bool]) -> f32 {
+    let (mut by_light, mut by_background) = (0.0, 0.0);
+    for patch in &track.patches {
+        by_light += f32::from(scene.grid.around(patch.cell).any(|cell| lit[cell]));
+        by_background += f32::from(
+            scene
+                .grid
+                .beside(patch.cell)
+                .iter()
+                .any(|&cell| scene.masks[cell] == 0),
+        );
+    }
+    match by_light > scene.params.island_share * (by_light + by_background) {
+        true => 1.0,
+        false => by_light / track.patches.len().max(1) as f32,
     }
 }
 
@@ -87,7 +104,22 @@ pub(crate) fn objection(
     {
         return Some(Reason::New);
     }
-    verdict::objection(scene, &track.evidence, track.age_s, is_usual, weather)
+    verdict::objection(scene, track, is_usual, weather)
+}
+
+/// Whether a track is confirmed, or is a body that has set out in the open.
+pub(crate) fn is_object(scene: &Scene, track: &Track) -> bool {
+    let (params, evidence) = (scene.params, &track.evidence);
+    track.id.is_some()
+        || evidence.reach > params.least_reach * track.rect().side()
+            && bulk(scene, evidence)
+                > if evidence.is_new {
+                    params.thin_bulk
+                } else {
+                    params.sample_bulk
+                }
+            && evidence.surroundings.sway < scene.pixels(params.entrance_calm_speed)
+            && evidence.surroundings.clutter < params.sample_clutter
 }
 
 /// Whether `piece` lies on, above or below `whole` and is too small to be its peer; or the two are

@@ -4,55 +4,37 @@ use super::evidence::{Evidence, Surroundings};
 use crate::Reason;
 use crate::foreground::Weather;
 use crate::scene::Scene;
+use crate::track::Track;
 
 /// One step can be chance. Two in line are a path.
 const HITS_FOR_A_PATH: u32 = 3;
 
-/// Why a track of this evidence and age is not confirmed, if it is not.
+/// Why a track is not confirmed, if it is not. `is_usual` says that it fits the size model.
 pub(super) fn objection(
     scene: &Scene,
-    evidence: &Evidence,
-    age_s: f32,
+    track: &Track,
     is_usual: bool,
     weather: &Weather,
 ) -> Option<Reason> {
-    let (params, strictness, surface) = (scene.params, scene.settings.strictness, evidence.surface);
-    // Flow cannot follow a large body that is in view for only a few frames.
-    let is_expected = is_usual
-        && bulk(scene, evidence) > params.expected_bulk
-        && evidence.surroundings.sway < scene.pixels(params.expected_sway);
-    let distance = match evidence.run.began_at_border(scene)
-        && bulk(scene, evidence) > params.entering_bulk
-        && evidence.run.advance() > scene.pixels(params.entering_travel)
-    {
-        true => evidence.run.advance(),
-        false if is_expected => evidence.run.distance(scene).max(
-            evidence
-                .carried
-                .length()
-                .min(params.expected_reach * evidence.reach),
-        ),
-        false => evidence.run.distance(scene),
-    };
+    let (params, evidence, age_s) = (scene.params, &track.evidence, track.age_s);
+    let (strictness, surface) = (scene.settings.strictness, evidence.surface);
+    let is_expected = is_usual && is_plausible(scene, evidence);
+    let distance = distance(scene, evidence, is_expected);
     let own = params.travel_by_size * evidence.latest.side();
-    let needed = strictness
-        * own
-            .min(scene.pixels(params.most_travel))
-            .max(scene.pixels(params.least_travel));
-    let needed = if is_expected {
-        params.expected_travel * needed
-    } else {
-        needed
+    let own = own
+        .min(scene.pixels(params.most_travel))
+        .max(scene.pixels(params.least_travel));
+    let (needed, doubt) = match (strictness * own, doubt(scene, evidence)) {
+        (needed, doubt) if is_expected => (
+            params.expected_travel * needed,
+            params.expected_doubt * doubt,
+        ),
+        plain => plain,
     };
-    let doubt = doubt(scene, evidence)
-        * if is_expected {
-            params.expected_doubt
-        } else {
-            1.0
-        };
-    let has_travelled = distance >= needed + doubt
-        && (is_expected && evidence.hits >= HITS_FOR_A_PATH
-            || has_lasted(scene, evidence) && is_no_swing(scene, evidence, distance));
+    let is_path = is_expected && evidence.hits >= HITS_FOR_A_PATH
+        || has_lasted(scene, evidence) && is_no_swing(scene, evidence, distance);
+    // The flow of a passer-by spills onto the ghost behind it, in which nothing changes.
+    let has_travelled = distance >= needed + doubt && is_path && track.rest.frozen_s == 0.0;
     let has_approached = age_s >= params.longest_swing_s
         && bulk(scene, evidence) > params.thin_bulk
         && has_approached(scene, evidence, strictness * (1.0 + doubt / needed));
@@ -70,6 +52,36 @@ pub(super) fn objection(
         Some(Reason::Still)
     } else {
         Some(Reason::New)
+    }
+}
+
+/// Whether nothing but one of the camera's usual objects is likely to have their size here.
+fn is_plausible(scene: &Scene, evidence: &Evidence) -> bool {
+    let (params, Surroundings { sway, clutter, .. }) = (scene.params, evidence.surroundings);
+    let bulk = bulk(scene, evidence);
+    let has_swung = evidence.swing > params.travel_by_size * evidence.latest.side();
+    (bulk > 1.0 || bulk > params.expected_bulk && !has_swung)
+        && sway < scene.pixels(params.expected_sway)
+        && clutter < params.expected_clutter
+}
+
+/// How far it has travelled, in pixels.
+fn distance(scene: &Scene, evidence: &Evidence, is_expected: bool) -> f32 {
+    let (params, run) = (scene.params, &evidence.run);
+    // Flow cannot follow a large body that is in view for only a few frames.
+    let sweeps_in = run.began_at_border(scene)
+        && bulk(scene, evidence) > params.entering_bulk
+        && run.advance() > scene.pixels(params.entering_travel);
+    if sweeps_in {
+        run.advance()
+    } else if is_expected {
+        let by_flow = evidence
+            .carried
+            .length()
+            .min(params.expected_reach * evidence.reach);
+        run.distance(scene).max(by_flow)
+    } else {
+        run.distance(scene)
     }
 }
 
@@ -115,8 +127,16 @@ fn is_no_swing(scene: &Scene, evidence: &Evidence, distance: f32) -> bool {
     let (params, run, bulk) = (scene.params, &evidence.run, bulk(scene, evidence));
     let is_calmer = |speed: f32| bulk > 1.0 || evidence.surroundings.sway < scene.pixels(speed);
     let patience = bulk.min(params.most_bulk).max(1.0).recip();
+    // Something slight that was there from the start may be on its first swing, in a place whose
+    // sway is not known yet.
+    let is_known = evidence.is_new || bulk > 1.0;
+    let longest_swing_s = if is_known {
+        params.longest_swing_s
+    } else {
+        params.first_swing_s
+    };
     distance >= patience * scene.pixels(params.widest_swing)
-        || is_calmer(params.calm_speed) && run.duration_s >= patience * params.longest_swing_s
+        || is_calmer(params.calm_speed) && run.duration_s >= patience * longest_swing_s
         || evidence.surroundings.sway
             < scene.pixels(params.entrance_calm_speed) * (1.0 + bulk * bulk)
             && (run.has_entered(scene) && evidence.is_new || evidence.was_hidden)

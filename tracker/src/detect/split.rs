@@ -19,11 +19,12 @@ pub(crate) fn split(scene: &Scene, sizes: &SizeModel, patches: &[Patch]) -> Opti
         return None;
     }
     let is_broad = |aspect: f32| whole.size().x > scene.params.pair_width * aspect * whole.size().y;
+    let has_flow = 2.0 * scene.flow_trust(whole) > 1.0;
     side_by_side(scene, sizes, patches)
         .or_else(|| one_above_the_other(scene, sizes, patches))
         // Flow often covers only a part of a narrow body, so that is not cut lengthwise.
         .or_else(|| is_broad(scene.params.least_aspect).then(|| sheared(scene, patches, 0))?)
-        .or_else(|| sheared(scene, patches, 1))
+        .or_else(|| has_flow.then(|| sheared(scene, patches, 1))?)
 }
 
 /// As many parts as `patches` have objects.

@@ -175,36 +175,43 @@ impl Sample {
 
 /// Whether no step inside the cell, or from it to a neighbour, is more than the light's own fading.
 fn is_smooth(scene: &Scene, cell: usize) -> bool {
-    let [left, right, above, below] = scene.grid.beside(cell);
+    let (params, [left, right, above, below]) = (scene.params, scene.grid.beside(cell));
     let own: [Sample; 4] = std::array::from_fn(|quarter| Sample::at(scene, cell, quarter));
     let seen = own.iter().map(|sample| sample.seen).sum::<f32>() / 4.0;
     let known = own.iter().map(|sample| sample.known).sum::<f32>() / 4.0;
-    let limit =
-        scene.params.smooth_step_grey + scene.params.smooth_step_share * (seen - known).abs();
-    let ratio = seen / known;
+    let (ratio, limit) = (
+        seen / known,
+        params.smooth_step_grey + params.smooth_step_share * (seen - known).abs(),
+    );
     // Light scales the background's steps, and glare is added and leaves them.
-    let is_even = |from: Sample, to: Sample| {
+    let unexplained = |from: Sample, to: Sample| {
         let (step, known_step) = (to.seen - from.seen, to.known - from.known);
         let (scaled, added) = (known_step * ratio, known_step * ratio.min(1.0));
-        step > scaled.min(added) - limit && step < scaled.max(added) + limit
+        step - step.max(scaled.min(added)).min(scaled.max(added))
     };
-    let inner = [(0, 1), (2, 3), (0, 2), (1, 3)];
-    let outer = [
-        (0, left, 1),
-        (2, left, 3),
-        (1, right, 0),
-        (3, right, 2),
-        (0, above, 2),
-        (1, above, 3),
-        (2, below, 0),
-        (3, below, 1),
-    ];
-    inner
-        .into_iter()
-        .all(|(from, to)| is_even(own[from], own[to]))
-        && outer
-            .into_iter()
-            .all(|(from, next, to)| is_even(own[from], Sample::at(scene, next, to)))
+    // Two lines of four quarters each, through the cell from one neighbour to the other.
+    let is_even = |before: usize, after: usize, lines: [[usize; 2]; 2]| {
+        let steps = lines.map(|[first, second]| {
+            let line = [
+                Sample::at(scene, before, second),
+                own[first],
+                own[second],
+                Sample::at(scene, after, first),
+            ];
+            [0, 1, 2].map(|at| unexplained(line[at], line[at + 1]))
+        });
+        // The flank of a beam is steep, but equally so all along.
+        let steepest = params.glare_slope * (seen - known).max(0.0);
+        let slope = (steps.as_flattened().iter().sum::<f32>() / 6.0)
+            .min(steepest)
+            .max(-steepest);
+        steps
+            .as_flattened()
+            .iter()
+            .all(|step| (step - slope).abs() < limit)
+    };
+    is_even(left, right, [[0, 1], [2, 3]])
+        && is_even(above, below, [[0, 2], [1, 3]])
         && !is_coloured(scene, cell)
 }
 

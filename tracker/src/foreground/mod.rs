@@ -65,11 +65,12 @@ pub(crate) fn extract(
         kind.push(cell);
     }
     let mut rejected = Vec::new();
-    for (cells, reason) in [
+    let kinds = [
         (ignored, Reason::Ignored),
         (light, Reason::Light),
         (swaying, Reason::Swaying),
-    ] {
+    ];
+    for (cells, reason) in kinds.into_iter().filter(|_| scene.settings.explain) {
         let groups = connected(&scene.grid, &cells, |_, _| true);
         let rects = groups.iter().filter_map(|cells| blob::bounds(scene, cells));
         let large = rects.filter(|rect| rect.area() >= scene.least_area());

@@ -8,16 +8,16 @@ use crate::stats::{blend, settling};
 
 #[derive(Clone, Copy, Default)]
 struct Place {
-    /// Running means of the flow, in pixels a second. What sways has speed without velocity, and
-    /// one-way traffic has both.
+    /// The running mean of the flow, in pixels a second, and by how much that of its speed is
+    /// greater. What sways has speed without velocity, and one-way traffic has both.
     velocity: Vec2,
-    speed: f32,
-    /// The long mean of the difference.
+    spare_speed: f32,
+    /// The long mean of that.
     sway: f32,
 }
 
 /// A place that is slower than this, in pixels a second, is set to rest and costs no more time.
-const AT_REST: f32 = 0.001;
+const AT_REST: f32 = 0.002;
 
 pub(crate) struct SwayMap {
     places: Vec<Place>,
@@ -52,25 +52,20 @@ impl SwayMap {
         let slow_rate = settling(scene.step_s, scene.params.sway_memory_s.min(self.watched_s));
         let rate = settling(scene.step_s, scene.params.swing_s);
         for (cell, place) in self.places.iter_mut().enumerate() {
-            let is_quiet = scene.still_s[cell] > 0.0 || under_objects[cell];
-            if is_quiet && place.speed + place.sway < AT_REST {
+            if scene.still_s[cell] == 0.0 && !under_objects[cell] {
+                let velocity = scene.velocity(cell);
+                let speed = place.velocity.length() + place.spare_speed;
+                place.velocity = place.velocity.lerp(velocity, rate);
+                place.spare_speed =
+                    speed + (velocity.length() - speed) * rate - place.velocity.length();
+            } else if place.velocity.length_squared() + place.sway > AT_REST {
+                place.velocity *= 1.0 - rate;
+                place.spare_speed *= 1.0 - rate;
+            } else {
+                *place = Place::default();
                 continue;
             }
-            let velocity = if is_quiet {
-                Vec2::ZERO
-            } else {
-                scene.velocity(cell)
-            };
-            place.velocity = place.velocity.lerp(velocity, rate);
-            blend(&mut place.speed, velocity.length(), rate);
-            blend(
-                &mut place.sway,
-                place.speed - place.velocity.length(),
-                slow_rate,
-            );
-            if place.speed < AT_REST {
-                (place.velocity, place.speed) = (Vec2::ZERO, 0.0);
-            }
+            blend(&mut place.sway, place.spare_speed, slow_rate);
         }
     }
 }

@@ -56,10 +56,20 @@ pub(crate) fn observe(
                 let hides = |other: &Track| {
                     other.id.is_some() && rect.share_in(other.rect()) > scene.params.least_visible
                 };
-                tracks[index].in_crowd = tracks
+                let is_behind = tracks
                     .iter()
                     .enumerate()
                     .any(|(at, other)| at != index && hides(other));
+                let track = &mut tracks[index];
+                if track.id.is_some()
+                    && track.unseen_s == scene.step_s
+                    && !is_behind
+                    && !track.in_crowd
+                    && !track.is_detector_led(scene.params)
+                {
+                    track.coast();
+                }
+                track.in_crowd = is_behind;
             }
         }
     }
@@ -147,7 +157,8 @@ pub(crate) fn is_lost(scene: &Scene, track: &Track) -> bool {
         }
         Some(_) => params.lost_s.min(params.lost_age_share * track.age_s),
     };
-    track.unseen_s > patience_s
+    // Absurd flow can overflow the filter.
+    track.unseen_s > patience_s || !(track.velocity() + track.rect().max).is_finite()
 }
 
 /// Whether a confirmed track has become part of the scene: a parked car, or a trace that an object
@@ -157,12 +168,13 @@ pub(crate) fn has_settled(scene: &Scene, track: &Track) -> bool {
     if track.is_detector_led(params) {
         return false;
     }
-    // What has hardly left its place may be a chair that was pushed.
+    // What has hardly left its place may be a chair that was pushed, or a screen.
     let reach = evidence.reach / (params.arrival_reach * track.rect().side());
     let patience_s = (scene.settings.max_stationary_s * reach * reach).max(params.tentative_hold_s);
     let is_remnant = evidence.surface.pixels < params.remnant_share * rest.travelling_pixels;
     rest.resting_s > scene.settings.max_stationary_s
         || rest.frozen_s > patience_s
+        || rest.resting_s > patience_s && evidence.reach < params.least_reach * track.rect().side()
         || evidence.has_dissolved(params, rest.resting_s)
         || rest.frozen_s > params.abandoned_s && (evidence.is_light(params) || is_remnant)
 }
