@@ -33,15 +33,6 @@ impl From<Quality> for flowsentry_kernels::Quality {
     }
 }
 
-pub(crate) fn device() -> glib::ParamSpec {
-    glib::ParamSpecString::builder("device")
-        .nick("Device")
-        .blurb("auto (the first GPU, else a CPU runtime), gpu, cpu, or part of a device's name")
-        .default_value(DEFAULT_DEVICE)
-        .mutable_ready()
-        .build()
-}
-
 /// What a tuning property was set to, or `None` for the -1 that leaves it to `quality`.
 pub(crate) fn count(value: i32) -> Option<usize> {
     usize::try_from(value).ok()
