@@ -290,14 +290,16 @@ impl Memory {
         });
     }
 
-    /// Neither a track teaches sway, nor a solid body that has only just come.
+    /// Neither a track teaches sway, nor a solid body that has only just come. But a slight track
+    /// that stays within a swing may be a flag, which must not raise one alarm after another.
     fn learn_sway(&mut self, scene: &Scene) {
         let params = scene.params;
         let is_object = |track: &&Track| {
-            track.id.is_some()
-                || confirm::bulk(scene, &track.evidence) > params.visitor_bulk
-                    && track.age_s < params.visitor_s
-                    && track.evidence.is_new
+            let (evidence, bulk) = (&track.evidence, confirm::bulk(scene, &track.evidence));
+            let is_visitor =
+                evidence.is_new && bulk > params.visitor_bulk && track.age_s < params.visitor_s;
+            let is_sure = bulk > 1.0 || evidence.reach > scene.pixels(params.widest_swing);
+            is_visitor || track.id.is_some() && is_sure
         };
         if self.relighting.since_s > 0.0 {
             self.sway.learn(

@@ -61,10 +61,8 @@ fn is_part_of(scene: &Scene, sizes: &SizeModel, part: &Track, whole: &Track) -> 
     let aspect = sizes.aspect().unwrap_or(params.least_aspect);
     let is_slim = both.size().x < params.pair_width * params.least_aspect * both.size().y;
     let are_stacked = -2.0 * gap.x > smaller.x && gap.y < params.fragment_gap * both.side();
-    if !are_stacked
-        && !(is_slim && gap.y < 0.0)
-        && gap.max_element() > params.growth_margin * smaller.min_element()
-    {
+    let touch = gap.max_element() <= params.growth_margin * smaller.min_element();
+    if !(touch || are_stacked || is_slim && gap.y < 0.0) {
         return false;
     }
     let speed = part.velocity().length().max(whole.velocity().length());
