@@ -25,4 +25,5 @@ pub use frame::{Image, ImagePool, PixelLayout, Size, Uploader};
 pub use quality::Quality;
 
 /// The earlier name of [`KernelShape`].
+#[deprecated = "use `KernelShape`"]
 pub type Shape = KernelShape;

@@ -3,7 +3,7 @@
 
 use crate::device::{Grid, Kernel, Program, launch};
 use crate::flow::{Anchor, Flow, check_grid};
-use crate::{Buffer, Device, Error, Image, Pool, Result, Shape, Size};
+use crate::{Buffer, Device, Error, Image, KernelShape, Pool, Result, Size};
 
 /// Pixels times offsets in one launch: tens of milliseconds on a small GPU, whose driver ends
 /// longer jobs.
@@ -88,7 +88,7 @@ struct Tiling {
 
 impl Tiling {
     fn new(device: &Device, block: usize, max_group_size: usize) -> Self {
-        if device.shape() == Shape::Rows {
+        if device.shape() == KernelShape::Rows {
             return Self {
                 tile: CPU_TILE,
                 group: 1,

@@ -4,7 +4,7 @@ use super::recipe::Recipe;
 use crate::device::{Grid, Program};
 use crate::frame::PITCH_MULTIPLE;
 use crate::pyramid::APRON;
-use crate::{Buffer, Device, Image, Result, Shape, Size};
+use crate::{Buffer, Device, Image, KernelShape, Result, Size};
 
 /// A word for each pixel, which only the kernels take apart.
 pub(super) type Plane = Buffer<u32>;
@@ -48,7 +48,11 @@ impl Level {
 
 /// Pixels that a work-item handles at once.
 pub(super) fn lanes(device: &Device) -> usize {
-    if device.shape() == Shape::Rows { 16 } else { 1 }
+    if device.shape() == KernelShape::Rows {
+        16
+    } else {
+        1
+    }
 }
 
 pub(super) fn pitch(size: Size) -> usize {

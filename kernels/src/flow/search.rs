@@ -6,7 +6,7 @@ use super::Flow;
 use super::level::{Level, Pair};
 use super::recipe::SearchRecipe;
 use crate::device::{Grid, Kernel, Program, launch};
-use crate::{Buffer, Device, Result, Shape, Size};
+use crate::{Buffer, Device, KernelShape, Result, Size};
 
 const STRIDE_PX: usize = 4;
 /// Patches in a GPU's work-group: a Mali warp, so that its lanes all do the same part of the work.
@@ -38,7 +38,7 @@ pub(super) struct Search {
     /// By depth, as the levels.
     claims: Vec<Claims>,
     no_hint: Buffer<[f32; 2]>,
-    shape: Shape,
+    shape: KernelShape,
 }
 
 impl Search {
@@ -110,7 +110,7 @@ impl Search {
     /// Of the search, and of the way from its patches to pixels.
     fn grids(&self, level: &Level, recipe: &SearchRecipe) -> (Grid, Grid) {
         let (size, count) = (level.size, patch_count(level));
-        if self.shape == Shape::Rows {
+        if self.shape == KernelShape::Rows {
             let shifted = Size::new(size.width + STRIDE_PX / 2, size.height + STRIDE_PX / 2);
             return (
                 Grid::over(count),

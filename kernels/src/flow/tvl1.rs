@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::level::{self, Level, Pair, pitch};
 use super::settings::MAX_WARPS;
 use crate::device::{Grid, Kernel, Program, launch};
-use crate::{Buffer, Device, Error, Result, Shape, Size};
+use crate::{Buffer, Device, Error, KernelShape, Result, Size};
 
 /// Pixels that one work-item keeps in registers, as 2x2.
 const ITEM_PX: usize = 4;
@@ -42,7 +42,7 @@ pub(super) struct TvL1 {
 impl TvL1 {
     pub fn new(device: &Device, program: &Program, finest: Size) -> Result<Self> {
         let compute_units = device.info().compute_units.max(1);
-        let (solve, form) = if device.shape() == Shape::Rows {
+        let (solve, form) = if device.shape() == KernelShape::Rows {
             let sources = [include_str!("tvl1.cl"), include_str!("tvl1_rows.cl")];
             let ring_floats = (MAX_ROW_ITERATIONS + 2) * pitch(finest) * CELL_FLOATS;
             let rings = device.buffer(bands(finest, compute_units) * ring_floats)?;

@@ -5,7 +5,7 @@ use super::summary::{CONTRAST_STEPS, Camera, Cell, CellUpdate, Colour, FLOW_STEP
 use crate::device::{Grid, Kernel, launch};
 use crate::flow::{Anchor, Flow};
 use crate::pyramid::Pyramid;
-use crate::{Access, Buffer, Device, Error, Image, Result, Shape, Size};
+use crate::{Access, Buffer, Device, Error, Image, KernelShape, Result, Size};
 
 /// Larger frames are halved until they fit: more detail finds no more objects.
 const MAX_PICTURE_AREA: usize = 200_000;
@@ -68,7 +68,11 @@ impl Background {
             (cells.width * Cell::SIDE + 1).next_multiple_of(16),
             cells.height * Cell::SIDE + 1,
         );
-        let lanes = if device.shape() == Shape::Rows { 16 } else { 4 };
+        let lanes = if device.shape() == KernelShape::Rows {
+            16
+        } else {
+            4
+        };
         let sources = [
             include_str!("common.cl"),
             include_str!("camera.cl"),

@@ -1,7 +1,7 @@
 //! The strongest Shi-Tomasi corner in each cell of a grid.
 
 use crate::device::{Grid, Kernel, launch};
-use crate::{Buffer, Device, Image, Result, Shape, Size};
+use crate::{Buffer, Device, Image, KernelShape, Result, Size};
 
 /// A row within a cell has to fit the low bits of a key.
 const ROW_BITS: usize = 7;
@@ -38,7 +38,11 @@ pub(super) struct CornerFinder {
 
 impl CornerFinder {
     pub fn new(device: &Device, size: Size, cell_px: usize) -> Result<Self> {
-        let columns_per_item = if device.shape() == Shape::Rows { 16 } else { 2 };
+        let columns_per_item = if device.shape() == KernelShape::Rows {
+            16
+        } else {
+            2
+        };
         let defines = [
             ("COLUMNS", columns_per_item as i64),
             ("ROW_BITS", ROW_BITS as i64),

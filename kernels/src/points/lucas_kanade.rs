@@ -3,7 +3,7 @@
 use super::{PointSettings, check_range};
 use crate::device::{Grid, Kernel, launch};
 use crate::pyramid::{APRON, Pyramid};
-use crate::{Access, Buffer, Device, Error, Image, Quality, Result, Shape, Size};
+use crate::{Access, Buffer, Device, Error, Image, KernelShape, Quality, Result, Size};
 
 /// Work-items that share a point on a GPU: one warp, and within every device's limit.
 const GROUP: usize = 32;
@@ -89,7 +89,7 @@ impl LucasKanade {
         .min(MAX_LEVELS);
 
         let (group, source) = match device.shape() {
-            Shape::Rows => (1, include_str!("window_rows.cl")),
+            KernelShape::Rows => (1, include_str!("window_rows.cl")),
             _ => (GROUP, include_str!("window_group.cl")),
         };
         let defines = [("WINDOW", window), ("GROUP", group), ("APRON", APRON)];

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use crate::device::{Grid, Kernel, launch};
 use crate::frame::PITCH_MULTIPLE;
-use crate::{Device, Image, Result, Shape, Size};
+use crate::{Device, Image, KernelShape, Result, Size};
 
 /// Columns that repeat the border on each side of a [`Pyramid::padded`] level.
 pub(crate) const APRON: usize = 16;
@@ -44,7 +44,11 @@ impl Pyramid {
         taps: usize,
         apron: usize,
     ) -> Result<Self> {
-        let outputs_per_item = if device.shape() == Shape::Rows { 16 } else { 4 };
+        let outputs_per_item = if device.shape() == KernelShape::Rows {
+            16
+        } else {
+            4
+        };
         let defines = [
             ("OUTPUTS", outputs_per_item),
             ("TAPS", taps),

@@ -4,7 +4,7 @@ pub mod texture;
 
 use std::sync::LazyLock;
 
-use flowsentry_kernels::{Device, Shape};
+use flowsentry_kernels::{Device, KernelShape};
 
 /// Kept open, so that each program is built once for all tests.
 static DEVICE: LazyLock<Device> = LazyLock::new(|| Device::open("auto").unwrap());
@@ -17,6 +17,8 @@ pub fn device() -> Device {
 pub fn shapes() -> Vec<Device> {
     match std::env::var_os("FLOWSENTRY_KERNEL_SHAPE") {
         Some(_) => vec![device()],
-        None => Shape::ALL.map(|shape| device().with_shape(shape)).into(),
+        None => KernelShape::ALL
+            .map(|shape| device().with_shape(shape))
+            .into(),
     }
 }
