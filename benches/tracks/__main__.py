@@ -14,7 +14,6 @@ import argparse
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import product as combinations
 from pathlib import Path
 from statistics import mean
 
@@ -71,9 +70,8 @@ def print_table(columns: dict[str, Scores]) -> None:
 def main() -> None:
     args = arguments()
     args.cache.mkdir(parents=True, exist_ok=True)
-    ways = list(combinations([False, True], repeat=2))
     copies = [
-        [clip.copy(*way, args.cache) for way in ways] if args.copies and clip.has("gt.txt") else [clip]
+        clip.copies(args.cache) if args.copies and clip.has("gt.txt") else [clip]
         for clip in clips.find(args.data)
     ]
     product = Product(args.cache, keep_cells=bool(args.set or args.vary))

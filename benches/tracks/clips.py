@@ -89,8 +89,12 @@ class Clip:
         middles = (rows[:, 2] + rows[:, 4] / 2) / self.format[0]
         return Answer(rows, crossings(rows[:, 0], rows[:, 1], middles, dead_band))
 
+    def copies(self, cache: Path) -> list["Clip"]:
+        """Few crossings decide a clip's figure, so it is steadier over these."""
+        either = False, True
+        return [self.copy(mirrored, backwards, cache) for mirrored in either for backwards in either]
+
     def copy(self, mirrored: bool, backwards: bool, cache: Path) -> "Clip":
-        """Few crossings decide a clip's figure, so it is steadier over such copies."""
         filters = ["hflip"] * mirrored + ["reverse"] * backwards
         if not filters:
             return self

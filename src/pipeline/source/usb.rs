@@ -59,7 +59,7 @@ impl Mode {
     fn within(offered: &gst::StructureRef, width: f64, rate: f64) -> Option<Self> {
         let &(_, pixel_cost) = PIXEL_COSTS
             .iter()
-            .find(|(name, _)| offered.has_name(*name))?;
+            .find(|(name, _)| offered.has_name(name))?;
         let mut fields = gst::Structure::new_empty(offered.name());
         for name in ["format", "width", "height", "framerate"] {
             if let Ok(value) = offered.value(name) {
