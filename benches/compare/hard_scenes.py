@@ -97,8 +97,8 @@ class Stage:
         return shown
 
     def flow(self) -> Array:
-        places = np.dstack(np.indices(SIZE[::-1])[::-1]).astype(np.float32)
-        flow = np.full_like(places, np.nan)
+        places = np.dstack(list(np.indices(SIZE[::-1])[::-1])).astype(np.float32)
+        flow: Array = np.full_like(places, np.nan)
         for layer in self.layers:
             motion = layer.placing(1) @ np.linalg.inv(layer.placing(0))
             inside = layer.seen(layer.cover, 0) > 0.5
