@@ -193,7 +193,7 @@ impl Background {
         let bytes = 6 * self.padded.area() + (size_of::<Cell>() + 32) * cells.area();
         launch!(self.compare_cells, each_cell.moving(bytes).looping(Cell::SIDE),
             steady: &self.steady[0], before: &self.steady[1], mean: &self.mean,
-            deviation: &self.deviation, pitch: self.padded.width, cells: cells,
+            deviation: &self.deviation, pitch: self.padded.width, side: Cell::SIDE, cells: cells,
             strictness: strictness, last_shift_px: self.summary.shift_px, flow: flow.vectors(),
             flow_cells: flow.cells(), flow_scale: flow_scale, anchored_before: anchored_before,
             summary: &self.on_device)?;

@@ -1,22 +1,18 @@
 // Compares a frame with the background, cell by cell.
 
-// A CPU sums its lanes once at the end. A GPU sums them row by row, to save registers.
+// A CPU compares a row of its cells at once. A GPU takes a pixel at a time, to fit its registers.
 #if LANES == 16
-#define COLUMN_BITS (int16)(1, 2, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8)
-#define int_sums intN
-#define float_sums floatN
-#define TO_SUMS(v) (v)
-#define FROM_SUMS(v) CELL_SUM(v)
-#define NEXT_SEEN(v, at) to_floatN(to_intN(vload16(0, (at) + 1)))
-#define NEXT_KNOWN(v, at, gain) exposed(to_floatN(to_intN(vload16(0, (at) + 1))) * (1.0f / 256), gain, -DARK_GREY)
+#define floatP floatN
+#define intP intN
+#define SUM_OF_CELL(v) CELL_SUM(v)
+#define EXPOSED(v, gain) exposed(v, gain, -DARK_GREY)
+#define THRESHOLD(known, strays) luma_threshold(known, strays)
 #else
-#define COLUMN_BITS (int4)(1, 2, 4, 8)
-#define int_sums int
-#define float_sums float
-#define TO_SUMS(v) CELL_SUM(v)
-#define FROM_SUMS(v) (v)
-#define NEXT_SEEN(v, at) (float4)((v).yzw, (at)[4])
-#define NEXT_KNOWN(v, at, gain) (float4)((v).yzw, exposed((float4)((at)[4] * (1.0f / 256)), gain, -DARK_GREY).x)
+#define floatP float
+#define intP int
+#define SUM_OF_CELL(v) (v)
+#define EXPOSED(v, gain) exposed((floatN)(v), gain, -DARK_GREY).x
+#define THRESHOLD(known, strays) luma_threshold((floatN)(known), (floatN)(strays)).x
 #endif
 
 // Three counts in one word.
@@ -29,60 +25,84 @@
 // A step from the frame before counts from this share of the threshold, since both have noise.
 #define CHANGE_SHARE 0.7f
 
-// Writes a `Cell` for every 4x4 pixels. `strictness` scales the thresholds.
+// Running sums over a cell's pixels.
+typedef struct {
+    intP mask, tally;
+    floatP seen_edges, known_edges;
+} Sums;
+
+// Adds pixels with the bits `bits` of the mask. Each has its neighbours to the right and below.
+INLINE void compare_pixels(floatP seen, floatP seen_right, floatP seen_below, floatP known, floatP known_right,
+                           floatP known_below, floatP before, floatP strays, float strictness, intP bits, Sums *sums) {
+    const floatP seen_dx = seen_right - seen, seen_dy = seen_below - seen;
+    const floatP known_dx = known_right - known, known_dy = known_below - known;
+    const floatP seen_slope = ABS(seen_dx) + ABS(seen_dy), known_slope = ABS(known_dx) + ABS(known_dy);
+
+    // Weighted by the outline of the difference: which of the two pictures has that outline?
+    const floatP outline_dx = seen_dx - known_dx, outline_dy = seen_dy - known_dy;
+    const floatP outline = ABS(outline_dx) + ABS(outline_dy);
+    sums->seen_edges += outline * seen_slope;
+    sums->known_edges += outline * known_slope;
+
+    // Light scales the background's slopes, or adds to it and leaves them; a body replaces them.
+    const floatP ratio = (seen + DARK_GREY) / (known + DARK_GREY), dimmed = MIN(ratio, (floatP)1.0f);
+    const floatP scaled_dx = seen_dx - ratio * known_dx, scaled_dy = seen_dy - ratio * known_dy;
+    const floatP if_scaled = ABS(scaled_dx) + ABS(scaled_dy);
+    const floatP unexplained = ratio > 1.0f ? MIN(if_scaled, outline) : if_scaled, expected = dimmed * known_slope;
+
+    const floatP noise = 2.0f + 2.0f * strays, difference = seen - known, step = seen - before;
+    const floatP limit = strictness * THRESHOLD(known, strays), slack = SLOPE_SLACK * MIN(known_slope, seen_slope);
+    const intP none = 0, differs = ABS(difference) > limit + slack;
+    sums->mask |= differs ? bits : none;
+    const intP is_novel = differs & (unexplained > noise + 0.5f * expected + 0.04f * seen);
+    const intP is_showing = differs & (expected > noise) & (unexplained < 0.5f * expected);
+    sums->tally += (ABS(step) > CHANGE_SHARE * limit + slack ? (intP)CHANGED : none) |
+                   (is_novel ? (intP)NOVEL : none) | (is_showing ? (intP)SHOWING : none);
+}
+
+// Writes a `Cell` for every 4x4 pixels. `strictness` scales the thresholds. `side` is CELL, and is
+// an argument because Mali's compiler unrolls every loop of known length, and then spills.
 kernel void compare_cells(global const uchar *restrict steady, global const uchar *restrict before,
                           global const ushort *restrict mean, global const ushort *restrict deviation, int pitch,
-                          int2 cells, float strictness, int2 last_shift_px, global const float2 *restrict flow,
+                          int side, int2 cells, float strictness, int2 last_shift_px, global const float2 *restrict flow,
                           int2 flow_cells, float2 flow_scale, int anchored_before, global int4 *restrict summary) {
     const int2 cell = (int2)((int)get_global_id(0) * CELLS_PER_ITEM, get_global_id(1));
     if (cell.x >= cells.x || cell.y >= cells.y) return;
     const float gain = ((global const Camera *)summary)->gain;
 
-    int_sums mask = 0, tally = 0;
-    float_sums seen_edges = 0.0f, known_edges = 0.0f;
+    Sums sums;
+    sums.mask = 0, sums.tally = 0, sums.seen_edges = 0.0f, sums.known_edges = 0.0f;
     int at = cell.y * CELL * pitch + cell.x * CELL;
-    floatN seen = load_seen(steady + at), known = exposed(load_learned(mean + at), gain, -DARK_GREY);
-#pragma nounroll
-    for (int row = 0; row < CELL; row++, at += pitch) {
-        const floatN seen_below = load_seen(steady + at + pitch);
-        const floatN known_below = exposed(load_learned(mean + at + pitch), gain, -DARK_GREY);
-        const floatN seen_dx = NEXT_SEEN(seen, steady + at) - seen, seen_dy = seen_below - seen;
-        const floatN known_dx = NEXT_KNOWN(known, mean + at, gain) - known, known_dy = known_below - known;
-        const floatN seen_slope = ABS(seen_dx) + ABS(seen_dy), known_slope = ABS(known_dx) + ABS(known_dy);
-
-        // Weighted by the outline of the difference: which of the two pictures has that outline?
-        const floatN outline_dx = seen_dx - known_dx, outline_dy = seen_dy - known_dy;
-        const floatN outline = ABS(outline_dx) + ABS(outline_dy);
-        const floatN seen_outline = outline * seen_slope, known_outline = outline * known_slope;
-        seen_edges += TO_SUMS(seen_outline);
-        known_edges += TO_SUMS(known_outline);
-
-        // Light scales the background's slopes, or adds to it and leaves them; a body replaces them.
-        const floatN ratio = (seen + DARK_GREY) / (known + DARK_GREY), dimmed = MIN(ratio, (floatN)1.0f);
-        const floatN scaled_dx = seen_dx - ratio * known_dx, scaled_dy = seen_dy - ratio * known_dy;
-        const floatN if_scaled = ABS(scaled_dx) + ABS(scaled_dy);
-        const floatN unexplained = ratio > 1.0f ? MIN(if_scaled, outline) : if_scaled, expected = dimmed * known_slope;
-
-        const floatN strays = load_learned(deviation + at), noise = 2.0f + 2.0f * strays;
-        const floatN limit = strictness * luma_threshold(known, strays), slack = SLOPE_SLACK * MIN(known_slope, seen_slope);
-        const floatN difference = seen - known, step = seen - exposed(load_seen(before + at), gain, -DARK_GREY);
-        const intN differs = ABS(difference) > limit + slack, bits = differs & COLUMN_BITS;
-        const intN counts = (CHANGED & (ABS(step) > CHANGE_SHARE * limit + slack)) |
-                            (NOVEL & differs & (unexplained > noise + 0.5f * expected + 0.04f * seen)) |
-                            (SHOWING & differs & (expected > noise) & (unexplained < 0.5f * expected));
-        mask |= TO_SUMS(bits) << (CELL * row);
-        tally += TO_SUMS(counts);
-        seen = seen_below, known = known_below;
+    for (int row = 0; row < side; row++, at += pitch) {
+#if LANES == 16
+        const floatN known_right = to_floatN(to_intN(vload16(0, mean + at + 1))) * (1.0f / 256);
+        compare_pixels(load_seen(steady + at), to_floatN(to_intN(vload16(0, steady + at + 1))), load_seen(steady + at + pitch),
+                       EXPOSED(load_learned(mean + at), gain), EXPOSED(known_right, gain),
+                       EXPOSED(load_learned(mean + at + pitch), gain), EXPOSED(load_seen(before + at), gain),
+                       load_learned(deviation + at), strictness,
+                       (int16)(1, 2, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8) << (CELL * row), &sums);
+#else
+        floatN seen = load_seen(steady + at), seen_below = load_seen(steady + at + pitch), last = load_seen(before + at);
+        floatN known = load_learned(mean + at), known_below = load_learned(mean + at + pitch), strays = load_learned(deviation + at);
+        const float seen_end = steady[at + CELL], known_end = mean[at + CELL] * (1.0f / 256);
+        for (int column = 0; column < side; column++) {
+            compare_pixels(seen.x, seen.y, seen_below.x, EXPOSED(known.x, gain), EXPOSED(known.y, gain),
+                           EXPOSED(known_below.x, gain), EXPOSED(last.x, gain), strays.x, strictness,
+                           1 << (CELL * row + column), &sums);
+            seen = (float4)(seen.yzw, seen_end), known = (float4)(known.yzw, known_end);
+            seen_below = seen_below.yzww, known_below = known_below.yzww, last = last.yzww, strays = strays.yzww;
+        }
+#endif
     }
 
     at -= CELL * pitch;
     const floatN upper = load_seen(steady + at) + load_seen(steady + at + pitch);
     const floatN lower = load_seen(steady + at + 2 * pitch) + load_seen(steady + at + 3 * pitch);
-    const intC tallies = FROM_SUMS(tally), counts = FROM_SUMS(mask) | (tallies & -CHANGED);
+    const intC tallies = SUM_OF_CELL(sums.tally), counts = SUM_OF_CELL(sums.mask) | (tallies & -CHANGED);
     const intC greys = BYTE(LEFT_PAIR(upper) / 4) | BYTE(RIGHT_PAIR(upper) / 4) << 8 | BYTE(LEFT_PAIR(lower) / 4) << 16 |
                        BYTE(RIGHT_PAIR(lower) / 4) << 24;
-    const intC edges = (tallies >> 8 & 0xff) | BYTE(sqrt(FROM_SUMS(seen_edges) / 16)) << 8 |
-                       BYTE(sqrt(FROM_SUMS(known_edges) / 16)) << 16;
+    const intC edges = (tallies >> 8 & 0xff) | BYTE(sqrt(SUM_OF_CELL(sums.seen_edges) / 16)) << 8 |
+                       BYTE(sqrt(SUM_OF_CELL(sums.known_edges) / 16)) << 16;
     const int2 shift_px = ((global const Camera *)summary)->shift_px;
 
 #define WRITE_CELL(index, part)                                                                             \
