@@ -8,7 +8,7 @@ import { showHistory } from "./history.js";
 import { showLive } from "./live.js";
 import { isAskingForToken } from "./login.js";
 import { showPlayer } from "./player.js";
-import { go, link, onRoute, route } from "./route.js";
+import { go, link, onRoute, pinCamera, pinnedCamera, route } from "./route.js";
 import { onSetupSaved, showSetup } from "./setup.js";
 
 const POLL_MS = 700;
@@ -28,8 +28,9 @@ function show() {
   const here = route();
   if (!Object.hasOwn(VIEWS, here.view)) return go({ view: "live" }, { replace: true });
   if (!cameras.length && VIEWS[here.view] === "live") return go({ view: "add" }, { replace: true });
-  const camera = cameras.find(({ name }) => name === (here.camera ?? lastCamera)) ?? cameras[0];
+  const camera = cameras.find(({ name }) => name === (here.camera ?? pinnedCamera() ?? lastCamera)) ?? cameras[0];
   lastCamera = camera?.name;
+  pinCamera(lastCamera);
 
   document.body.dataset.view = here.view;
   for (const part of document.querySelectorAll("[data-views]")) {

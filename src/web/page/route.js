@@ -15,6 +15,12 @@ export function go(keys, { replace = false } = {}) {
   if (isOtherView) scrollTo(0, 0);
 }
 
+/** Notes the camera that an address without one shows, so that Back returns to that camera. */
+export function pinCamera(camera) {
+  if (history.state?.camera !== camera) history.replaceState({ ...history.state, camera }, "");
+}
+export const pinnedCamera = () => history.state?.camera;
+
 /** Undoes the last step, or goes to `keys` if the page was opened at this one. */
 export function back(keys) {
   if (history.state?.canGoBack) history.back();
