@@ -42,17 +42,18 @@ kernel void solve_tiles(global const int *restrict warped, global const int *war
     const uint own = get_local_id(1) * COLUMNS + get_local_id(0);
     const int2 origin = (int2)(get_group_id(0), get_group_id(1)) * (tile - 2 * halo_px) - halo_px;
 #define PIXEL(i) (origin + 2 * (int2)(own % COLUMNS, own / COLUMNS) + (int2)((i) & 1, (i) >> 1))
-    int4 packed[4];
+    int4 packed[4] = {(int4)0, (int4)0, (int4)0, (int4)0};
     Vectors flow[4], across[4], down[4];
-#pragma unroll
+    // Too long for Intel's compiler to unroll, and `packed[i]` would then lie in scratch memory.
     for (int i = 0; i < 4; i++) {
         const int2 at = PIXEL(i);
-        packed[i] = 0;
+        int4 next = 0;
         if ((uint)at.x < size_px.x && (uint)at.y < size_px.y) {
             Terms terms;
             linearise(&terms, warped, warp_flow, size_px, at.x, at.y, &weights, GRAIN);
-            packed[i] = pack_terms(&terms, link_step);
+            next = pack_terms(&terms, link_step);
         }
+        packed[0] = packed[1], packed[1] = packed[2], packed[2] = packed[3], packed[3] = next;
     }
 #pragma unroll
     for (int i = 0; i < 4; i += 2) {

@@ -58,9 +58,15 @@ pub struct Background {
 
 impl Background {
     pub fn new(device: &Device, frame: Size) -> Result<Self> {
+        Self::with_max_area(device, frame, MAX_PICTURE_AREA)
+    }
+
+    /// Frames of more than `max_area` pixels are halved until they fit. [`new`](Self::new) takes
+    /// 200,000.
+    pub fn with_max_area(device: &Device, frame: Size, max_area: usize) -> Result<Self> {
         frame.check_frame()?;
         let level = (0..Pyramid::coarsest_level(frame, Size::MIN_SIDE))
-            .take_while(|&level| Pyramid::level_size(frame, level).area() > MAX_PICTURE_AREA)
+            .take_while(|&level| Pyramid::level_size(frame, level).area() > max_area)
             .count();
         let picture = Pyramid::level_size(frame, level);
         let cells = picture.cells(Cell::SIDE, Cell::SIDE);

@@ -98,6 +98,24 @@ fn tiny_shake_and_exposure_are_taken_out() {
 }
 
 #[test]
+fn tiny_large_frames_are_halved() {
+    for device in shapes() {
+        let background = Background::with_max_area(&device, SIZE, 500).unwrap();
+        assert_eq!(
+            (background.picture(), background.reduction()),
+            (Size::new(23, 17), 2)
+        );
+        let mut watcher = Watcher { device, background };
+        watcher.see(|_, _| 90.0, [0.0; 2]);
+        watcher.learn(CellUpdate::Learn);
+        let block = |x: f32, y: f32| if x < 20.0 && y < 20.0 { 250.0 } else { 90.0 };
+        let cells = watcher.see(block, [0.0; 2]).cells;
+        assert_eq!((cells[0].mask, cells[0].greys), (u16::MAX, [250; 4]));
+        assert_eq!((cells[29].mask, cells[29].greys), (0, [90; 4]));
+    }
+}
+
+#[test]
 fn tiny_colours_differ_for_a_body_and_not_for_a_shadow_or_a_grey_picture() {
     const LAWN: [u8; 2] = [100, 108];
     for device in shapes() {
