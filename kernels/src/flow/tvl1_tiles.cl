@@ -15,6 +15,14 @@ INLINE int4 pack_terms(const Terms *terms, float link_step) {
     return (int4)(matrix.x | matrix.y << 16, matrix.z << 16 | links.y << 8 | links.x, as_int(terms->offset_x), as_int(terms->offset_y));
 }
 
+// Zero outside the picture.
+INLINE int4 terms_at(global const int *warped, global const int *flow, int2 size_px, int2 at, const Weights *weights, float link_step) {
+    if ((uint)at.x >= size_px.x || (uint)at.y >= size_px.y) return 0;
+    Terms terms;
+    linearise(&terms, warped, flow, size_px, at.x, at.y, weights, GRAIN);
+    return pack_terms(&terms, link_step);
+}
+
 INLINE Vectors packed_data_step(int4 packed, Vectors v) {
     Terms terms;
     terms.xx = (packed.x & 0xffff) * GRAIN, terms.yy = ((uint)packed.x >> 16) * GRAIN, terms.xy = (packed.y >> 16) * GRAIN;
@@ -42,19 +50,11 @@ kernel void solve_tiles(global const int *restrict warped, global const int *war
     const uint own = get_local_id(1) * COLUMNS + get_local_id(0);
     const int2 origin = (int2)(get_group_id(0), get_group_id(1)) * (tile - 2 * halo_px) - halo_px;
 #define PIXEL(i) (origin + 2 * (int2)(own % COLUMNS, own / COLUMNS) + (int2)((i) & 1, (i) >> 1))
-    int4 packed[4] = {(int4)0, (int4)0, (int4)0, (int4)0};
+    // Written out, since Intel's compiler unrolls no loop this long, and keeps `packed` in memory.
+#define TERMS(i) terms_at(warped, warp_flow, size_px, PIXEL(i), &weights, link_step)
+    int4 packed[4];
+    packed[0] = TERMS(0), packed[1] = TERMS(1), packed[2] = TERMS(2), packed[3] = TERMS(3);
     Vectors flow[4], across[4], down[4];
-    // Too long for Intel's compiler to unroll, and `packed[i]` would then lie in scratch memory.
-    for (int i = 0; i < 4; i++) {
-        const int2 at = PIXEL(i);
-        int4 next = 0;
-        if ((uint)at.x < size_px.x && (uint)at.y < size_px.y) {
-            Terms terms;
-            linearise(&terms, warped, warp_flow, size_px, at.x, at.y, &weights, GRAIN);
-            next = pack_terms(&terms, link_step);
-        }
-        packed[0] = packed[1], packed[1] = packed[2], packed[2] = packed[3], packed[3] = next;
-    }
 #pragma unroll
     for (int i = 0; i < 4; i += 2) {
         const int2 at = PIXEL(i);
