@@ -38,7 +38,7 @@ function makeRow(shape, draft, camera, { changed, save }) {
   if (name) Object.assign(name, { value: shape.name, ariaLabel: `The ${noun}'s name` });
   for (const field of fieldsIn(row)) fill(field, shape.settings);
 
-  row.addEventListener("input", ({ target }) => {
+  const edit = ({ target }) => {
     if (target === name) {
       shape.name = name.value.trim();
     } else {
@@ -47,7 +47,10 @@ function makeRow(shape, draft, camera, { changed, save }) {
       delete shape.settings.metres;
     }
     changed(target);
-  });
+  };
+  row.addEventListener("input", edit);
+  // A choice that is made by a script or an assistive tool may raise only this.
+  row.addEventListener("change", (event) => event.target.matches("select") && edit(event));
   row.addEventListener("keydown", ({ key, target }) => {
     if (key === "Enter" && target.matches("input")) save();
   });
