@@ -55,7 +55,7 @@ bench: $(BENCH_VENV)/installed
 else
 bench: build
 	$(INSTALL_PACKAGES) bench mali $(INTEL_GROUP)
-	@$(BUILT) /usr/bin/python3 -m benches.compare --plot docs/images/error-against-time.png \
+	@$(BUILT) /usr/bin/python3 -m benches.compare --plot $(TARGET_DIR)/error-against-time.png \
 		$(if $(DATA),--data "$(DATA)") $(if $(ONLY),--only $(ONLY))
 endif
 
