@@ -23,7 +23,3 @@ pub use device::{
 pub use error::{Error, Result};
 pub use frame::{DmaBufPlane, Image, ImagePool, PixelLayout, Size, Uploader};
 pub use quality::Quality;
-
-/// The earlier name of [`KernelShape`].
-#[deprecated = "use `KernelShape`"]
-pub type Shape = KernelShape;

@@ -1,6 +1,7 @@
 //! The `oclvision` GStreamer plugin: optical flow, stereo depth, frame interpolation and motion
 //! tracking on OpenCL. Its interface is its elements and their metas.
 
+mod analytics;
 mod calibration;
 #[doc(hidden)]
 pub mod canvas;
@@ -11,6 +12,8 @@ mod formats;
 mod frame_pool;
 mod input;
 mod interpolate;
+#[allow(dead_code)]
+mod look;
 mod memory;
 pub mod meta;
 mod metasink;

@@ -139,7 +139,7 @@ impl Background {
         1 << self.level
     }
 
-    /// The samples that [`compare_in_colour`](Self::compare_in_colour) takes: one for every 2x2
+    /// The samples that [`compare`](Self::compare) takes: one for every 2x2
     /// pixels of the reduced picture.
     pub fn chroma_size(&self) -> Size {
         self.chroma.size()
@@ -158,17 +158,8 @@ impl Background {
 
     /// Sums up how `frame` differs from the background, and waits for the result. `flow` leads to
     /// `frame`. At a `strictness` of 2 a pixel must differ twice as much as at 1, the usual value.
+    /// `chroma` is U and V, row by row; a grey picture's are not compared.
     pub fn compare(
-        &mut self,
-        frame: &Image<u8>,
-        flow: &Flow,
-        strictness: f32,
-    ) -> Result<&FrameSummary> {
-        self.compare_in_colour(frame, None, flow, strictness)
-    }
-
-    /// As [`compare`](Self::compare), with U and V row by row. A grey picture's are not compared.
-    pub fn compare_in_colour(
         &mut self,
         frame: &Image<u8>,
         chroma: Option<&[[u8; 2]]>,

@@ -8,11 +8,4 @@ mod chroma;
 mod summary;
 
 pub use background::{Background, LearningRates};
-/// The former name of [`CellUpdate`]. Not a type alias, through which variants cannot be imported.
-pub use summary::CellUpdate as Order;
 pub use summary::{Cell, CellUpdate, Colour, FrameSummary};
-
-#[deprecated = "use `LearningRates`"]
-pub type Rates = LearningRates;
-#[deprecated = "use `FrameSummary`"]
-pub type Summary = FrameSummary;

@@ -43,7 +43,7 @@ impl Watcher {
         let frame = Image::from_pixels(&self.device, SIZE, &render(SIZE.width, SIZE.height, grey));
         let vectors = vec![flow; SIZE.cells(2, 2).area()];
         let flow = Flow::from_vectors(&self.device, SIZE, 2, Anchor::Previous, &vectors).unwrap();
-        let summary = self.background.compare(&frame.unwrap(), &flow, 1.0);
+        let summary = self.background.compare(&frame.unwrap(), None, &flow, 1.0);
         summary.unwrap().clone()
     }
 
@@ -137,7 +137,7 @@ fn tiny_colours_differ_for_a_body_and_not_for_a_shadow_or_a_grey_picture() {
                     _ => [128; 2],
                 }
             }));
-            let summary = background.compare_in_colour(&frame.unwrap(), Some(&chroma), &flow, 1.0);
+            let summary = background.compare(&frame.unwrap(), Some(&chroma), &flow, 1.0);
             let colours = summary.unwrap().colours.clone();
             background
                 .learn(&vec![CellUpdate::Hold; colours.len()], RATES)

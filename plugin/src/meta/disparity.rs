@@ -94,10 +94,8 @@ impl<'a> DisparityMeta<'a> {
         let scale = match fields.get("focal-length") {
             Ok(focal_length_px) => Some(DepthScale {
                 focal_length_px,
-                // An application's own meta need not have these.
-                focal_length_y_px: fields.get("focal-length-y").unwrap_or(focal_length_px),
-                principal_px: [("principal-x", size.width), ("principal-y", size.height)]
-                    .map(|(field, side)| fields.get(field).unwrap_or((side - 1) as f64 / 2.0)),
+                focal_length_y_px: fields.get("focal-length-y")?,
+                principal_px: [fields.get("principal-x")?, fields.get("principal-y")?],
                 baseline_m: fields.get("baseline")?,
                 offset_px: fields.get("offset")?,
             }),

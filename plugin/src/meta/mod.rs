@@ -1,9 +1,11 @@
 //! The results that ride on buffers, each a `GstCustomMeta` that stock GStreamer can read.
 
 pub mod candidates;
+pub(crate) mod detections;
 pub(crate) mod disparity;
 pub(crate) mod flow;
 pub(crate) mod frame;
+pub(crate) mod label;
 pub(crate) mod points;
 pub mod tracks;
 
@@ -16,11 +18,12 @@ use crate::failure::{Failure, Result};
 pub(crate) const FLOW: &str = "GstOclFlowMeta";
 pub(crate) const POINTS: &str = "GstOclPointsMeta";
 pub(crate) const DISPARITY: &str = "GstOclDisparityMeta";
+pub(crate) const DETECTIONS: &str = "GstOclDetectionsMeta";
 pub(crate) const TRACKS: &str = "GstOclTracksMeta";
 pub(crate) const CANDIDATES: &str = "GstOclCandidatesMeta";
 
 pub(crate) fn register() {
-    for name in [FLOW, POINTS, DISPARITY, TRACKS, CANDIDATES] {
+    for name in [FLOW, POINTS, DISPARITY, DETECTIONS, TRACKS, CANDIDATES] {
         register_one(name, &["gst-copy", "gst-video-scale"]);
     }
     register_one(frame::NAME, &["gst-copy"]);

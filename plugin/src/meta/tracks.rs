@@ -1,19 +1,16 @@
 //! `GstOclTracksMeta`: the objects that `oclmotion` follows.
 
-use std::ffi::CStr;
-
 use bytemuck::{Pod, Zeroable};
 use flowsentry_kernels::Size;
 use gst::glib;
 use serde::{Serialize, Serializer};
 
+use super::label::Label;
 use super::{Fields, TRACKS};
 use crate::failure::Result;
 
 /// A record up to `distance`. The fields after it are zero where they are missing.
 const FIRST_RECORD_BYTES: usize = 36;
-/// The room for a label in a record, with the NUL that ends it.
-const LABEL_BYTES: usize = 32;
 
 /// What a track is doing. The numbers are those in the meta.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -80,8 +77,8 @@ pub struct Track {
     pub origin_height: f32,
     #[serde(serialize_with = "serialize_state")]
     pub(crate) state: u32,
-    #[serde(serialize_with = "serialize_label", skip_serializing_if = "is_blank")]
-    pub(crate) label: [u8; LABEL_BYTES],
+    #[serde(skip_serializing_if = "Label::is_blank")]
+    pub(crate) label: Label,
 }
 
 impl Track {
@@ -92,29 +89,8 @@ impl Track {
 
     /// What a detector upstream has called it most often, cut to 31 bytes.
     pub fn label(&self) -> Option<&str> {
-        label_text(&self.label)
+        self.label.text()
     }
-
-    /// `label` as a record holds it.
-    pub(crate) fn label_field(label: &str) -> [u8; LABEL_BYTES] {
-        let mut field = [0; LABEL_BYTES];
-        let length = label.floor_char_boundary(LABEL_BYTES - 1);
-        field[..length].copy_from_slice(&label.as_bytes()[..length]);
-        field
-    }
-}
-
-fn label_text(field: &[u8; LABEL_BYTES]) -> Option<&str> {
-    let text = CStr::from_bytes_until_nul(field).ok()?.to_str().ok();
-    text.filter(|text| !text.is_empty())
-}
-
-fn is_blank(field: &[u8; LABEL_BYTES]) -> bool {
-    label_text(field).is_none()
-}
-
-fn serialize_label<S: Serializer>(field: &[u8; LABEL_BYTES], out: S) -> Result<S::Ok, S::Error> {
-    label_text(field).serialize(out)
 }
 
 fn serialize_state<S: Serializer>(number: &u32, out: S) -> Result<S::Ok, S::Error> {

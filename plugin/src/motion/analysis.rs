@@ -83,7 +83,7 @@ impl Analysis {
         let scale = self.background.reduction() as f32;
         let mut boxes = match settings.detections {
             Detections::Own => Vec::new(),
-            Detections::Upstream | Detections::Both => regions::read(buffer),
+            Detections::Upstream | Detections::Both => regions::read(buffer).unwrap_or_default(),
         };
         boxes
             .iter_mut()
@@ -94,9 +94,9 @@ impl Analysis {
         };
 
         let chroma = self.chroma.sample(buffer)?;
-        let summary =
-            self.background
-                .compare_in_colour(luma, chroma, flow, self.settings.strictness)?;
+        let summary = self
+            .background
+            .compare(luma, chroma, flow, self.settings.strictness)?;
         let frame = Frame {
             cells: bytemuck::cast_slice(&summary.cells),
             colours: bytemuck::cast_slice(&summary.colours),

@@ -1,7 +1,6 @@
 //! `oclmotion`: after `oclflow`, attaches tracks of the objects that have really travelled.
 
 mod analysis;
-mod analytics;
 mod chroma;
 mod distance;
 mod ignore;

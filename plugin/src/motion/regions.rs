@@ -3,21 +3,32 @@
 use flowsentry_tracker::{Rect, UpstreamBox};
 use gst_video::VideoRegionOfInterestMeta;
 
-use super::analytics;
+use crate::analytics;
+use crate::meta::detections::DetectionsMeta;
 use crate::meta::tracks::Track;
 
 /// The type of the regions that `oclmotion` attaches. They are no detections.
 pub(super) const MOTION: &str = "motion";
 
-/// A detector that attaches both kinds of meta says the same in each, so one is enough.
-pub fn read(buffer: &gst::BufferRef) -> Vec<UpstreamBox> {
-    let regions = buffer.iter_meta::<VideoRegionOfInterestMeta>();
-    let mut boxes = Vec::from_iter(regions.filter_map(|region| detection(&region)));
-    if boxes.is_empty() {
-        boxes = analytics::read(buffer);
-        boxes.retain(|found| found.label.as_deref() != Some(MOTION));
+/// A detector's boxes, or `None` if it did not look. One that attaches several kinds of meta says
+/// the same in each, so the most exact is read. Regions alone cannot say that nothing was found.
+pub fn read(buffer: &gst::BufferRef) -> Option<Vec<UpstreamBox>> {
+    if let Ok(Some(meta)) = DetectionsMeta::get(buffer) {
+        let boxes = meta.detections.iter().map(|found| UpstreamBox {
+            rect: Rect::new(found.x, found.y, found.width, found.height),
+            confidence: found.score,
+            label: found.label.text().map(str::to_owned),
+        });
+        return Some(boxes.collect());
     }
-    boxes
+    let regions = buffer.iter_meta::<VideoRegionOfInterestMeta>();
+    let boxes = Vec::from_iter(regions.filter_map(|region| detection(&region)));
+    if !boxes.is_empty() {
+        return Some(boxes);
+    }
+    let mut boxes = analytics::read(buffer)?;
+    boxes.retain(|found| found.label.as_deref() != Some(MOTION));
+    Some(boxes)
 }
 
 fn detection(region: &gst::MetaRef<VideoRegionOfInterestMeta>) -> Option<UpstreamBox> {
@@ -62,7 +73,8 @@ pub(super) fn write(
         let age = gst::ClockTime::try_from_seconds_f32(track.age).unwrap_or_default();
         let first_seen = running_time.unwrap_or_default().saturating_sub(age);
         let label = track.label().unwrap_or(MOTION);
-        analytics::add_track(buffer, label, [x, y, width, height], track.id, first_seen);
+        let bounds = [x, y, width, height];
+        analytics::add_object(buffer, label, bounds, 1.0, Some((track.id, first_seen)));
     }
 }
 

@@ -13,6 +13,7 @@ use crate::failure::{Failure, Result};
 use crate::input::{self, LumaInput};
 use crate::meta::candidates::{Candidate, CandidatesMeta, Reason};
 use crate::meta::flow::FlowMeta;
+use crate::meta::label::Label;
 use crate::meta::tracks::{Track, TrackState, TracksMeta};
 
 /// The step between frames of a stream that has neither timestamps nor a rate.
@@ -183,7 +184,7 @@ fn track(report: &TrackReport) -> Track {
             State::Stationary => TrackState::Stationary,
             State::Occluded => TrackState::Occluded,
         } as u32,
-        label: Track::label_field(report.label.as_deref().unwrap_or_default()),
+        label: Label::new(report.label.as_deref().unwrap_or_default()),
     }
 }
 

@@ -131,6 +131,9 @@ fn a_fixed_depth_scale_gives_a_depth_one_colour_whatever_else_is_in_view() {
             .field("height", HEIGHT as i32)
             .field("data", data(&[disparity_px; WIDTH * HEIGHT]))
             .field("focal-length", 500.0)
+            .field("focal-length-y", 500.0)
+            .field("principal-x", 0.0)
+            .field("principal-y", 0.0)
             .field("baseline", 0.1)
             .field("offset", 0.0)
     };

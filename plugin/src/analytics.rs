@@ -77,18 +77,18 @@ static API: LazyLock<Option<Api>> = LazyLock::new(|| unsafe {
     })
 });
 
-/// The objects that a detector has attached.
-pub(super) fn read(buffer: &gst::BufferRef) -> Vec<UpstreamBox> {
-    let mut boxes = Vec::new();
-    let Some(api) = &*API else { return boxes };
+/// The objects that a detector has attached, if the buffer has the meta.
+pub(crate) fn read(buffer: &gst::BufferRef) -> Option<Vec<UpstreamBox>> {
+    let (api, mut boxes) = (API.as_ref()?, Vec::new());
     let (mut state, mut entry) = (null_mut(), NO_ENTRY);
     let ([mut x, mut y, mut width, mut height], mut confidence) = ([0; 4], 0.0);
     // SAFETY: the meta lives as long as the borrowed buffer, and `iterate` fills `entry` from it.
     unsafe {
         let meta = (api.get_meta)(buffer.as_ptr());
-        while !meta.is_null()
-            && (api.iterate)(meta, &mut state, (api.object_kind)(), &mut entry) != 0
-        {
+        if meta.is_null() {
+            return None;
+        }
+        while (api.iterate)(meta, &mut state, (api.object_kind)(), &mut entry) != 0 {
             (api.location)(
                 &entry,
                 &mut x,
@@ -106,16 +106,17 @@ pub(super) fn read(buffer: &gst::BufferRef) -> Vec<UpstreamBox> {
             });
         }
     }
-    boxes
+    Some(boxes)
 }
 
-/// Adds an object at x, y, width and height, and the tracking entry that it relates to.
-pub(super) fn add_track(
+/// Adds an object at x, y, width and height. With a track's id and the time at which that was
+/// first seen, also a tracking entry that the object relates to.
+pub(crate) fn add_object(
     buffer: &mut gst::BufferRef,
     label: &str,
     bounds: [u32; 4],
-    id: u32,
-    first_seen: gst::ClockTime,
+    score: f32,
+    track: Option<(u32, gst::ClockTime)>,
 ) {
     let Some(api) = &*API else { return };
     let [x, y, width, height] = bounds.map(|pixels| pixels as c_int);
@@ -130,7 +131,8 @@ pub(super) fn add_track(
             found
         };
         if !meta.is_null()
-            && (api.add_object)(meta, label, x, y, width, height, 1.0, &mut object) != 0
+            && (api.add_object)(meta, label, x, y, width, height, score, &mut object) != 0
+            && let Some((id, first_seen)) = track
             && (api.add_tracking)(meta, id.into(), first_seen.nseconds(), &mut tracking) != 0
         {
             (api.relate)(meta, RELATE_TO, object.id, tracking.id);
