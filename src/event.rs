@@ -209,9 +209,12 @@ pub(crate) struct Track {
     /// Events that earlier releases stored have none.
     #[serde(default)]
     pub(crate) state: TrackState,
-    /// What an upstream detector takes it for.
+    /// What the detector takes it for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) label: Option<Label>,
+    /// How sure the detector is of that, from 0 to 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) score: Option<f32>,
     /// Where it stands, in the metres of the camera's `ground`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) ground: Option<[f32; 2]>,

@@ -8,7 +8,9 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
-use super::{Address, Drawing, Invalid, Line, Mask, Name, Secret, Zone, check_range, check_text};
+use super::{
+    Address, Drawing, Invalid, Line, Mask, Model, Name, Secret, Zone, check_range, check_text,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -31,6 +33,12 @@ pub(crate) struct Camera {
     /// In place of the stream's own orientation tag.
     pub(crate) rotate: Option<Rotation>,
     pub(crate) detections: Detections,
+    pub(crate) model: Model,
+    /// A file with the names of the model's classes, if they are not COCO's.
+    pub(crate) model_labels: Option<PathBuf>,
+    /// The classes that the model looks for.
+    #[serde(deserialize_with = "super::drawing::texts")]
+    pub(crate) detect: Vec<String>,
     pub(crate) transport: Transport,
     pub(crate) decoder: Decoder,
     /// How long the camera may send no picture before it counts as offline.
@@ -104,9 +112,11 @@ impl TryFrom<String> for Decoder {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) enum Detections {
+    /// `Both` if there is a detector, else `Own`.
     #[default]
+    Auto,
     Own,
-    /// Those of a detector in the camera's `pipeline`.
+    /// Those of the camera's model, or of a detector in its `pipeline`.
     Upstream,
     Both,
 }
@@ -114,6 +124,7 @@ pub(crate) enum Detections {
 impl Detections {
     pub(crate) fn as_str(self) -> &'static str {
         match self {
+            Self::Auto => "auto",
             Self::Own => "own",
             Self::Upstream => "upstream",
             Self::Both => "both",
@@ -125,10 +136,10 @@ impl TryFrom<String> for Detections {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        [Self::Own, Self::Upstream, Self::Both]
+        [Self::Auto, Self::Own, Self::Upstream, Self::Both]
             .into_iter()
             .find(|choice| choice.as_str().eq_ignore_ascii_case(&text))
-            .ok_or_else(|| format!("{text:?} is not allowed; give own, upstream or both"))
+            .ok_or_else(|| format!("{text:?} is not allowed; give auto, own, upstream or both"))
     }
 }
 
@@ -310,10 +321,8 @@ impl Camera {
         }
 
         self.resolve_trust(folder)?;
-        if self.detections == Detections::Upstream && self.pipeline.is_none() {
-            let reason = "\"upstream\" needs a pipeline with a detector in it, in place of uri";
-            return Err(Invalid::new("detections", reason));
-        }
+        super::model::resolve(&mut self.model, &mut self.model_labels, folder)?;
+        (self.detect.iter()).try_for_each(|class| check_text("detect", Some(class)))?;
         if self.rotate.is_some() && self.stereo.is_some() {
             let reason = "a stereo camera cannot be rotated: its views must lie side by side";
             return Err(Invalid::new("rotate", reason));

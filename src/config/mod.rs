@@ -7,6 +7,7 @@ mod drawing;
 mod ground;
 mod history;
 mod load;
+mod model;
 mod mqtt;
 mod name;
 mod schedule;
@@ -30,6 +31,7 @@ pub(crate) use self::{
     drawing::{Anchor, Drawing, Line, Mask, Point, Zone},
     ground::{Ground, Homography},
     history::History,
+    model::Model,
     mqtt::{Mqtt, Protocol},
     name::Name,
     schedule::Schedule,
@@ -51,6 +53,8 @@ pub(crate) struct Config {
     pub(crate) state_dir: PathBuf,
     /// The elements' `device` property.
     pub(crate) device: String,
+    pub(crate) model: Model,
+    model_labels: Option<PathBuf>,
     pub(crate) mqtt: Option<Mqtt>,
     pub(crate) history: History,
     pub(crate) web: Option<Web>,
@@ -70,6 +74,8 @@ impl Default for Config {
             node: Name::try_from(host).unwrap_or_else(|_| Name::fixed("flowsentry")),
             state_dir: default_state_dir(),
             device: "auto".to_owned(),
+            model: Model::default(),
+            model_labels: None,
             mqtt: None,
             history: History::default(),
             web: None,
@@ -101,10 +107,21 @@ impl Config {
             web.resolve(folder).map_err(|error| error.under("web"))?;
         }
         self.check_cameras()?;
-        for (name, camera) in &mut self.cameras {
-            camera
-                .resolve(folder)
+        model::resolve(&mut self.model, &mut self.model_labels, folder)?;
+        for (name, mut camera) in std::mem::take(&mut self.cameras) {
+            self.resolve_camera(&mut camera, folder)
                 .map_err(|error| error.under(format!("cameras.{name}")))?;
+            self.cameras.insert(name, camera);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn resolve_camera(&self, camera: &mut Camera, folder: &Path) -> Result<(), Invalid> {
+        camera.resolve(folder)?;
+        self.hand_down_model(camera);
+        if camera.detections == Detections::Upstream && !camera.can_have_labels() {
+            let reason = "\"upstream\" needs a model, or a pipeline with a detector in it";
+            return Err(Invalid::new("detections", reason));
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use super::scheduler::Scheduler;
 use super::signals::{End, Signals};
 use crate::backoff::Backoff;
 use crate::clips::Recorder;
-use crate::config::{Camera, Decoder, Detections, Name};
+use crate::config::{Camera, Decoder, Name};
 use crate::live::{LiveCamera, Load};
 use crate::pipeline::{CameraAnalysis, Failure, Feed, Frame, Next, TICK};
 
@@ -60,8 +60,8 @@ impl CameraLoop {
     }
 
     pub(super) fn run(mut self) -> End {
-        if self.camera.detections == Detections::Own && self.camera.drawing().has_labels() {
-            self.warn("a line or zone with labels cannot fire: labels need a detector, and detections = \"upstream\" or \"both\"");
+        if !self.camera.can_have_labels() && self.camera.drawing().has_labels() {
+            self.warn("a line or zone with labels cannot fire: labels need a model; run `flowsentry model get`");
         }
         let end = self.stay_connected();
         if let Some(recorder) = self.recorder {

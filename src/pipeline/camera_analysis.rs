@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use gstoclvision::meta::candidates::{CandidatesMeta, Reason};
 use gstoclvision::meta::tracks::{self, TracksMeta};
 
-use super::detector::{Detector, Geometry};
+use super::elements::{Elements, Geometry};
 use super::{Failure, Frame, Orientation, analysis, video_info};
 use crate::config::{Camera, Drawing, Point};
 use crate::event::{Kind, Label, Track, TrackState};
@@ -28,7 +28,7 @@ pub(crate) struct CameraAnalysis {
     camera: Camera,
     device: String,
     explain: bool,
-    detector: Option<Detector>,
+    elements: Option<Elements>,
     /// What the camera saw before it went away, so that a turn meanwhile gives `tamper`.
     view: Option<gst::glib::Bytes>,
     rules: Rules,
@@ -37,13 +37,13 @@ pub(crate) struct CameraAnalysis {
 }
 
 impl CameraAnalysis {
-    /// With `explain`, outcomes also list what the detector rejected.
+    /// With `explain`, outcomes also list what the tracker rejected.
     pub(crate) fn new(camera: &Camera, device: &str, explain: bool) -> Self {
         Self {
             camera: camera.clone(),
             device: device.to_owned(),
             explain,
-            detector: None,
+            elements: None,
             view: None,
             rules: Rules::for_camera(camera),
             owed: Vec::new(),
@@ -62,16 +62,16 @@ impl CameraAnalysis {
         let source_size = analysis::view_size(&self.camera, orientation, frame.stored_size);
         let size = analysis::size(&self.camera, source_size);
         let geometry = Geometry { size, orientation };
-        let detector = match self
-            .detector
-            .take_if(|detector| detector.geometry == geometry)
+        let elements = match self
+            .elements
+            .take_if(|elements| elements.geometry == geometry)
         {
-            Some(detector) => detector,
-            None => self.new_detector(geometry)?,
+            Some(elements) => elements,
+            None => self.new_elements(geometry)?,
         };
         let Some(analysed) = self
-            .detector
-            .insert(detector)
+            .elements
+            .insert(elements)
             .analyse(frame, is_cancelled)?
         else {
             return Ok(None);
@@ -121,19 +121,19 @@ impl CameraAnalysis {
         }))
     }
 
-    fn new_detector(&mut self, geometry: Geometry) -> Result<Detector, Failure> {
+    fn new_elements(&mut self, geometry: Geometry) -> Result<Elements, Failure> {
         self.reset();
         self.owed.extend(self.rules.close());
-        let detector = Detector::new(&self.camera, &self.device, geometry, self.explain)?;
-        detector.redraw(self.rules.drawing());
-        detector.compare_with(self.view.clone());
-        Ok(detector)
+        let elements = Elements::new(&self.camera, &self.device, geometry, self.explain)?;
+        elements.redraw(self.rules.drawing());
+        elements.compare_with(self.view.clone());
+        Ok(elements)
     }
 
     /// Swaps lines, zones and ignore masks at once. Tracks go on.
     pub(crate) fn redraw(&mut self, drawing: Drawing) -> Vec<Decision> {
-        if let Some(detector) = &self.detector {
-            detector.redraw(&drawing);
+        if let Some(elements) = &self.elements {
+            elements.redraw(&drawing);
         }
         self.rules.redraw(drawing)
     }
@@ -145,7 +145,7 @@ impl CameraAnalysis {
 
     /// Forgets the background and frees its memory on the device, for a stream that has ended.
     pub(crate) fn reset(&mut self) {
-        let view = self.detector.take().and_then(|detector| detector.view());
+        let view = self.elements.take().and_then(|elements| elements.view());
         self.view = view.or(self.view.take());
     }
 

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! source ! parse ! queue ! decode ! appsink          Feed: fails when the camera does
-//!          appsrc ! scale ! turn ! [oclstereo] ! oclflow ! oclmotion ! appsink -> Rules
+//!          appsrc ! scale ! turn ! [oclstereo] ! oclflow ! [ocldetect] ! oclmotion ! appsink -> Rules
 //!                                                    CameraAnalysis: fails when the device does
 //! ```
 //!
@@ -11,7 +11,7 @@
 
 pub(crate) mod analysis;
 mod camera_analysis;
-mod detector;
+mod elements;
 mod feed;
 mod frame;
 mod frame_queue;

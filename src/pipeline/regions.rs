@@ -18,7 +18,7 @@ impl Region {
     /// Those of a frame whose first view has this size. Stereo's other view has none that count.
     pub(super) fn read(buffer: &gst::BufferRef, (across, down): (u32, u32)) -> Vec<Self> {
         let view = Vec2::new(across as f32, down as f32);
-        let boxes = gstoclvision::read_detections(buffer).into_iter();
+        let boxes = gstoclvision::read_detections(buffer).into_iter().flatten();
         let inside = boxes.filter(|found| found.rect.min.cmplt(view).all());
         let regions = inside.map(|found| Self {
             corners: [found.rect.min, found.rect.max]

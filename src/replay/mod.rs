@@ -15,7 +15,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use self::overlay::Overlay;
 use self::rows::Rows;
-use crate::config::{self, Camera, Config, Detections, Location, Name};
+use crate::config::{self, Camera, Config, Detections, Location, Model, Name};
 use crate::event::{Effect, Position, Track};
 use crate::pipeline::{self, CameraAnalysis, Feed, Next, Outcome};
 use crate::rules::Decision;
@@ -33,6 +33,9 @@ pub(crate) struct Options {
     /// The right view's recording, for a stereo camera with a right-uri
     #[arg(long, value_name = "VIDEO")]
     right: Option<PathBuf>,
+    /// A YOLOX model in ONNX form, in place of the camera's
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
     /// Write the tracks of every frame as MOTChallenge rows
     #[arg(long, value_name = "FILE")]
     tracks: Option<PathBuf>,
@@ -57,7 +60,8 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
         Some(path) => pipeline::load_config(path)?,
         None => Config::default(),
     };
-    let (name, camera) = choose_camera(&config, options.camera.as_deref())?;
+    let (name, mut camera) = choose_camera(&config, options.camera.as_deref())?;
+    config.hand_down_model(&mut camera);
     let camera = playing(camera, options)?;
     refuse_overwriting_input(options)?;
     let _device = flowsentry_kernels::Device::open(&config.device)?;
@@ -103,8 +107,19 @@ fn choose_camera(config: &Config, wanted: Option<&str>) -> anyhow::Result<(Name,
 fn playing(mut camera: Camera, options: &Options) -> anyhow::Result<Camera> {
     camera.uri = Some(Location::File(options.video.clone()));
     camera.realtime = false;
-    if std::mem::take(&mut camera.detections) != Detections::Own {
-        log::warn!("a recording does not pass the camera's pipeline, so its detector is left out");
+    if camera.pipeline.take().is_some() && camera.model_file().is_none() {
+        let detections = std::mem::take(&mut camera.detections);
+        if matches!(detections, Detections::Upstream | Detections::Both) {
+            log::warn!(
+                "a recording does not pass the camera's pipeline, so its detector is left out"
+            );
+        }
+    }
+    if let Some(path) = &options.model {
+        camera.model = Model::File(path.clone());
+        if camera.detections == Detections::Own {
+            camera.detections = Detections::Auto;
+        }
     }
     let right = camera
         .stereo
@@ -130,6 +145,7 @@ fn refuse_overwriting_input(options: &Options) -> anyhow::Result<()> {
         Some(&options.video),
         options.right.as_ref(),
         options.config.as_ref(),
+        options.model.as_ref(),
     ];
     let inputs: Vec<_> = inputs.into_iter().flatten().filter_map(identity).collect();
     for output in options.tracks.iter().chain(&options.overlay) {

@@ -54,7 +54,7 @@ impl Overview {
                 source: camera.describe_source(),
                 stereo: camera.stereo.is_some(),
                 calibrated: camera.has_depth(),
-                detector: camera.detections != Default::default(),
+                detector: camera.can_have_labels(),
                 active: (camera.active.as_ref()).is_none_or(|hours| hours.contains(now)),
                 revision: drawing::revision(&config, name),
                 state: states.get(name)?.state(),

@@ -10,7 +10,7 @@ use gst_video::VideoInfo;
 
 use super::gates;
 use super::tap::StreamOrientation;
-use crate::config::{Camera, Detections};
+use crate::config::Camera;
 use crate::lock;
 use crate::pipeline::frame_queue::{FrameQueue, Pace};
 use crate::pipeline::regions::Region;
@@ -42,7 +42,7 @@ impl Output {
             being_scaled: Mutex::default(),
             has_scaler: false.into(),
             has_given_picture: false.into(),
-            detected_views: (camera.detections != Detections::Own).then(|| stereo::views(camera)),
+            detected_views: camera.may_bring_boxes().then(|| stereo::views(camera)),
         }
     }
 

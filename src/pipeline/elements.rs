@@ -28,7 +28,7 @@ enum Report {
     Failed(Failure),
 }
 
-/// What a detector is built for. Another needs a new one.
+/// What the elements are built for. Another needs new ones.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Geometry {
     /// Of one upright view, as it is analysed.
@@ -36,7 +36,7 @@ pub(super) struct Geometry {
     pub(super) orientation: Orientation,
 }
 
-pub(super) struct Detector {
+pub(super) struct Elements {
     pub(super) geometry: Geometry,
     rate: gst::Fraction,
     inputs: Vec<gst_app::AppSrc>,
@@ -47,7 +47,7 @@ pub(super) struct Detector {
     _pipeline: Running,
 }
 
-impl Detector {
+impl Elements {
     pub(super) fn new(
         camera: &Camera,
         device: &str,
@@ -77,8 +77,10 @@ impl Detector {
         motion.set_property("report-candidates", explain);
         pipeline.chain(&[&flow, &motion, &result_sink(sender)])?;
         let regions = Arc::default();
-        if camera.detections != Detections::Own {
+        if camera.detections != Detections::Auto {
             motion.set_property_from_str("detections", camera.detections.as_str());
+        }
+        if camera.may_bring_boxes() {
             attach_regions(&pad(&motion, "sink")?, Arc::clone(&regions), geometry);
         }
 
@@ -121,7 +123,7 @@ impl Detector {
         self.motion.property("view")
     }
 
-    /// Before the first frame: the scene that an earlier detector knew.
+    /// Before the first frame: the scene that earlier elements knew.
     pub(super) fn compare_with(&self, view: Option<gst::glib::Bytes>) {
         self.motion.set_property("view", view);
     }
