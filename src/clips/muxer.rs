@@ -11,11 +11,11 @@ use gst::prelude::*;
 use super::mp4;
 use super::ring::{Codec, Format};
 use super::timeline::Stamps;
-use crate::pipeline::Running;
+use crate::pipeline::{Running, keep_to_software};
 
 /// Browsers and phones play only 4:2:0, which needs even sides. The encoder keeps to one thread, and
 /// the hardware decoder is left to the analysis.
-const ENCODER: &str = "decodebin force-sw-decoders=true ! videoconvert ! videoscale \
+const ENCODER: &str = "decodebin name=decoder ! videoconvert ! videoscale \
     ! video/x-raw,format=I420,width=[16,16384,2],height=[16,16384,2] \
     ! x264enc speed-preset=superfast tune=zerolatency threads=1 pass=qual quantizer=26 \
     bitrate=8000 key-int-max=30 ! h264parse";
@@ -50,6 +50,7 @@ impl Muxer {
         let named = |name| bin.downcast_ref::<gst::Bin>()?.by_name(name);
         let input = named("input").and_downcast::<gst_app::AppSrc>();
         let (input, sink) = input.zip(named("file")).context("an element is missing")?;
+        named("decoder").inspect(keep_to_software);
         input.set_caps(Some(&format.caps));
         let file = file.try_clone()?;
         sink.set_property("fd", file.as_raw_fd());

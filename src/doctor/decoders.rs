@@ -3,7 +3,7 @@
 use gst::ElementFactory;
 
 use super::{Finding, Grade};
-use crate::pipeline::{Inventory, Scaling};
+use crate::pipeline::{Hardware, Inventory, Scaling};
 
 /// Element, Debian package, and what is lost without it.
 const ELEMENTS: [(&str, &str, &str); 6] = [
@@ -36,7 +36,10 @@ pub(super) fn check() -> Vec<Finding> {
 
     let mut has_hardware = false;
     for (codec, media_type, package) in CODECS {
-        let chain = Inventory::of_this_box().choose(&gst::Caps::new_empty_simple(media_type), true);
+        let chain = Inventory::of_this_box().choose(
+            &gst::Caps::new_empty_simple(media_type),
+            Hardware::DecodesAndScales,
+        );
         has_hardware |= chain.as_ref().is_some_and(|chain| chain.is_hardware);
         findings.push(match chain {
             Some(chain) if chain.decoder.starts_with("mpp") && chain.scaling == Scaling::Cpu => {

@@ -1,14 +1,16 @@
 //! A camera's frames: one stream, or the two of a stereo pair matched by time.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::frame_queue::{FrameQueue, Next, Traffic};
-use super::source::{Inventory, Plan, Source, Tap};
+use super::source::{Hardware, Inventory, Plan, Source, Tap};
 use super::timeline::Timeline;
-use super::{Failure, Frame, analysis, stereo};
-use crate::config::{Camera, Location};
+use super::{Failure, Frame, TICK, analysis, stereo};
+use crate::config::{Camera, Decoder, Location};
 use crate::event::Position;
 
+/// How long a camera may send nothing, unless it has a `timeout`.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Frames that may wait for analysis: one to ride out a burst, and no more, so that none grows old.
 const WAITING_FRAMES: usize = 2;
 /// The right view is not thinned, and must reach back as far as the left one's waiting frames.
@@ -33,6 +35,10 @@ struct RightView {
     unpaired_right: Option<Frame>,
     /// The first left frame that has had no partner since the latest pair.
     unpaired_since: Option<Duration>,
+    /// How long a left frame may wait for its partner, if this is a camera.
+    timeout: Option<Duration>,
+    /// How long the present one has.
+    waited: Duration,
 }
 
 impl Feed {
@@ -57,6 +63,10 @@ impl Feed {
                 location: location.cloned(),
                 tap,
                 inventory,
+                hardware: match camera.decoder {
+                    Decoder::Auto => Hardware::DecodesAndScales,
+                    Decoder::Software => Hardware::Unused,
+                },
             };
             Source::open(plan, |pace| {
                 FrameQueue::new(pace, capacity, Timeline::new(after, min_interval))
@@ -73,11 +83,14 @@ impl Feed {
             && let Some(location) = &stereo.right_uri
         {
             right = Some(RightView {
-                source: open(Some(location), None, WAITING_RIGHT_FRAMES, Duration::ZERO)?,
+                source: open(Some(location), None, WAITING_RIGHT_FRAMES, Duration::ZERO)
+                    .map_err(in_right_view)?,
                 max_skew: stereo::max_skew(stereo),
                 unpaired_left: None,
                 unpaired_right: None,
                 unpaired_since: None,
+                timeout: (!left.is_recording()).then(|| camera.timeout.unwrap_or(DEFAULT_TIMEOUT)),
+                waited: Duration::ZERO,
             });
         }
         Ok(Self {
@@ -97,20 +110,26 @@ impl Feed {
         self.left.duration()
     }
 
+    /// The left view's. What is `received` is that of the view that is being waited for.
     pub(crate) fn traffic(&self) -> Traffic {
-        self.left.frames.traffic()
+        let awaited = (self.right.as_ref()).filter(|right| right.unpaired_left.is_some());
+        let awaited = awaited.map_or(&self.left, |right| &right.source);
+        Traffic {
+            received: awaited.frames.traffic().received,
+            ..self.left.frames.traffic()
+        }
     }
 
     /// Such as `H.264`, once the stream has begun.
     pub(crate) fn codec(&self) -> String {
-        codec_name(self.left.media_type().unwrap_or("unknown"))
+        codec_name(self.left.media_type().as_deref().unwrap_or("unknown"))
     }
 
     /// The elements that decode and scale, in words.
     pub(crate) fn decoder(&self) -> String {
         self.left
             .chain()
-            .map_or("with no decoder".to_owned(), ToString::to_string)
+            .map_or("with no decoder".to_owned(), |chain| chain.to_string())
     }
 
     /// Why hardware decoding was given up for software. It is told once.
@@ -153,7 +172,7 @@ impl Feed {
         loop {
             let right = match partner.unpaired_right.take() {
                 Some(frame) => frame,
-                None => match partner.source.next().map_err(in_right_view)? {
+                None => match partner.next().map_err(in_right_view)? {
                     Next::Frame(frame) => frame,
                     other => {
                         partner.unpaired_left = Some(left);
@@ -165,6 +184,7 @@ impl Feed {
             if right.taken + max_skew < left.taken {
                 continue;
             }
+            partner.waited = Duration::ZERO;
             if right.taken <= left.taken + max_skew {
                 left.right = Some(right.for_analysis().clone());
                 partner.unpaired_since = None;
@@ -180,6 +200,25 @@ impl Feed {
                 partner.unpaired_right = Some(right);
             }
             return Ok(Next::Frame(left));
+        }
+    }
+}
+
+impl RightView {
+    /// A view that has frozen, or whose frames are all too old, fails like a camera that is silent.
+    fn next(&mut self) -> Result<Next, Failure> {
+        let began = Instant::now();
+        let next = self.source.next()?;
+        // The first picture may have to wait for a keyframe.
+        if self.source.frames.traffic().decoded > 0 {
+            self.waited += began.elapsed().min(TICK);
+        }
+        match self.timeout.filter(|timeout| self.waited >= *timeout) {
+            Some(timeout) => Err(Failure::camera(format!(
+                "no picture has come for {}",
+                humantime::format_duration(timeout)
+            ))),
+            None => Ok(next),
         }
     }
 }

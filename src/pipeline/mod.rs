@@ -34,7 +34,9 @@ pub(crate) use self::orientation::Orientation;
 pub(crate) use self::probe::{Probe, probe};
 use self::running::pad;
 pub(crate) use self::running::{Running, make};
-pub(crate) use self::source::{EncodedSource, Inventory, Scaling, Tap, choose_mode};
+pub(crate) use self::source::{
+    EncodedSource, Hardware, Inventory, Login, Scaling, Tap, choose_mode, keep_to_software,
+};
 use crate::config::{self, Config, Invalid, hide_addresses};
 
 /// The longest that any call here waits before its caller gets a turn.

@@ -1,11 +1,12 @@
 //! Takes one picture from a camera, in the way that the daemon does.
 
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::{Failure, Feed, Frame, Next};
-use crate::config::Camera;
+use super::{EncodedSource, Failure, Feed, Frame, Login, Next, TICK};
+use crate::config::{Camera, Location};
 use crate::picture::{self, Picture};
 
 /// For a camera that sends nothing at all, unless it has a `timeout`.
@@ -26,21 +27,53 @@ pub(crate) struct Probe {
     pub(crate) decoder: String,
 }
 
-/// Blocks for up to 20 s. A failure has a plain cause and its cure.
+/// Also tries `record-uri`. Blocks for up to 20 s for each. A failure has a plain cause and its cure.
 pub(crate) fn probe(camera: &Camera) -> Result<Probe, Failure> {
+    let right = (camera.stereo.as_ref()).and_then(|stereo| stereo.right_uri.as_ref());
+    for location in camera.uri.iter().chain(right).chain(&camera.record_uri) {
+        if let Location::Network(address) = location {
+            Login::of(address).inspect(Login::shorten_rest);
+        }
+    }
     let mut feed = Feed::open(camera, None, None)?;
     let frame = first_frame(&mut feed, camera)?;
     let jpeg = picture::fitted_size(&frame.sample, 1, MAX_JPEG_WIDTH)
         .and_then(|size| Picture::of(&frame.sample, size)?.into_jpeg())
         .map_err(|cause| Failure::camera(format!("{cause:#}")))?;
     let (width, height) = frame.size();
-    Ok(Probe {
+    let probe = Probe {
         jpeg,
         width,
         height,
         codec: feed.codec(),
         decoder: feed.decoder(),
-    })
+    };
+    drop(feed);
+    if let Some(location) = (camera.record_uri.as_ref()).filter(|_| camera.clips != Some(false)) {
+        await_encoded(camera, location)
+            .map_err(|cause| Failure::camera(format!("record-uri: {cause}")))?;
+    }
+    Ok(probe)
+}
+
+fn await_encoded(camera: &Camera, location: &Location) -> Result<(), Failure> {
+    let (sender, pictures) = mpsc::sync_channel(1);
+    let tap = Arc::new(move |_: &gst::Sample, _| {
+        let _ = sender.try_send(());
+    });
+    let (source, start) = (EncodedSource::open(camera, location, tap)?, Instant::now());
+    while pictures.recv_timeout(TICK).is_err() {
+        if let Some(failure) = source.failure() {
+            return Err(failure);
+        }
+        if start.elapsed() >= KEYFRAME_PATIENCE {
+            let patience = humantime::format_duration(KEYFRAME_PATIENCE);
+            return Err(Failure::camera(format!(
+                "no picture in {patience}; check its address"
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn first_frame(feed: &mut Feed, camera: &Camera) -> Result<Frame, Failure> {

@@ -10,6 +10,19 @@ use gst::{ElementFactory, ElementFactoryType, Rank};
 /// A parser in front of the decoder can change these, so they rule no decoder out.
 const PACKAGING_FIELDS: [&str; 3] = ["stream-format", "alignment", "parsed"];
 const VA_SCALER: &str = "vapostproc";
+/// What the RK3588's RGA3 can make. Other jobs go to its RGA2, which reaches only the first 4 GB of
+/// memory, and their frames are lost in silence.
+const RGA_MAX_SHRINK: u32 = 8;
+const RGA_WIDTH_STEP: u32 = 16;
+const RGA_MIN_WIDTH: u32 = 68;
+
+/// How much of the work hardware may do. Each failure takes one step down.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Hardware {
+    DecodesAndScales,
+    Decodes,
+    Unused,
+}
 
 /// What is installed.
 #[derive(Clone, Debug, Default)]
@@ -42,7 +55,7 @@ pub(crate) struct Chain {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Scaling {
     Cpu,
-    /// The decoder gives every frame at the analysis size.
+    /// The decoder gives every frame at about the analysis size.
     InDecoder,
     /// This element follows the decoder, and gets only the frames that are due.
     By(&'static str),
@@ -110,18 +123,20 @@ impl Inventory {
     }
 
     /// The best chain for an encoded stream, or `None` if nothing decodes it.
-    pub(crate) fn choose(&self, stream: &gst::CapsRef, may_use_hardware: bool) -> Option<Chain> {
+    pub(crate) fn choose(&self, stream: &gst::CapsRef, hardware: Hardware) -> Option<Chain> {
         let mut stream = stream.to_owned();
         for fields in stream.make_mut().iter_mut() {
             fields.remove_fields(PACKAGING_FIELDS);
         }
         let able = self.decoders.iter().filter(|decoder| {
-            (may_use_hardware || !decoder.is_hardware())
+            (hardware != Hardware::Unused || !decoder.is_hardware())
                 && decoder.preference() > Rank::NONE
                 && decoder.sink_caps.can_intersect(&stream)
         });
         let best = able.max_by_key(|decoder| (decoder.preference(), decoder.is_hardware()))?;
-        let scaling = if best.has_size_properties && self.has_rga {
+        let scaling = if hardware != Hardware::DecodesAndScales {
+            Scaling::Cpu
+        } else if best.has_size_properties && self.has_rga {
             Scaling::InDecoder
         } else if is_va(&best.name) && self.has_va_scaler {
             Scaling::By(VA_SCALER)
@@ -153,6 +168,15 @@ impl Installed {
             _ => self.rank.min(Rank::PRIMARY + 1),
         }
     }
+}
+
+/// The least size of the same shape that covers `wanted` and that RGA can make of a `stored` frame.
+/// `None` if that is no smaller.
+pub(super) fn rga_size(stored: (u32, u32), wanted: (u32, u32)) -> Option<(u32, u32)> {
+    let least = (wanted.0.max(RGA_MIN_WIDTH)).max(stored.0.div_ceil(RGA_MAX_SHRINK));
+    let width = Some(least.next_multiple_of(RGA_WIDTH_STEP)).filter(|width| *width < stored.0)?;
+    let height = (u64::from(width) * u64::from(stored.1)).div_ceil(stored.0.into()) as u32;
+    Some((width, height.next_multiple_of(2)))
 }
 
 /// Rockchip's decoders do not say so in their class.
@@ -266,7 +290,10 @@ pub(super) mod tests {
     #[track_caller]
     fn assert_chosen(inventory: &Inventory, stream: &str, decoder: &str, scaling: Scaling) {
         let chain = inventory
-            .choose(&stream.parse::<gst::Caps>().unwrap(), true)
+            .choose(
+                &stream.parse::<gst::Caps>().unwrap(),
+                Hardware::DecodesAndScales,
+            )
             .unwrap();
         assert_eq!((chain.decoder.as_str(), chain.scaling), (decoder, scaling));
     }
@@ -285,6 +312,23 @@ pub(super) mod tests {
         let mainline = inventory(RK3588_MAINLINE);
         assert_chosen(&mainline, H264, "v4l2slh264dec", Scaling::Cpu);
         assert_chosen(&mainline, H265, "avdec_h265", Scaling::Cpu);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded_cases())]
+
+        #[test]
+        fn rga_is_asked_only_for_what_it_can_make(
+            stored in (200..8000u32, 100..5000u32), wanted in 16..100u32,
+        ) {
+            let wanted = (stored.0 * wanted / 200, stored.1 * wanted / 200);
+            let (width, height) = rga_size(stored, wanted).unwrap();
+            assert!(width % 16 == 0 && height % 2 == 0 && width >= 68);
+            assert!(width * 8 >= stored.0 && height * 8 >= stored.1);
+            assert!(width >= wanted.0 && height + 2 >= wanted.1);
+            assert!(height.abs_diff(width * stored.1 / stored.0) <= 2);
+            assert_eq!(rga_size(stored, stored), None);
+        }
     }
 
     #[test]
@@ -319,7 +363,8 @@ pub(super) mod tests {
     fn software_means_software_on_every_box() {
         for rows in [RK3588_VENDOR, RK3588_MAINLINE, N100] {
             for (stream, decoder) in [(H264, "avdec_h264"), (JPEG, "jpegdec")] {
-                let chain = inventory(rows).choose(&stream.parse::<gst::Caps>().unwrap(), false);
+                let chain =
+                    inventory(rows).choose(&stream.parse::<gst::Caps>().unwrap(), Hardware::Unused);
                 assert_eq!(
                     chain.map(|chain| (chain.decoder, chain.is_hardware)),
                     Some((decoder.into(), false))

@@ -3,6 +3,7 @@
 use gst::prelude::*;
 use gst::{CoreError, ResourceError, StreamError};
 
+use super::origin;
 use super::trust::Trust;
 use crate::pipeline::Failure;
 
@@ -32,8 +33,8 @@ pub(super) fn explain(message: &gst::message::Error, has_data: bool) -> Failure 
     }
     let cause = if flow_return(message) == Some(gst::ffi::GST_FLOW_NOT_LINKED) {
         "it has no video".to_owned()
-    } else if is_network && error.matches(ResourceError::NotAuthorized) {
-        "it refuses the login; check username and password".to_owned()
+    } else if is_refused_login(message) {
+        "it wants a login; check username and password".to_owned()
     } else if is_network && error.matches(ResourceError::NotFound) {
         "it has no stream at that path (404); check the path in its uri, or try `flowsentry discover`"
             .to_owned()
@@ -51,6 +52,12 @@ pub(super) fn explain(message: &gst::message::Error, has_data: bool) -> Failure 
         Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(": ")
     };
     Failure::camera(cause)
+}
+
+pub(super) fn is_refused_login(message: &gst::message::Error) -> bool {
+    let element = (message.src()).and_then(|source| source.downcast_ref::<gst::Element>());
+    message.error().matches(ResourceError::NotAuthorized)
+        && element.is_some_and(|element| origin::contains(element, &["rtspsrc", "souphttpsrc"]))
 }
 
 /// The result of a push, for the errors of elements that only report what failed further on.

@@ -10,10 +10,14 @@ mod damage;
 mod decode;
 mod explain;
 mod gates;
+mod jpeg;
+mod limits;
+mod logins;
 mod origin;
 mod output;
 mod parse;
 mod poll;
+mod rtsp;
 mod tap;
 #[cfg(test)]
 mod tests;
@@ -25,10 +29,13 @@ use std::time::Duration;
 
 use gst::prelude::*;
 
-pub(crate) use self::choice::{Chain, Inventory, Scaling};
+pub(crate) use self::choice::{Chain, Hardware, Inventory, Scaling};
 use self::decode::Decoding;
-use self::explain::{explain, flow_return};
+pub(crate) use self::decode::keep_to_software;
+use self::explain::flow_return;
+pub(crate) use self::logins::Login;
 pub(super) use self::origin::custom;
+use self::origin::{Contact, Origin};
 use self::output::Output;
 use self::tap::StreamOrientation;
 pub(crate) use self::tap::{EncodedSource, Tap};
@@ -36,7 +43,7 @@ pub(super) use self::trust::authorities;
 pub(crate) use self::usb::choose_mode;
 use super::frame_queue::{FrameQueue, Next, Pace};
 use super::{Failure, Running, analysis, make, pad};
-use crate::config::{Camera, Decoder, Location};
+use crate::config::{Camera, Location};
 
 /// Encoded pictures of a recording that are read ahead of the decoder.
 const READ_AHEAD_FRAMES: u32 = 8;
@@ -49,6 +56,7 @@ pub(super) struct Plan {
     pub(super) location: Option<Location>,
     pub(super) tap: Option<Tap>,
     pub(super) inventory: &'static Inventory,
+    pub(super) hardware: Hardware,
 }
 
 pub(super) struct Source {
@@ -68,8 +76,8 @@ impl Source {
         plan: Plan,
         queue: impl FnOnce(Pace) -> FrameQueue,
     ) -> Result<Self, Failure> {
-        let origin = origin::of(&plan.camera, plan.location.as_ref())?;
-        let pace = match (origin::reads_files(&origin), plan.camera.realtime) {
+        let origin = Origin::of(&plan.camera, plan.location.as_ref())?;
+        let pace = match (origin::reads_files(&origin.element), plan.camera.realtime) {
             (_, true) => Pace::Realtime,
             (true, false) => Pace::Lossless,
             (false, false) => Pace::Live,
@@ -77,17 +85,18 @@ impl Source {
         Self::start(plan, &origin, Arc::new(queue(pace)))
     }
 
-    fn start(plan: Plan, origin: &gst::Element, frames: Arc<FrameQueue>) -> Result<Self, Failure> {
+    fn start(plan: Plan, origin: &Origin, frames: Arc<FrameQueue>) -> Result<Self, Failure> {
         let (camera, queue) = (&plan.camera, make("queue")?);
         let parsed = pad(&queue, "sink")?;
-        let orientation = StreamOrientation::follow(&parsed, camera, origin);
+        let orientation = StreamOrientation::follow(&parsed, camera, &origin.element);
         let output = Arc::new(Output::new(camera, frames.clone(), orientation.clone()));
-        let decoding = Arc::new(Decoding::new(camera, plan.inventory, output.clone()));
+        let decoding = Arc::new(Decoding::new(&plan, output.clone()));
         let pipeline = Running::new({
             let (frames, decoding) = (frames.clone(), Arc::downgrade(&decoding));
+            let contact = origin.contact.clone();
             move |message| {
                 if let Some(decoding) = decoding.upgrade() {
-                    end_on(message, &frames, &decoding);
+                    end_on(message, &contact, &frames, &decoding);
                 }
             }
         });
@@ -96,13 +105,13 @@ impl Source {
         pipeline.add_many([&queue, decoding.bin.upcast_ref(), &sink])?;
         decoding.insert(&pad(&queue, "src")?, &sink)?;
 
-        if let Some(tap) = plan.tap.clone() {
-            tap::attach(&parsed, tap, orientation);
-        }
         let (damage, counted) = (Arc::default(), frames.clone());
         parse::connect(&pipeline, origin, &queue, Arc::clone(&damage), move || {
             counted.count(|traffic| traffic.received += 1);
         })?;
+        if let Some(tap) = plan.tap.clone() {
+            tap::attach(&parsed, tap, orientation);
+        }
         gates::hold_back_damage(&parsed, damage, frames.clone());
         queue.set_property("max-size-time", 0u64);
         match frames.pace {
@@ -118,7 +127,8 @@ impl Source {
             frames.end(Err(Failure::camera("the source does not start")));
         }
         Ok(Self {
-            may_be_polled: plan.location.is_some() && origin::contains(origin, &["souphttpsrc"]),
+            may_be_polled: plan.location.is_some()
+                && origin::contains(&origin.element, &["souphttpsrc"]),
             plan,
             frames,
             decoding,
@@ -127,16 +137,16 @@ impl Source {
         })
     }
 
-    /// Goes on by itself in software if hardware fails, and by polling after a single JPEG.
+    /// Goes on by itself with less hardware if that fails, and by polling after a single JPEG.
     pub(super) fn next(&mut self) -> Result<Next, Failure> {
         let next = self.frames.next();
         if matches!(next, Ok(Next::Frame(_) | Next::Waiting)) {
             return next;
         }
-        let hardware_fault = crate::lock(&self.decoding.hardware_fault).take();
+        let mut hardware_fault = crate::lock(&self.decoding.hardware_fault).take();
         let is_still_picture = self.may_be_polled
             && next.is_ok()
-            && self.media_type() == Some("image/jpeg")
+            && self.media_type().as_deref() == Some("image/jpeg")
             && self.frames.traffic().decoded == 1;
         if hardware_fault.is_none() && !is_still_picture {
             return next;
@@ -148,14 +158,21 @@ impl Source {
             self.plan.clone(),
             Arc::new(self.frames.successor(self.is_recording())),
         );
-        if hardware_fault.is_some() {
-            plan.camera.decoder = Decoder::Software;
+        let has_scaled = self
+            .chain()
+            .is_some_and(|chain| chain.scaling != Scaling::Cpu);
+        if let Some(fault) = hardware_fault.take_if(|_| has_scaled) {
+            let source = plan.camera.describe_source();
+            log::warn!("{source} is scaled on the CPU until it reconnects, because {fault}");
+            plan.hardware = Hardware::Decodes;
+        } else if hardware_fault.is_some() {
+            plan.hardware = Hardware::Unused;
         }
         let origin = match &plan.location {
             Some(Location::Network(address)) if is_still_picture => {
                 poll::origin(&plan.camera, address, frames.clone())?
             }
-            location => origin::of(&plan.camera, location.as_ref())?,
+            location => Origin::of(&plan.camera, location.as_ref())?,
         };
         let hardware_fault = hardware_fault.or(self.hardware_fault.take());
         *self = Self::start(plan, &origin, frames.clone()).inspect_err(|_| frames.end(Ok(())))?;
@@ -168,11 +185,11 @@ impl Source {
         origin::reads_files(self.pipeline.upcast_ref())
     }
 
-    pub(super) fn media_type(&self) -> Option<&str> {
+    pub(super) fn media_type(&self) -> Option<String> {
         self.decoding.media_type()
     }
 
-    pub(super) fn chain(&self) -> Option<&Chain> {
+    pub(super) fn chain(&self) -> Option<Chain> {
         self.decoding.chain()
     }
 
@@ -194,10 +211,10 @@ impl Drop for Source {
     }
 }
 
-fn end_on(message: &gst::Message, frames: &FrameQueue, decoding: &Decoding) {
+fn end_on(message: &gst::Message, contact: &Contact, frames: &FrameQueue, decoding: &Decoding) {
     match message.view() {
         gst::MessageView::Error(error) => {
-            let failure = explain(error, frames.traffic().received > 0);
+            let failure = contact.note_error(error);
             let is_in_chain =
                 (message.src()).is_some_and(|from| from.has_as_ancestor(&decoding.bin));
             if is_in_chain || flow_return(error) == Some(gst::ffi::GST_FLOW_NOT_NEGOTIATED) {

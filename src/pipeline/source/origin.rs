@@ -2,17 +2,17 @@
 //! so no character in them means anything to GStreamer.
 
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use gst::prelude::*;
 
+use super::logins::{self, Attempt, Login};
 use super::trust::Trust;
-use super::usb;
-use crate::config::{Address, Camera, Location, Secret, Transport};
+use super::{explain, rtsp, usb};
+use crate::config::{Address, Camera, Location, Secret};
 use crate::pipeline::{Failure, make, pad};
 
-/// How long packets that came out of order are waited for. In-order ones are not held.
-const RTSP_JITTER_MS: u32 = 200;
 const CUSTOM_TAIL: &str = "flowsentry-tail";
 /// A custom pipeline that has one of these plays a recording.
 const FILE_READERS: [&str; 5] = [
@@ -26,14 +26,65 @@ const FILE_READERS: [&str; 5] = [
 /// Demuxers of files that state their length, where others only estimate it.
 const INDEXED_DEMUXERS: [&str; 3] = ["qtdemux", "matroskademux", "avidemux"];
 
-/// `location` is one of the camera's. With none, it is the camera's `pipeline`.
-pub(super) fn of(camera: &Camera, location: Option<&Location>) -> Result<gst::Element, Failure> {
-    match (location, &camera.pipeline) {
-        (Some(Location::Network(address)), _) => network(address, camera),
-        (Some(Location::Device(path)), _) => device(path, camera),
-        (Some(Location::File(path)), _) => local("filesrc", "location", path),
-        (None, Some(description)) => custom(description),
-        (None, None) => Err(Failure::camera("it has neither uri nor pipeline")),
+/// The element, and what tells why it has failed.
+pub(super) struct Origin {
+    pub(super) element: gst::Element,
+    pub(super) contact: Arc<Contact>,
+}
+
+/// How far the talk with a camera has come.
+pub(super) struct Contact {
+    login: Option<Attempt>,
+    has_data: AtomicBool,
+}
+
+impl Origin {
+    /// `location` is one of the camera's. With none, it is the camera's `pipeline`.
+    pub(super) fn of(camera: &Camera, location: Option<&Location>) -> Result<Self, Failure> {
+        match (location, &camera.pipeline) {
+            (Some(Location::Network(address)), _) => Self::network(address, camera),
+            (Some(Location::Device(path)), _) => Self::new(device(path, camera)?, None),
+            (Some(Location::File(path)), _) => Self::new(local("filesrc", "location", path)?, None),
+            (None, Some(line)) => {
+                let login = has_login(line).then(|| Login::in_pipeline(line));
+                Self::new(custom(line)?, login)
+            }
+            (None, None) => Err(Failure::camera("it has neither uri nor pipeline")),
+        }
+    }
+
+    pub(super) fn network(address: &Address, camera: &Camera) -> Result<Self, Failure> {
+        Self::new(network(address, camera)?, Login::of(address))
+    }
+
+    pub(super) fn new(element: gst::Element, login: Option<Login>) -> Result<Self, Failure> {
+        find(&element, &["rtspsrc"]).inspect(rtsp::send_login_once);
+        let contact = Arc::new(Contact {
+            login: login.map(Login::attempt).transpose()?,
+            has_data: false.into(),
+        });
+        Ok(Self { element, contact })
+    }
+}
+
+impl Contact {
+    pub(super) fn note_data(&self) {
+        if !self.has_data.swap(true, Ordering::Relaxed) {
+            self.login.as_ref().inspect(|login| login.accepted());
+        }
+    }
+
+    /// Takes each error of the pipeline, and gives its cause and cure.
+    pub(super) fn note_error(&self, error: &gst::message::Error) -> Failure {
+        match &self.login {
+            Some(login) if explain::is_refused_login(error) => {
+                login.refused();
+                return Failure::camera(logins::REFUSED);
+            }
+            Some(login) => login.abandoned(),
+            None => {}
+        }
+        explain::explain(error, self.has_data.load(Ordering::Relaxed))
     }
 }
 
@@ -70,9 +121,9 @@ fn device(path: &Path, camera: &Camera) -> Result<gst::Element, Failure> {
     Ok(bin.upcast())
 }
 
-pub(super) fn network(address: &Address, camera: &Camera) -> Result<gst::Element, Failure> {
+fn network(address: &Address, camera: &Camera) -> Result<gst::Element, Failure> {
     let element = if address.url.scheme().starts_with("rtsp") {
-        rtsp(camera.transport)?
+        rtsp::source(camera.transport)?
     } else {
         http()?
     };
@@ -87,28 +138,6 @@ pub(super) fn network(address: &Address, camera: &Camera) -> Result<gst::Element
     if address.has_tls() {
         element.set_property("tls-database", Trust::new(camera)?);
     }
-    Ok(element)
-}
-
-fn rtsp(transport: Transport) -> Result<gst::Element, Failure> {
-    let element = make("rtspsrc")?;
-    let protocols = match transport {
-        Transport::Tcp => "tcp",
-        Transport::Udp => "udp",
-    };
-    element.set_property_from_str("protocols", protocols);
-    // `do-rtcp` stays on: over TCP, GStreamer 1.22 sends nothing else that keeps the session alive.
-    element.set_property("latency", RTSP_JITTER_MS);
-    // Only the first video stream is asked for, so audio costs no bandwidth and needs no decoder.
-    let chosen = OnceLock::new();
-    element.connect("select-stream", false, move |arguments| {
-        let stream = arguments[1].get::<u32>().ok();
-        let is_video = arguments[2].get::<gst::Caps>().is_ok_and(|caps| {
-            caps.structure(0)
-                .is_some_and(|fields| fields.get::<&str>("media") == Ok("video"))
-        });
-        Some((is_video && *chosen.get_or_init(|| stream) == stream).to_value())
-    });
     Ok(element)
 }
 
@@ -128,9 +157,8 @@ pub(in crate::pipeline) fn custom(description: &Secret) -> Result<gst::Element, 
     let flags = gst::ParseFlags::FATAL_ERRORS | gst::ParseFlags::PLACE_IN_BIN;
     let bin = gst::parse::launch_full(&line, None, flags).map_err(|error| {
         // The parser quotes words of the line, and an unquoted password may fall apart into words.
-        let has_login = ["pw=", "pass", "@"].iter().any(|sign| line.contains(sign));
         let cause = match error.kind::<gst::ParseError>() {
-            Some(kind) if has_login => format!("{kind:?} (put a password in quotes)"),
+            Some(kind) if has_login(description) => format!("{kind:?} (put a password in quotes)"),
             _ => error.to_string(),
         };
         Failure::camera(format!(
@@ -145,6 +173,10 @@ pub(in crate::pipeline) fn custom(description: &Secret) -> Result<gst::Element, 
     Ok(bin)
 }
 
+fn has_login(line: &Secret) -> bool {
+    (["pw=", "pass", "@"].iter()).any(|sign| line.expose().contains(sign))
+}
+
 pub(super) fn reads_files(origin: &gst::Element) -> bool {
     contains(origin, &FILE_READERS)
 }
@@ -155,10 +187,13 @@ pub(super) fn states_its_length(pipeline: &gst::Pipeline) -> bool {
 
 /// Whether `element` is of one of these factories, or is a bin that holds such an element.
 pub(super) fn contains(element: &gst::Element, factories: &[&str]) -> bool {
-    let children = element.downcast_ref::<gst::Bin>().map(gst::Bin::children);
-    (element.factory()).is_some_and(|factory| factories.contains(&factory.name().as_str()))
-        || children
-            .iter()
-            .flatten()
-            .any(|child| contains(child, factories))
+    find(element, factories).is_some()
+}
+
+fn find(element: &gst::Element, factories: &[&str]) -> Option<gst::Element> {
+    if (element.factory()).is_some_and(|factory| factories.contains(&factory.name().as_str())) {
+        return Some(element.clone());
+    }
+    let children = element.downcast_ref::<gst::Bin>()?.children();
+    children.iter().find_map(|child| find(child, factories))
 }

@@ -7,6 +7,8 @@ use gst::prelude::*;
 use gst::{PadProbeReturn, PadProbeType};
 
 use super::damage::DamageFilter;
+use super::limits::{self, Unfinished};
+use super::origin::{self, Origin};
 use crate::lock;
 use crate::pipeline::{Failure, Running, make, pad};
 
@@ -21,7 +23,7 @@ const PAGE_TYPES: [&str; 2] = ["text/html", "application/xml"];
 /// `on_data` is called for each piece that the origin gives.
 pub(super) fn connect(
     pipeline: &Running,
-    origin: &gst::Element,
+    origin: &Origin,
     output: &gst::Element,
     damage: Arc<Mutex<DamageFilter>>,
     on_data: impl Fn() + Send + Sync + 'static,
@@ -30,28 +32,38 @@ pub(super) fn connect(
     if let Some(bin) = parser.downcast_ref::<gst::Bin>() {
         // A clip, or a decoder that has skipped, may begin at any keyframe.
         bin.connect_element_added(|_, element| {
-            if super::origin::contains(element, &["h264parse", "h265parse"]) {
+            if origin::contains(element, &["h264parse", "h265parse"]) {
                 element.set_property("config-interval", -1);
             }
         });
     }
-    pipeline.add_many([origin, &parser])?;
-    link_video(&parser, pad(output, "sink")?, |stream, input| {
-        link(stream, input)
-    });
+    pipeline.add_many([&origin.element, &parser])?;
+    let (parsed, unfinished) = (pad(output, "sink")?, Unfinished::default());
+    limits::check_pictures(&parsed, unfinished.clone());
+    link_video(&parser, parsed, link);
 
-    let on_data = Arc::new(on_data);
-    link_video(origin, pad(&parser, "sink")?, move |stream, input| {
-        let on_data = on_data.clone();
-        stream.add_probe(
-            PadProbeType::BUFFER | PadProbeType::BUFFER_LIST,
-            move |_, _| {
-                on_data();
-                PadProbeReturn::Ok
-            },
-        );
-        link(&depayloaded(stream, input, &damage)?, input)
-    });
+    let (on_data, contact) = (Arc::new(on_data), origin.contact.clone());
+    // A demuxer reads a file's index, and its sound, in pieces of any size.
+    let is_counted = !origin::reads_files(&origin.element);
+    link_video(
+        &origin.element,
+        pad(&parser, "sink")?,
+        move |stream, input| {
+            let (on_data, contact) = (on_data.clone(), contact.clone());
+            stream.add_probe(
+                PadProbeType::BUFFER | PadProbeType::BUFFER_LIST,
+                move |_, _| {
+                    contact.note_data();
+                    on_data();
+                    PadProbeReturn::Ok
+                },
+            );
+            if is_counted {
+                unfinished.count_at(stream);
+            }
+            link(&depayloaded(stream, input, &damage, &unfinished)?, input)
+        },
+    );
     Ok(())
 }
 
@@ -106,6 +118,7 @@ fn depayloaded(
     stream: &gst::Pad,
     input: &gst::Pad,
     damage: &Arc<Mutex<DamageFilter>>,
+    unfinished: &Unfinished,
 ) -> Result<gst::Pad, Failure> {
     let caps = caps_of(stream);
     let encoding = caps
@@ -143,5 +156,11 @@ fn depayloaded(
         PadProbeReturn::Ok
     });
     link(stream, &pad(&depayloader, "sink")?)?;
-    pad(&filter, "src")
+    // The parser drops whole pictures until it has had a keyframe.
+    let (pictures, unfinished) = (pad(&filter, "src")?, unfinished.clone());
+    pictures.add_probe(PadProbeType::BUFFER, move |_, _| {
+        unfinished.note_picture();
+        PadProbeReturn::Ok
+    });
+    Ok(pictures)
 }

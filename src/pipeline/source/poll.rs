@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 
 use gst::prelude::*;
 
+use super::explain::is_refused_login;
+use super::limits::{MAX_PICTURE_BYTES, oversized_picture};
+use super::origin::Origin;
 use crate::config::{Address, Camera};
 use crate::pipeline::frame_queue::FrameQueue;
 use crate::pipeline::{Failure, Running, TICK, analysis, make};
 
-/// An answer that is longer than this is no still picture.
-const MAX_JPEG_BYTES: usize = 32 << 20;
 /// The same picture again is passed on only this often. Between the pictures of a camera that
 /// renews its JPEG slowly, everything would seem to stand still.
 const REPEAT_INTERVAL: Duration = Duration::from_secs(1);
@@ -21,7 +22,7 @@ pub(super) fn origin(
     camera: &Camera,
     address: &Address,
     frames: Arc<FrameQueue>,
-) -> Result<gst::Element, Failure> {
+) -> Result<Origin, Failure> {
     make("appsrc")?;
     let output = gst_app::AppSrc::builder()
         .caps(&gst::Caps::new_empty_simple("image/jpeg"))
@@ -50,31 +51,44 @@ pub(super) fn origin(
         .name("jpeg-poll".to_owned())
         .spawn(poll))
     .map_err(Failure::camera)?;
-    Ok(origin)
+    Origin::new(origin, None)
 }
 
+/// Ends `frames` on a failure that asking again would only make worse.
 fn fetch(camera: &Camera, address: &Address, frames: &FrameQueue) -> Option<Arc<[u8]>> {
-    let (sender, errors) = mpsc::channel();
+    let give_up = |failure| frames.end(Err(failure));
+    let http = Origin::network(address, camera).map_err(give_up).ok()?;
+    let ((sender, errors), contact) = (mpsc::channel(), http.contact.clone());
     let pipeline = Running::new(move |message| {
-        if message.type_() == gst::MessageType::Error {
-            let _ = sender.send(());
+        if let gst::MessageView::Error(error) = message.view() {
+            let _ =
+                sender.send(Some(contact.note_error(error)).filter(|_| is_refused_login(error)));
         }
     });
-    let http = super::origin::network(address, camera).ok()?;
     let body = gst_app::AppSink::builder()
         .sync(false)
         .max_buffers(4)
         .build();
-    pipeline.chain(&[&http, body.upcast_ref()]).ok()?;
+    pipeline.chain(&[&http.element, body.upcast_ref()]).ok()?;
     pipeline.set_state(gst::State::Playing).ok()?;
     let mut jpeg = Vec::new();
     loop {
         let piece = body.try_pull_sample(gst::ClockTime::try_from(TICK).ok());
-        if errors.try_recv().is_ok() || frames.has_ended() || jpeg.len() > MAX_JPEG_BYTES {
+        if let Ok(lasting) = errors.try_recv() {
+            lasting.into_iter().for_each(give_up);
+            return None;
+        }
+        if jpeg.len() > MAX_PICTURE_BYTES {
+            give_up(Failure::camera(oversized_picture()));
+        }
+        if frames.has_ended() {
             return None;
         }
         match piece {
-            Some(piece) => jpeg.extend_from_slice(&piece.buffer()?.map_readable().ok()?),
+            Some(piece) => {
+                http.contact.note_data();
+                jpeg.extend_from_slice(&piece.buffer()?.map_readable().ok()?);
+            }
             None if body.is_eos() => return jpeg.starts_with(&[0xff, 0xd8]).then(|| jpeg.into()),
             None => {}
         }

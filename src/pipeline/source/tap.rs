@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use gst::prelude::*;
 use gst::{PadProbeReturn, PadProbeType};
 
-use super::{explain::explain, origin, parse};
+use super::origin::{self, Origin};
+use super::parse;
 use crate::config::{Camera, Location};
 use crate::lock;
 use crate::pipeline::{Failure, Orientation, Running, make, pad};
@@ -66,32 +67,31 @@ pub(crate) struct EncodedSource {
 impl EncodedSource {
     /// Connects in the background. A file plays at its own pace.
     pub(crate) fn open(camera: &Camera, location: &Location, tap: Tap) -> Result<Self, Failure> {
-        let (failure, has_data) = (Arc::new(OnceLock::new()), Arc::new(OnceLock::new()));
+        let (origin, failure) = (
+            Origin::of(camera, Some(location))?,
+            Arc::new(OnceLock::new()),
+        );
         let pipeline = Running::new({
-            let (failure, has_data) = (failure.clone(), has_data.clone());
+            let (failure, contact) = (failure.clone(), origin.contact.clone());
             move |message| {
                 let _ = match message.view() {
-                    gst::MessageView::Error(error) => {
-                        failure.set(explain(error, has_data.get().is_some()))
-                    }
+                    gst::MessageView::Error(error) => failure.set(contact.note_error(error)),
                     gst::MessageView::Eos(_) => failure.set(Failure::camera("it ended its stream")),
                     _ => Ok(()),
                 };
             }
         });
-        let (origin, sink) = (origin::of(camera, Some(location))?, make("fakesink")?);
-        sink.set_property("sync", origin::reads_files(&origin));
+        let sink = make("fakesink")?;
+        sink.set_property("sync", origin::reads_files(&origin.element));
         sink.set_property("enable-last-sample", false);
         pipeline.add(&sink)?;
         let parsed = pad(&sink, "sink")?;
+        parse::connect(&pipeline, &origin, &sink, Arc::default(), || {})?;
         attach(
             &parsed,
             tap,
-            StreamOrientation::follow(&parsed, camera, &origin),
+            StreamOrientation::follow(&parsed, camera, &origin.element),
         );
-        parse::connect(&pipeline, &origin, &sink, Arc::default(), move || {
-            has_data.get_or_init(|| ());
-        })?;
         if pipeline.set_state(gst::State::Playing).is_err() {
             let _ = failure.set(Failure::camera("the source does not start"));
         }

@@ -17,6 +17,9 @@ use crate::config::{Camera, Fingerprint};
 use crate::lock;
 use crate::pipeline::Failure;
 
+/// Debian's file of all public authorities is a fifth of this.
+const MAX_CA_FILE_BYTES: u64 = 1 << 20;
+
 glib::wrapper! {
     pub(super) struct Trust(ObjectSubclass<Verifier>) @extends TlsDatabase;
 }
@@ -51,6 +54,14 @@ impl Trust {
 
 pub(in crate::pipeline) fn authorities(path: &Path) -> Result<TlsDatabase, String> {
     let fail = |cause: &dyn std::fmt::Display| format!("{}: {cause}", path.display());
+    let found = path.metadata().map_err(|cause| fail(&cause))?;
+    if !found.is_file() {
+        return Err(fail(&"it is not a regular file"));
+    }
+    if found.len() > MAX_CA_FILE_BYTES {
+        let limit = MAX_CA_FILE_BYTES >> 20;
+        return Err(fail(&format!("it is over the limit of {limit} MiB")));
+    }
     // The database reads its file late, and takes one without certificates in silence.
     match TlsCertificate::list_new_from_file(path) {
         Ok(found) if found.is_empty() => Err(fail(&"it holds no certificate in PEM form")),

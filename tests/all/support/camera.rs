@@ -117,6 +117,10 @@ impl Camera {
         format!("{}://127.0.0.1:{}/sub", self.scheme, self.port)
     }
 
+    pub fn port(&self) -> u16 {
+        self.port as u16
+    }
+
     pub fn controls(&self) -> std::sync::MutexGuard<'_, Controls> {
         self.controls.lock().unwrap()
     }

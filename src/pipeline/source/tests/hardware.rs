@@ -1,13 +1,18 @@
 //! The hardware chains, with stand-ins under the real elements' names. A stand-in's full-size frame
 //! has no memory at all, so any read of a pixel by the CPU would fail.
 
-use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Once, OnceLock};
 
 use gst::prelude::*;
 use serde_json::json;
 
 use super::super::choice::tests::{N100, RK3588_VENDOR, Row, inventory};
+use super::super::gates;
+use super::super::limits::size_in;
+use super::camera::{Camera as Server, Settings};
+use super::limits::multipart;
+use super::network::{serve_http, still_picture};
 use super::stand_in::stand_in;
 use super::{camera, footage, next_frame};
 use crate::pipeline::{CameraAnalysis, Feed, video_info};
@@ -69,27 +74,51 @@ stand_in!(vapostproc, "videoscale ! videoconvert", |_, [input, _]| {
     });
 });
 
+/// The stand-ins for Rockchip's decoders lose every frame that they scale from this height.
+const RGA_FAILS: i32 = 436;
+
 stand_in!(
     mppvideodec,
     "avdec_h264 ! videoscale ! capsfilter name=rga",
-    |bin, _| {
-        bin.connect_notify(Some("height"), |bin, _| {
-            let [width, height] = ["width", "height"].map(|side| bin.property::<u32>(side) as i32);
-            let caps = gst_video::VideoCapsBuilder::new()
-                .width(width)
-                .height(height)
-                .build();
-            bin.by_name("rga").unwrap().set_property("caps", caps);
-        });
-    }
+    like_rockchip
+);
+stand_in!(
+    mppjpegdec,
+    "jpegdec ! videoscale ! capsfilter name=rga",
+    like_rockchip
 );
 
-/// Plays a recording of this size at 30 frames a second on a box with these decoders.
-fn play(
-    rows: &[Row],
-    (width, height): (i32, i32),
-    mut each: impl FnMut(&crate::pipeline::Frame),
-) -> Feed {
+/// As `gstmppdec.c` on an RK3588, with `GST_MPP_VIDEODEC_DEFAULT_ARM_AFBC` set: the size is taken
+/// with the first caps and never again, and a frame that cannot be made is dropped in silence.
+fn like_rockchip(bin: &gst::Bin, [input, output]: [gst::Pad; 2]) {
+    bin.set_property("arm-afbc", true);
+    let (bin, asked) = (bin.downgrade(), Arc::new(OnceLock::new()));
+    let size = |pad: &gst::Pad| size_in(&pad.current_caps().unwrap()).unwrap();
+    input.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, {
+        let asked = asked.clone();
+        move |_, info| {
+            if info.event().unwrap().type_() == gst::EventType::Caps && asked.get().is_none() {
+                let bin = bin.upgrade().unwrap();
+                let [width, height] = ["width", "height"].map(|side| bin.property::<u32>(side));
+                asked.set(bin.property::<bool>("arm-afbc")).unwrap();
+                if width > 0 {
+                    let caps = gst_video::VideoCapsBuilder::new().width(width as i32);
+                    let rga = bin.by_name("rga").unwrap();
+                    rga.set_property("caps", caps.height(height as i32).build());
+                }
+            }
+            gst::PadProbeReturn::Ok
+        }
+    });
+    let input = input.downgrade();
+    gates::filter(&output, move |output, _| {
+        let (from, to) = (size(&input.upgrade().unwrap()), size(output));
+        let can_scale = to.0 % 16 == 0 && to.0 * 8 >= from.0 && to.1 * 8 >= from.1;
+        asked.get() == Some(&false) && (from == to || can_scale && from.1 != RGA_FAILS as u32)
+    });
+}
+
+fn open(rows: &[Row], keys: serde_json::Value) -> Feed {
     static REGISTERED: Once = Once::new();
     crate::pipeline::init().unwrap();
     REGISTERED.call_once(|| {
@@ -97,15 +126,36 @@ fn play(
             ("vah264dec", vah264dec::Element::static_type()),
             ("vapostproc", vapostproc::Element::static_type()),
             ("mppvideodec", mppvideodec::Element::static_type()),
+            ("mppjpegdec", mppjpegdec::Element::static_type()),
         ] {
             gst::Element::register(None, name, gst::Rank::NONE, kind).unwrap();
         }
     });
+    Feed::open_on(
+        Box::leak(Box::new(inventory(rows))),
+        &camera(keys),
+        None,
+        None,
+    )
+    .unwrap()
+}
+
+fn decoded_size(frame: &crate::pipeline::Frame) -> (u32, u32) {
+    let video = video_info(frame.for_analysis()).unwrap();
+    (video.width(), video.height())
+}
+
+/// Plays a recording of this size at 30 frames a second on a box with these decoders.
+fn play(
+    rows: &[Row],
+    (width, height): (i32, i32),
+    mut each: impl FnMut(&crate::pipeline::Frame),
+) -> Feed {
+    crate::pipeline::init().unwrap();
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("still.mp4");
     footage::write_pattern(&path, FRAMES, (width, height));
-    let inventory = Box::leak(Box::new(inventory(rows)));
-    let mut feed = Feed::open_on(inventory, &camera(json!({ "uri": path })), None, None).unwrap();
+    let mut feed = open(rows, json!({ "uri": path }));
     for number in 0..FRAMES {
         let frame = next_frame(&mut feed).unwrap();
         assert_eq!(
@@ -136,12 +186,54 @@ fn on_intel_no_full_size_pixel_is_touched_and_thinned_frames_are_not_scaled() {
 }
 
 #[test]
-fn on_rockchip_the_decoder_gives_the_analysis_size() {
-    let mut feed = play(RK3588_VENDOR, (768, 432), |frame| {
-        let video = video_info(frame.for_analysis()).unwrap();
-        assert_eq!((video.width(), video.height()), (384, 216));
+fn on_rockchip_the_decoder_scales_rtsp_and_follows_a_change_of_size() {
+    let server = Server::start(&Settings {
+        size: (768, 432),
+        ..Settings::default()
     });
-    assert_eq!(feed.take_hardware_fault(), None);
+    let mut feed = open(
+        RK3588_VENDOR,
+        json!({ "uri": server.uri(), "analysis-width": 90 }),
+    );
+    // RGA shrinks by 8 at most, and to widths that are multiples of 16.
+    for (stored, decoded) in [((768, 432), (96, 54)), ((1024, 768), (128, 96))] {
+        server.controls().size = (stored.0 as i32, stored.1 as i32);
+        let mut frames = std::iter::from_fn(|| next_frame(&mut feed)).take(50);
+        let frame = frames.find(|frame| frame.size() == stored).unwrap();
+        assert_eq!(decoded_size(&frame), decoded);
+    }
+    assert_eq!(
+        feed.decoder(),
+        "in hardware, by mppvideodec, which also scales"
+    );
+    assert_eq!(server.controls().connections, 1);
+}
+
+#[test]
+fn on_rockchip_the_decoder_scales_jpeg_over_http() {
+    let stream = serve_http(None, |_| multipart(&still_picture(0).1, 3)).0;
+    for uri in [stream, serve_http(None, still_picture).0] {
+        let mut feed = open(RK3588_VENDOR, json!({ "uri": uri, "analysis-width": 160 }));
+        assert_eq!(decoded_size(&next_frame(&mut feed).unwrap()), (160, 90));
+        assert_eq!(
+            feed.decoder(),
+            "in hardware, by mppjpegdec, which also scales"
+        );
+    }
+}
+
+#[test]
+fn a_scaler_that_fails_or_is_not_needed_leaves_the_decoder_in_hardware() {
+    for (width, height) in [(768, RGA_FAILS), (160, 90)] {
+        let mut feed = play(RK3588_VENDOR, (width, height), |frame| {
+            assert_eq!(decoded_size(frame), (width as u32, height as u32));
+        });
+        assert_eq!(feed.take_hardware_fault(), None);
+        assert_eq!(
+            feed.decoder(),
+            "in hardware, by mppvideodec, and scaled on the CPU"
+        );
+    }
 }
 
 #[test]

@@ -6,7 +6,11 @@ mod camera;
 #[path = "../../../../tests/all/support/footage.rs"]
 mod footage;
 mod hardware;
+mod limits;
 mod network;
+#[path = "../../../../tests/all/support/relay.rs"]
+mod relay;
+mod sessions;
 mod stand_in;
 
 use std::path::Path;

@@ -18,7 +18,7 @@ use super::footage::{self, Scene};
 use super::{PATIENCE, camera, next_frame};
 use crate::pipeline::{Feed, probe};
 
-fn cause(mut keys: Value) -> String {
+pub(super) fn cause(mut keys: Value) -> String {
     keys["timeout"] = "20s".into();
     probe(&camera(keys))
         .map(|probe| probe.width)
@@ -28,7 +28,7 @@ fn cause(mut keys: Value) -> String {
 
 /// Answers each request with the status line and headers, and the body, that `respond` gives for its
 /// number. With `identity`, a PEM file with a key and a certificate, it speaks HTTPS.
-fn serve_http(
+pub(super) fn serve_http(
     identity: Option<&Path>,
     respond: impl Fn(usize) -> (&'static str, Vec<u8>) + Send + 'static,
 ) -> (String, Arc<AtomicUsize>) {
@@ -84,7 +84,7 @@ fn serve_http(
     (uri, requests)
 }
 
-fn still_picture(number: usize) -> (&'static str, Vec<u8>) {
+pub(super) fn still_picture(number: usize) -> (&'static str, Vec<u8>) {
     let jpeg = footage::jpeg(Scene::new().frame(2.0 + number as f64 / 10.0));
     ("200 OK\r\nContent-Type: image/jpeg", jpeg)
 }

@@ -22,6 +22,8 @@ macro_rules! stand_in {
                 width: AtomicU32,
                 #[property(get, set)]
                 height: AtomicU32,
+                #[property(get, set)]
+                arm_afbc: std::sync::atomic::AtomicBool,
             }
 
             #[glib::object_subclass]
