@@ -3,24 +3,26 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::{Value, json};
 use sha1::{Digest, Sha1};
+use sha2::Sha256;
 
 use crate::support::daemon::Daemon;
 use crate::support::{Scratch, flowsentry};
 use crate::web::Site;
 
-const INSIDE: &str = "DISCOVER_TEST_HAS_NAMESPACE";
+const INSIDE: &str = "TEST_HAS_NAMESPACE";
 const PASSWORD: &str = "p<&>ss";
 /// The simulated cameras' clocks are years behind, and they refuse a login dated otherwise.
 const CAMERA_YEAR: &str = "2011";
 
 /// Runs the calling test again where loopback is the only interface. `true` in that second run.
-fn is_in_namespace() -> bool {
+pub fn is_in_namespace() -> bool {
     if std::env::var_os(INSIDE).is_some() {
         return true;
     }
@@ -84,7 +86,36 @@ fn answer_probes(cameras: Vec<(&'static str, u16)>) {
     });
 }
 
-fn serve_onvif(needs_login: bool) -> u16 {
+#[derive(Clone, Copy, PartialEq)]
+enum Model {
+    Open,
+    /// Takes WS-Security logins, and has only the first media service.
+    Old,
+    /// Takes only HTTP digest logins, and tells of H.265 only through the second media service.
+    New,
+}
+
+static FAILED_DIGESTS: AtomicUsize = AtomicUsize::new(0);
+
+/// RFC 7616, with SHA-256.
+fn is_digest_right(header: &str, path: &str) -> bool {
+    let field = |name: &str| {
+        let mut fields = header.split([',', ' ']).filter_map(|it| it.split_once('='));
+        fields.find(|it| it.0 == name).unwrap().1.trim_matches('"')
+    };
+    let hash = |text: String| format!("{:x}", Sha256::digest(text));
+    let (secret, request) = (
+        hash(format!("a&b:cam:{PASSWORD}")),
+        hash(format!("POST:{path}")),
+    );
+    let (count, nonce) = (field("nc"), field("cnonce"));
+    let is_right =
+        field("response") == hash(format!("{secret}:n0nce:{count}:{nonce}:auth:{request}"));
+    FAILED_DIGESTS.fetch_add(usize::from(!is_right), Ordering::Relaxed);
+    is_right
+}
+
+fn serve_onvif(model: Model) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     thread::spawn(move || {
@@ -98,7 +129,20 @@ fn serve_onvif(needs_login: bool) -> u16 {
                 .find_map(|line| line.strip_prefix("content-length: "));
             let mut request = vec![0; length.unwrap().parse().unwrap()];
             reader.read_exact(&mut request).unwrap();
-            let (status, body) = respond(str::from_utf8(&request).unwrap(), port, needs_login);
+            let path = head[0].split(' ').nth(1).unwrap();
+            let proof = (head.iter()).find_map(|line| line.strip_prefix("authorization: digest "));
+            if model == Model::New && !proof.is_some_and(|proof| is_digest_right(proof, path)) {
+                let challenge =
+                    r#"Digest realm="cam", qop="auth", algorithm=SHA-256, nonce="n0nce""#;
+                let head = format!("HTTP/1.1 401 X\r\nWWW-Authenticate: {challenge}");
+                write!(
+                    client,
+                    "{head}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+                )
+                .unwrap();
+                continue;
+            }
+            let (status, body) = respond(str::from_utf8(&request).unwrap(), port, model);
             let body = soap("", &body);
             let head = format!(
                 "HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}",
@@ -110,7 +154,8 @@ fn serve_onvif(needs_login: bool) -> u16 {
     port
 }
 
-fn respond(request: &str, port: u16, needs_login: bool) -> (u16, String) {
+fn respond(request: &str, port: u16, model: Model) -> (u16, String) {
+    let (needs_login, is_media_2) = (model == Model::Old, request.contains("ver20/media"));
     let part = |name| element(request, name);
     let is_logged_in = || {
         let created = part("Created").filter(|time| time.starts_with(CAMERA_YEAR))?;
@@ -129,10 +174,15 @@ fn respond(request: &str, port: u16, needs_login: bool) -> (u16, String) {
         "a login that was not asked for"
     );
     let profile = |token, codec, width, height| {
+        let encoder = if is_media_2 {
+            "VideoEncoder"
+        } else {
+            "VideoEncoderConfiguration"
+        };
         format!(
-            "<t:Profiles token='{token}'><t:VideoEncoderConfiguration><t:Encoding>{codec}</t:Encoding>\
+            "<t:Profiles token='{token}'><t:{encoder}><t:Encoding>{codec}</t:Encoding>\
              <t:Resolution><t:Width>{width}</t:Width><t:Height>{height}</t:Height></t:Resolution>\
-             </t:VideoEncoderConfiguration></t:Profiles>"
+             </t:{encoder}></t:Profiles>"
         )
     };
     let body = if part("GetSystemDateAndTime").is_some() {
@@ -145,10 +195,28 @@ fn respond(request: &str, port: u16, needs_login: bool) -> (u16, String) {
             400,
             "<E:Fault><E:Value>ter:NotAuthorized</E:Value></E:Fault>".to_owned(),
         );
+    } else if part("GetServices").is_some() {
+        if model != Model::New {
+            return (
+                400,
+                "<E:Fault><E:Value>ter:ActionNotSupported</E:Value></E:Fault>".to_owned(),
+            );
+        }
+        let service = |version| {
+            format!(
+                "<t:Service><t:Namespace>http://www.onvif.org/{version}/media/wsdl</t:Namespace>\
+                 <t:XAddr>http://127.0.0.9:{port}/{version}</t:XAddr></t:Service>"
+            )
+        };
+        service("ver10") + &service("ver20")
     } else if part("GetCapabilities").is_some() {
         format!("<t:Media><t:XAddr>http://127.0.0.9:{port}/media</t:XAddr></t:Media>")
     } else if part("GetProfiles").is_some() {
-        profile("main", "H265", 2560, 1440)
+        assert!(
+            !is_media_2 || part("Type").is_some(),
+            "no configuration was asked for"
+        );
+        profile("main", if is_media_2 { "H265" } else { "H264" }, 2560, 1440)
             + "<t:Profiles token='audio'/>"
             + &profile("sub", "H264", 640, 360)
     } else {
@@ -166,8 +234,9 @@ fn onvif_cameras_are_listed_with_their_small_stream_first() {
         return;
     }
     answer_probes(vec![
-        ("Open", serve_onvif(false)),
-        ("Back%20door", serve_onvif(true)),
+        ("Open", serve_onvif(Model::Open)),
+        ("Back%20door", serve_onvif(Model::Old)),
+        ("Gate", serve_onvif(Model::New)),
         ("Dead", 1),
     ]);
     let folder = Scratch::new();
@@ -205,7 +274,7 @@ fn onvif_cameras_are_listed_with_their_small_stream_first() {
     };
     let streams = json!([
         { "uri": "rtsp://127.0.0.1:554/sub?a=1&b=2", "width": 640, "height": 360, "codec": "H.264" },
-        { "uri": "rtsp://127.0.0.1:554/main?a=1&b=2", "width": 2560, "height": 1440, "codec": "H.265" },
+        { "uri": "rtsp://127.0.0.1:554/main?a=1&b=2", "width": 2560, "height": 1440, "codec": "H.264" },
     ]);
     assert_eq!(camera(&anonymous, "Open")["streams"], streams);
     assert_eq!(
@@ -219,6 +288,14 @@ fn onvif_cameras_are_listed_with_their_small_stream_first() {
             .contains("does not answer")
     );
     assert_eq!(camera(&right, "Back door")["streams"], streams);
+    let mut with_h265 = streams.clone();
+    with_h265[1]["codec"] = "H.265".into();
+    assert_eq!(camera(&right, "Gate")["streams"], with_h265);
+    assert!(
+        wrong.contains("Gate (onvif, 127.0.0.1)\n  it refuses the login"),
+        "{wrong}"
+    );
+    assert_eq!(FAILED_DIGESTS.load(Ordering::Relaxed), 1);
     assert!(
         wrong.contains("Back door (onvif, 127.0.0.1)\n  it refuses the login"),
         "{wrong}"
