@@ -117,6 +117,19 @@ fn the_packages_put_everything_where_the_system_looks_for_it() {
                 .arg(deb(package))
                 .arg(&root),
         );
+        let changelog = root.join(format!("usr/share/doc/{package}/changelog.gz"));
+        let author = output_of(
+            Command::new("dpkg-parsechangelog")
+                .args(["-SMaintainer", "-l"])
+                .arg(changelog),
+        );
+        let maintainer = output_of(
+            Command::new("dpkg-deb")
+                .arg("--field")
+                .arg(deb(package))
+                .arg("Maintainer"),
+        );
+        assert!(author == maintainer && author.ends_with(">\n"), "{author}");
     }
     let kept_on_upgrade = output_of(
         Command::new("dpkg-deb")
