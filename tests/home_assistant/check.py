@@ -72,6 +72,7 @@ class Site:
         (folder / "mosquitto.conf").write_text(settings)
         write_walk(folder)
         self.configure(DRAWING)
+        self.lines_read = 0
 
     def configure(self, drawing: str | None) -> None:
         """`None` leaves the camera out."""
@@ -136,6 +137,19 @@ class Site:
             row = log.execute(query, [uuid.UUID(event["id"]).bytes]).fetchone()
         return row[0] if row else None
 
+    def take_complaints(self) -> list[str]:
+        """Home Assistant's new warnings and errors, but for its client's about a broker away."""
+        lines = (self.folder / "assistant.log").read_text().splitlines()[self.lines_read :]
+        self.lines_read += len(lines)
+        complaints = [line for line in lines if line.startswith(("WARNING", "ERROR"))]
+        return [line for line in complaints if ".mqtt.client:" not in line]
+
+    def wait_for_quiet(self) -> None:
+        """Returns in the pause between two walks, with no request for a picture under way."""
+        for state in ("on", "off"):
+            self.wait_for_state("binary_sensor.yard_motion", state)
+        wait_for("the blueprint", lambda: self.ask()["states"]["automation.alert"]["current"] == 0)
+
     def next_alerts(self, count: int) -> list[Json]:
         before = len(self.alerts())
         while len(alerts := self.alerts()[before:]) < count:
@@ -195,6 +209,7 @@ def each_alert_reaches_the_phone_with_its_line_drawn(site: Site) -> None:
 
 
 def an_outages_alerts_arrive(site: Site) -> None:
+    site.wait_for_quiet()
     site.stop("broker")
     alerts = site.next_alerts(10)
     site.start("broker")
@@ -211,8 +226,10 @@ def a_failed_request_costs_only_the_picture(site: Site) -> None:
     wait_for("both to queue", lambda: site.ask()["states"]["automation.alert"]["current"] >= 2)
     site.stop("broker")
     site.expect_notifications(alerts)
-    assert FAILED_REQUEST in (site.folder / "assistant.log").read_text()
     site.start("broker")
+    site.expect_notifications(site.next_alerts(1))
+    complaints = site.take_complaints()
+    assert complaints and all(FAILED_REQUEST in line for line in complaints), complaints
 
 
 def the_daemon_restarts(site: Site) -> None:
@@ -240,13 +257,6 @@ def entities_leave_with_their_line_and_camera(site: Site) -> None:
     wait_for("the camera to go", lambda: not any(".yard_" in it for it in site.ask()["states"]))
 
 
-def home_assistant_has_no_complaint(site: Site) -> None:
-    lines = (site.folder / "assistant.log").read_text().splitlines()
-    complaints = [line for line in lines if line.startswith(("WARNING", "ERROR"))]
-    of_outages = (".mqtt.client:", FAILED_REQUEST)
-    assert all(any(text in line for text in of_outages) for line in complaints), complaints
-
-
 STEPS = [
     entities_appear_and_follow_the_events,
     the_switch_and_the_reset_work,
@@ -258,7 +268,6 @@ STEPS = [
     a_failed_request_costs_only_the_picture,
     home_assistant_restarts,
     entities_leave_with_their_line_and_camera,
-    home_assistant_has_no_complaint,
 ]
 
 
@@ -271,6 +280,7 @@ def main() -> None:
             for step in STEPS:
                 print(step.__name__.replace("_", " "), flush=True)
                 step(site)
+                assert not (complaints := site.take_complaints()), complaints
         except BaseException:
             for log in site.folder.glob("*.log"):
                 print(f"--- {log.name}\n{log.read_text()[-5000:]}", file=sys.stderr)

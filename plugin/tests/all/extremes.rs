@@ -29,11 +29,12 @@ fn extremes(property: &glib::ParamSpec) -> Vec<String> {
 }
 
 /// Tries each property of `element` in each of `variants`. A property whose description begins with
-/// the names of algorithms is tried only with those.
-fn sweep(before: &str, element: &str, variants: &[&str]) {
+/// the names of algorithms is tried only with those. Most settings must be taken, in each variant,
+/// and each that is must give frames, with one of `metas` if there are any.
+fn sweep(before: &str, element: &str, variants: &[&str], metas: &[&str]) {
     support::init();
     let made = gst::ElementFactory::make(element).build().unwrap();
-    let (properties, mut tried) = (made.list_properties(), 0);
+    let (properties, mut outcomes) = (made.list_properties(), Vec::new());
     for property in properties
         .iter()
         .filter(|it| it.owner_type() == made.type_())
@@ -45,15 +46,26 @@ fn sweep(before: &str, element: &str, variants: &[&str]) {
         for variant in variants.iter().filter(|it| !any_is_named || is_named(it)) {
             for value in extremes(property) {
                 let name = property.name();
-                check(&format!("{before} {element} {variant} {name}={value}"));
-                tried += 1;
+                let elements = format!("{before} {element} {variant} {name}={value}");
+                outcomes.push((variant, is_taken(&elements, metas)));
             }
         }
     }
-    assert!(tried > 0, "{element}");
+    for variant in variants {
+        let count = |is_taken| {
+            outcomes
+                .iter()
+                .filter(|it| **it == (variant, is_taken))
+                .count()
+        };
+        assert!(
+            count(true) > count(false),
+            "{element} {variant} refuses too much"
+        );
+    }
 }
 
-fn check(elements: &str) {
+fn is_taken(elements: &str, metas: &[&str]) -> bool {
     let line = format!("{SOURCE} ! {elements} ! appsink name=sink sync=false");
     let pipeline: gst::Pipeline = gst::parse::launch(&line).unwrap().downcast().unwrap();
     let sink: gst_app::AppSink = pipeline.by_name("sink").and_downcast().unwrap();
@@ -62,15 +74,18 @@ fn check(elements: &str) {
     let ends = [gst::MessageType::Eos, gst::MessageType::Error];
     let end =
         (pipeline.bus().unwrap()).timed_pop_filtered(gst::ClockTime::from_seconds(300), &ends);
-    if let gst::MessageView::Error(error) = end.expect(elements).view() {
+    let end = end.expect(elements);
+    if let gst::MessageView::Error(error) = end.view() {
         let error = error.error();
         assert!(
             error.matches(gst::ResourceError::Settings),
             "{elements}: {error}"
         );
     }
+    let mut has_result = false;
     while let Some(sample) = sink.try_pull_sample(gst::ClockTime::ZERO) {
         let buffer = sample.buffer_owned().unwrap();
+        has_result |= metas.is_empty() || metas.iter().any(|name| meta(&buffer, name).is_some());
         for name in ["GstOclFlowMeta", "GstOclDisparityMeta", "GstOclPointsMeta"] {
             let found = meta(&buffer, name).filter(|fields| fields.get("count") != Ok(0));
             let found = found.map_or(Vec::new(), |fields| values::<f32>(&fields, "data"));
@@ -80,6 +95,9 @@ fn check(elements: &str) {
         }
     }
     pipeline.set_state(gst::State::Null).unwrap();
+    let is_taken = end.type_() == gst::MessageType::Eos;
+    assert!(has_result || !is_taken, "{elements} gives no result");
+    is_taken
 }
 
 #[test]
@@ -90,7 +108,12 @@ fn of_oclflow() {
         "algorithm=lk",
         "algorithm=bm",
     ];
-    sweep("", "oclflow", &algorithms);
+    sweep(
+        "",
+        "oclflow",
+        &algorithms,
+        &["GstOclFlowMeta", "GstOclPointsMeta"],
+    );
 }
 
 #[test]
@@ -100,12 +123,22 @@ fn of_oclstereo() {
         "layout=side-by-side algorithm=csbp",
         "layout=side-by-side algorithm=csbp cost=absolute",
     ];
-    sweep("", "oclstereo", &variants);
+    sweep("", "oclstereo", &variants, &["GstOclDisparityMeta"]);
 }
 
 #[test]
 fn of_the_other_elements() {
-    sweep("oclflow quality=fast !", "oclmotion", &[""]);
-    sweep("", "oclinterpolate", &["quality=fast"]);
-    sweep("oclstereo layout=side-by-side !", "oclvisualize", &[""]);
+    sweep(
+        "oclflow quality=fast !",
+        "oclmotion",
+        &[""],
+        &["GstOclTracksMeta"],
+    );
+    sweep("", "oclinterpolate", &["quality=fast"], &[]);
+    sweep(
+        "oclstereo layout=side-by-side !",
+        "oclvisualize",
+        &[""],
+        &[],
+    );
 }
