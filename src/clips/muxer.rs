@@ -21,7 +21,7 @@ const ENCODER: &str = "decodebin name=decoder ! videoconvert ! videoscale \
     bitrate=8000 key-int-max=30 ! h264parse";
 /// The file grows in fragments of a second, which play by themselves. At its end it becomes an
 /// ordinary MP4, in place.
-const MUXER: &str = "mp4mux fragment-duration=1000 \
+const MUXER: &str = "mp4mux name=muxer fragment-duration=1000 \
     fragment-mode=first-moov-then-finalise ! fdsink name=file sync=false async=false";
 /// Far longer than the few frames that are still on their way can take.
 const FINISH_LIMIT: Duration = Duration::from_secs(60);
@@ -50,6 +50,7 @@ impl Muxer {
         let named = |name| bin.downcast_ref::<gst::Bin>()?.by_name(name);
         let input = named("input").and_downcast::<gst_app::AppSrc>();
         let (input, sink) = input.zip(named("file")).context("an element is missing")?;
+        named("muxer").inspect(keep_first_caps);
         named("decoder").inspect(keep_to_software);
         input.set_caps(Some(&format.caps));
         let file = file.try_clone()?;
@@ -107,6 +108,23 @@ impl Muxer {
     }
 }
 
+/// Told of new parameter sets, `mp4mux` puts them into a frame in a form that no decoder reads. Each
+/// keyframe has its own anyway.
+fn keep_first_caps(muxer: &gst::Element) {
+    for pad in muxer.sink_pads() {
+        pad.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, |pad, info| {
+            let is_caps = info
+                .event()
+                .is_some_and(|it| it.type_() == gst::EventType::Caps);
+            if is_caps && pad.has_current_caps() {
+                info.take_event();
+                return gst::PadProbeReturn::Handled;
+            }
+            gst::PadProbeReturn::Ok
+        });
+    }
+}
+
 /// Each header reaches `sink` in a buffer of its own: one at the start, and the final one.
 fn rotate_headers(sink: &gst::Element, degrees: u32) {
     for pad in sink.sink_pads() {
@@ -119,5 +137,57 @@ fn rotate_headers(sink: &gst::Element, degrees: u32) {
             }
             gst::PadProbeReturn::Ok
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_clip_decodes_past_new_parameter_sets_at_the_same_size() {
+        gst::init().unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let (mut muxer, mut frames) = (None, 0.0);
+        for settings in ["cabac=false ref=1", "cabac=true ref=4 dct8x8=true"] {
+            let line = format!(
+                "videotestsrc num-buffers=15 ! video/x-raw,format=I420,width=96,height=64 \
+                 ! x264enc threads=1 tune=zerolatency {settings} \
+                 ! video/x-h264,stream-format=byte-stream ! appsink name=sink sync=false"
+            );
+            let camera: gst::Bin = gst::parse::launch(&line).unwrap().downcast().unwrap();
+            let sink: gst_app::AppSink = camera.by_name("sink").and_downcast().unwrap();
+            camera.set_state(gst::State::Playing).unwrap();
+            while let Ok(sample) = sink.pull_sample() {
+                let format = Format {
+                    caps: sample.caps_owned().unwrap(),
+                    rotation: 0,
+                };
+                let muxer =
+                    muxer.get_or_insert_with(|| Muxer::start(file.as_file(), &format).unwrap());
+                let stamps = Stamps {
+                    showing: frames / 10.0,
+                    decoding: frames / 10.0,
+                    duration: 0.1,
+                };
+                muxer.push(&sample.buffer_owned().unwrap(), stamps).unwrap();
+                frames += 1.0;
+            }
+            camera.set_state(gst::State::Null).unwrap();
+        }
+        muxer.unwrap().finish().unwrap();
+        let count = "-v error -count_frames -show_entries stream=nb_read_frames -of csv";
+        let mut ffprobe = Command::new("ffprobe");
+        let output = ffprobe
+            .args(count.split(' '))
+            .arg(file.path())
+            .output()
+            .unwrap();
+        assert_eq!(
+            (&*output.stdout, &*output.stderr),
+            (&b"stream,30\n"[..], &b""[..])
+        );
     }
 }
