@@ -1,20 +1,54 @@
-//! Finds the sizes and the ends of the pictures in a JPEG stream, however it is cut into buffers.
-//! `jpegparse` would, but before GStreamer 1.24 it is unranked and drops pictures that decode.
+//! Whole JPEG pictures and their sizes, from a stream that is cut into buffers in any way.
+//! `jpegparse` is for this, but before GStreamer 1.24 it has no rank and is not to be relied on.
 
 const START_OF_IMAGE: [u8; 3] = [0xff, 0xd8, 0xff];
 const END_OF_IMAGE: u8 = 0xd9;
 /// A segment's length and, in a frame header, the precision, the height and the width.
 const HEADER_BYTES: usize = 7;
 
-#[derive(Debug, Default, PartialEq)]
-pub(super) struct Found {
-    /// Width and height of the largest picture that began.
-    pub(super) size: Option<(u32, u32)>,
-    pub(super) has_end: bool,
+type Size = (u32, u32);
+
+/// Joins the pieces in which a single picture comes over HTTP. A decoder would take each for a
+/// picture.
+#[derive(Default)]
+pub(super) struct Assembler {
+    scanner: Scanner,
+    /// The first piece of a picture that has not ended, for its times, and all its bytes so far.
+    open: Option<(gst::Buffer, Vec<u8>)>,
+}
+
+impl Assembler {
+    /// Gives the size of a picture that begins in `piece`, and a picture that is now whole.
+    pub(super) fn push(&mut self, piece: gst::Buffer) -> (Option<Size>, Option<gst::Buffer>) {
+        let Ok(bytes) = piece.map_readable() else {
+            return (None, None);
+        };
+        let found = self.scanner.scan(&bytes);
+        // Some cameras leave out the end marker.
+        let unmarked = self.open.take_if(|_| bytes.starts_with(&START_OF_IMAGE));
+        if self.open.is_none() && found.has_end {
+            return (found.size, Some(piece.clone()));
+        }
+        let (_, open) = self.open.get_or_insert_with(|| (piece.clone(), Vec::new()));
+        open.extend_from_slice(&bytes);
+        let whole = self.open.take_if(|_| found.has_end).or(unmarked);
+        let picture = whole.map(|(mut first, bytes)| {
+            (first.make_mut()).replace_all_memory(gst::Memory::from_mut_slice(bytes));
+            first
+        });
+        (found.size, picture)
+    }
 }
 
 #[derive(Default)]
-pub(super) enum Scanner {
+struct Found {
+    /// Width and height of the largest picture that began.
+    size: Option<Size>,
+    has_end: bool,
+}
+
+#[derive(Default)]
+enum Scanner {
     #[default]
     Data,
     Marker,
@@ -26,7 +60,7 @@ pub(super) enum Scanner {
 }
 
 impl Scanner {
-    pub(super) fn scan(&mut self, mut bytes: &[u8]) -> Found {
+    fn scan(&mut self, mut bytes: &[u8]) -> Found {
         // The picture before may have been cut off inside a segment.
         if bytes.starts_with(&START_OF_IMAGE) {
             *self = Self::Data;
@@ -100,19 +134,34 @@ mod tests {
         jpeg
     }
 
+    fn assemble<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> (Vec<Size>, Vec<Vec<u8>>) {
+        gst::init().unwrap();
+        let (mut assembler, mut sizes, mut pictures) = (Assembler::default(), vec![], vec![]);
+        for piece in pieces {
+            let (size, picture) = assembler.push(gst::Buffer::from_slice(piece.to_vec()));
+            sizes.extend(size);
+            pictures.extend(picture.map(|it| it.map_readable().unwrap().to_vec()));
+        }
+        (sizes, pictures)
+    }
+
+    #[test]
+    fn a_picture_without_an_end_marker_ends_at_the_next() {
+        let jpeg = picture(8, 8, &[]);
+        let unmarked = &jpeg[..jpeg.len() - 2];
+        assert_eq!(assemble([unmarked; 3]).1, [unmarked; 2]);
+    }
+
     proptest! {
         #![proptest_config(crate::seeded_cases())]
 
         #[test]
-        fn one_size_and_one_end_are_found_past_a_thumbnail(
+        fn pieces_give_one_picture_and_its_own_size_not_its_thumbnails(
             width in 1..40u16, height in 1..40u16, piece in 30..900usize,
         ) {
             let jpeg = picture(width, height, &picture(48, 48, &[]));
-            let mut scanner = Scanner::default();
-            let found = Vec::from_iter(jpeg.chunks(piece).map(|piece| scanner.scan(piece)));
-            let sizes = Vec::from_iter(found.iter().filter_map(|found| found.size));
-            prop_assert_eq!(sizes, [(width.into(), height.into())]);
-            prop_assert_eq!(found.iter().position(|found| found.has_end), Some(found.len() - 1));
+            let found = assemble(jpeg.chunks(piece));
+            prop_assert_eq!(found, (vec![(width.into(), height.into())], vec![jpeg]));
         }
 
         #[test]

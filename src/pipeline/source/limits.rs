@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use gst::prelude::*;
+use gst::{PadProbeReturn, PadProbeType};
+use parking_lot::Mutex;
 
 use super::{gates, jpeg};
 
@@ -30,9 +32,11 @@ impl Unfinished {
         gates::filter(origin, move |pad, piece| {
             let held = bytes.fetch_add(piece.size(), Ordering::Relaxed);
             // A raw frame comes in one piece, and may be larger.
-            held == 0
-                || held + piece.size() <= MAX_PICTURE_BYTES
-                || refuse(pad, &oversized_picture())
+            let fits = held == 0 || held + piece.size() <= MAX_PICTURE_BYTES;
+            if !fits {
+                refuse(pad, &oversized_picture());
+            }
+            fits
         });
     }
 
@@ -41,47 +45,61 @@ impl Unfinished {
     }
 }
 
-/// Refuses a picture with too many pixels before a decoder sees it, and gives JPEG caps the size
-/// that they lack, by which the decoder is set up.
+/// Lets only whole pictures on, refuses one with too many pixels before a decoder sees it, and gives
+/// JPEG caps the size that they lack, by which the decoder is set up.
 pub(super) fn check_pictures(parsed: &gst::Pad, unfinished: Unfinished) {
-    let (mut scanner, mut sized_by_us, mut is_refused) = (jpeg::Scanner::default(), false, false);
-    gates::filter(parsed, move |pad, buffer| {
-        let Some(mut caps) = pad.current_caps().filter(|_| !is_refused) else {
-            return !is_refused;
+    let check = Mutex::new(Check::default());
+    parsed.add_probe(PadProbeType::BUFFER, move |pad, info| {
+        let picture = info
+            .take_buffer()
+            .and_then(|piece| check.lock().pass(pad, piece));
+        let Some(picture) = picture else {
+            return PadProbeReturn::Handled;
         };
+        unfinished.note_picture();
+        info.data = Some(gst::PadProbeData::Buffer(picture));
+        PadProbeReturn::Ok
+    });
+}
+
+#[derive(Default)]
+struct Check {
+    assembler: jpeg::Assembler,
+    is_sized_by_us: bool,
+    has_refused: bool,
+}
+
+impl Check {
+    fn pass(&mut self, pad: &gst::Pad, piece: gst::Buffer) -> Option<gst::Buffer> {
+        let mut caps = pad.current_caps().filter(|_| !self.has_refused)?;
         let is = |name| caps.iter().any(|fields| fields.has_name(name));
         let stated = size_in(&caps).filter(|_| !is("video/x-raw"));
-        let found = match is("image/jpeg").then(|| buffer.map_readable()) {
-            Some(Ok(bytes)) => scanner.scan(&bytes),
-            _ => jpeg::Found {
-                size: stated,
-                has_end: true,
-            },
+        let (size, picture) = match is("image/jpeg") {
+            true => self.assembler.push(piece),
+            false => (stated, Some(piece)),
         };
-        if found.has_end {
-            unfinished.note_picture();
-        }
-        let Some((width, height)) = found.size else {
-            return true;
+        let Some((width, height)) = size else {
+            return picture;
         };
         if u64::from(width) * u64::from(height) > MAX_PIXELS {
-            is_refused = true;
             let cause = format!(
                 "its picture of {width}x{height} is over the limit of {} megapixels; use a \
                  smaller stream",
                 MAX_PIXELS / 1_000_000
             );
-            return refuse(pad, &cause);
+            refuse(pad, &cause);
+            self.has_refused = true;
+            return None;
         }
         // A container's own size stands: that of interlaced JPEG is twice a field's.
-        sized_by_us |= stated.is_none();
-        if sized_by_us && stated != found.size {
+        self.is_sized_by_us |= stated.is_none();
+        if self.is_sized_by_us && stated != size {
             caps.make_mut().set("width", width as i32);
             caps.make_mut().set("height", height as i32);
             pad.send_event(gst::event::Caps::new(&caps));
         }
-        true
-    });
+        picture
+    }
 }
 
 pub(super) fn size_in(caps: &gst::CapsRef) -> Option<(u32, u32)> {
@@ -89,10 +107,8 @@ pub(super) fn size_in(caps: &gst::CapsRef) -> Option<(u32, u32)> {
     side("width").zip(side("height"))
 }
 
-/// Gives `false`, for a filter to drop the buffer.
-fn refuse(pad: &gst::Pad, cause: &str) -> bool {
+fn refuse(pad: &gst::Pad, cause: &str) {
     if let Some(element) = pad.parent_element() {
         gst::element_error!(element, gst::StreamError::Format, ("{cause}"));
     }
-    false
 }

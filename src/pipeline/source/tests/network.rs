@@ -227,6 +227,17 @@ fn a_jpeg_address_is_polled_through_the_odd_failure() {
 }
 
 #[test]
+fn the_first_jpeg_of_an_address_is_decoded_whole() {
+    let jpeg = still_picture(0).1;
+    let wanted = image::load_from_memory(&jpeg).unwrap().into_luma8();
+    assert!(jpeg.len() > 8192, "it must come in several pieces");
+    let found = probe(&camera(json!({ "uri": serve_http(None, still_picture).0 }))).unwrap();
+    let found = image::load_from_memory(&found.jpeg).unwrap().into_luma8();
+    let errors = (found.iter().zip(wanted.iter())).map(|(found, wanted)| found.abs_diff(*wanted));
+    assert!(errors.map(usize::from).sum::<usize>() < 6 * wanted.len());
+}
+
+#[test]
 fn a_picture_is_decoded_before_the_next_one_is_sent() {
     for h265 in [false, true] {
         let server = Server::start(&Settings {
