@@ -54,7 +54,7 @@ pub(crate) struct Config {
     /// The elements' `device` property.
     pub(crate) device: String,
     pub(crate) model: Model,
-    model_labels: Option<PathBuf>,
+    pub(crate) model_labels: Option<PathBuf>,
     pub(crate) mqtt: Option<Mqtt>,
     pub(crate) history: History,
     pub(crate) web: Option<Web>,
