@@ -20,6 +20,9 @@ mod pipeline;
 mod replay;
 mod rules;
 mod saved;
+mod state_dir;
+#[allow(dead_code)]
+mod task;
 mod web;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -2,8 +2,9 @@
 //! Counts, the armed switch, the broker and the outbox are in [`Delivery::status`].
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::watch;
 use uuid::Uuid;
@@ -12,7 +13,6 @@ use crate::config::{Config, Drawing, Invalid, Name};
 use crate::delivery::Delivery;
 use crate::event::{Event, Track};
 use crate::history::{Filter, History, Layout};
-use crate::lock;
 
 /// Of all cameras together, which bounds the memory that snapshots take.
 const MAX_RECENT_EVENTS: usize = 50;
@@ -126,16 +126,16 @@ impl Live {
 
     /// The config in force, with the drawings in force.
     pub(crate) fn config(&self) -> Arc<Config> {
-        lock(&self.config).clone()
+        self.config.lock().clone()
     }
 
     pub(crate) fn cameras(&self) -> BTreeMap<Name, Arc<LiveCamera>> {
-        lock(&self.cameras).clone()
+        self.cameras.lock().clone()
     }
 
     /// Replaces a camera's lines, zones and ignore masks at once, without restarting it.
     pub(crate) fn redraw(&self, name: &str, drawing: Drawing) -> Result<(), Invalid> {
-        let mut current = lock(&self.config);
+        let mut current = self.config.lock();
         let mut config = Config::clone(&current);
         let camera = config
             .cameras
@@ -157,22 +157,22 @@ impl Live {
 
     /// Starting and stopping the cameras' threads is the caller's part.
     pub(crate) fn reconfigure(&self, config: Config) {
-        self.replace(&mut lock(&self.config), config);
+        self.replace(&mut self.config.lock(), config);
     }
 
     fn replace(&self, current: &mut Arc<Config>, config: Config) {
         self.delivery.reconfigure(&config);
-        let mut cameras = lock(&self.cameras);
+        let mut cameras = self.cameras.lock();
         cameras.retain(|name, _| config.cameras.contains_key(name));
         for (name, camera) in &config.cameras {
-            *lock(&cameras.entry(name.clone()).or_default().new_drawing) = Some(camera.drawing());
+            *cameras.entry(name.clone()).or_default().new_drawing.lock() = Some(camera.drawing());
         }
         *current = Arc::new(config);
     }
 
     /// The events that were sent last, newest first.
     pub(crate) fn recent(&self) -> Vec<Recent> {
-        lock(&self.recent).iter().cloned().collect()
+        self.recent.lock().iter().cloned().collect()
     }
 
     /// Logs and sends the events of one camera's frame, and returns those that are published.
@@ -180,7 +180,7 @@ impl Live {
         if events.is_empty() {
             return events;
         }
-        let mut recent = lock(&self.recent);
+        let mut recent = self.recent.lock();
         let published = self.delivery.record(events, snapshot.clone());
         for event in published.iter().cloned() {
             let snapshot = snapshot.clone().filter(|_| event.kind.has_snapshot());
@@ -196,7 +196,9 @@ impl Live {
 
     /// An event's JPEG. It may block on the disk, but not for a recent event.
     pub(crate) fn snapshot(&self, event: Uuid) -> anyhow::Result<Option<Arc<[u8]>>> {
-        let recent = lock(&self.recent)
+        let recent = self
+            .recent
+            .lock()
             .iter()
             .find(|it| it.event.id == event)
             .cloned();
@@ -221,11 +223,11 @@ fn latest_stored(history: &History) -> anyhow::Result<VecDeque<Recent>> {
 
 impl LiveCamera {
     pub(crate) fn state(&self) -> CameraState {
-        lock(&self.state).clone()
+        self.state.lock().clone()
     }
 
     pub(crate) fn update<T>(&self, change: impl FnOnce(&mut CameraState) -> T) -> T {
-        change(&mut lock(&self.state))
+        change(&mut self.state.lock())
     }
 
     /// The latest analysed frame, or `None` while there is none. Frames are kept only while a
@@ -241,6 +243,6 @@ impl LiveCamera {
     }
 
     pub(crate) fn take_new_drawing(&self) -> Option<Drawing> {
-        lock(&self.new_drawing).take()
+        self.new_drawing.lock().take()
     }
 }

@@ -6,13 +6,11 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
+use parking_lot::Mutex;
 use systemd_journal_logger::{JournalLog, connected_to_journal};
-
-use crate::lock;
 
 const LEVEL_VARIABLE: &str = "FLOWSENTRY_LOG";
 /// Other crates' lines stay out: they may show what is sent to the broker, login included.
@@ -69,9 +67,11 @@ impl Log for Logger {
         let line = match record.key_values().get("fault".into()) {
             Some(fault) => {
                 let is_over = record.level() > Level::Warn;
-                lock(&self.repeats).admit_about(fault.to_string(), is_over, line, now)
+                self.repeats
+                    .lock()
+                    .admit_about(fault.to_string(), is_over, line, now)
             }
-            None => lock(&self.repeats).admit(line, now),
+            None => self.repeats.lock().admit(line, now),
         };
         if let Some(line) = line {
             self.output

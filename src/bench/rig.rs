@@ -1,16 +1,16 @@
 //! A case's elements between `appsrc` and `appsink`, fed with its scene.
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use gst::prelude::*;
 use gst_video::{VideoFormat, VideoInfo};
+use parking_lot::Mutex;
 
 use super::cases::{self, Case};
 use super::scene::Scene;
-use crate::lock;
 use crate::pipeline::Running;
 
 /// Long enough for a slow board to compile the kernels.
@@ -92,11 +92,11 @@ impl Rig {
     }
 
     pub fn keep_results(&self) {
-        *lock(&self.results) = Some(Vec::new());
+        *self.results.lock() = Some(Vec::new());
     }
 
     pub fn take_results(&self) -> Vec<gst::Buffer> {
-        lock(&self.results).take().unwrap_or_default()
+        self.results.lock().take().unwrap_or_default()
     }
 
     /// Plays the next `count` frames back to back, and gives the time that each took.
@@ -148,7 +148,7 @@ fn sink(arrivals: Sender<Arrival>, fetches_fields: bool, results: Results) -> gs
         if fetches_fields {
             fetch(buffer).map_err(|_| gst::FlowError::Error)?;
         }
-        if let Some(results) = &mut *lock(&results) {
+        if let Some(results) = &mut *results.lock() {
             results.extend(sample.buffer_owned());
         }
         let _ = arrivals.send(Ok((buffer.pts(), Instant::now())));

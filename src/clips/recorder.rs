@@ -1,9 +1,11 @@
 //! One camera's clips, as the camera's thread sees them.
 
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
+
+use parking_lot::Mutex;
 
 use super::cutter::{self, Analysed, Cutter, NoVideo};
 use super::retention::Retention;
@@ -12,7 +14,6 @@ use super::{store, upkeep, writer};
 use crate::config::{Camera, Clips, Name};
 use crate::event::{Event, Kind, Position, Track};
 use crate::live::Live;
-use crate::lock;
 use crate::pipeline::{Frame, Tap};
 use crate::rules::{Decision, Rules};
 
@@ -107,8 +108,8 @@ impl Recorder {
             tracks: rules.tracks().map(in_view).collect(),
             events: &events,
         };
-        *lock(&self.shared.position) = frame.position;
-        let begun = lock(&self.shared.stream).cutter.analysed(analysed);
+        *self.shared.position.lock() = frame.position;
+        let begun = self.shared.stream.lock().cutter.analysed(analysed);
         match begun {
             Ok(None) => {}
             Ok(Some(clip)) => self.write(clip),
@@ -153,7 +154,7 @@ impl Shared {
     pub(super) fn connect(self: &Arc<Self>) -> Tap {
         let (shared, connection) = (self.clone(), self.disconnect());
         Arc::new(move |sample, rotation| {
-            let mut stream = lock(&shared.stream);
+            let mut stream = shared.stream.lock();
             if stream.connection == connection
                 && let Some((buffer, caps)) = sample.buffer().zip(sample.caps_owned())
             {
@@ -166,7 +167,7 @@ impl Shared {
 
     /// Returns the number of the next connection.
     pub(super) fn disconnect(&self) -> u64 {
-        let mut stream = lock(&self.stream);
+        let mut stream = self.stream.lock();
         stream.cutter.end_stream();
         stream.last_frame = Instant::now();
         stream.connection += 1;
@@ -175,11 +176,11 @@ impl Shared {
 
     /// Since the latest frame, or since connecting.
     pub(super) fn silence(&self) -> Duration {
-        lock(&self.stream).last_frame.elapsed()
+        self.stream.lock().last_frame.elapsed()
     }
 
     pub(super) fn warn(&self, problem: &str) {
-        if lock(&self.problem).replace(problem.to_owned()).as_deref() != Some(problem) {
+        if self.problem.lock().replace(problem.to_owned()).as_deref() != Some(problem) {
             log::warn!(camera = &*self.camera; "camera {}: {problem}", self.camera);
         }
     }
@@ -191,14 +192,14 @@ impl Shared {
         };
         if let Some(cause) = written.cut_short {
             self.warn(&format!("a clip is cut short: {cause:#}"));
-        } else if lock(&self.problem).take().is_some() {
+        } else if self.problem.lock().take().is_some() {
             log::info!(camera = &*self.camera; "camera {}: clips are written again", self.camera);
         }
         let ready = Decision {
             details: written.details,
             ..Decision::plain(Kind::ClipReady)
         };
-        let (config, at) = (self.live.config(), *lock(&self.position));
+        let (config, at) = (self.live.config(), *self.position.lock());
         let event = ready.into_event(&config.node, &self.camera, SystemTime::now(), at);
         self.live.delivery.event(event);
     }

@@ -1,6 +1,6 @@
 //! Writes one clip to disk. All waiting for the disk or the encoder happens here.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::sync::mpsc::{Receiver, TryRecvError};
 use std::time::{Duration, Instant, SystemTime};
@@ -13,6 +13,7 @@ use super::muxer::Muxer;
 use super::retention::Retention;
 use super::store::{self, Clip, Frame, Mark};
 use crate::event::Details;
+use crate::state_dir;
 
 /// With a batch and the open fragment, a power cut loses this much of a clip. Flushing little and often
 /// also keeps the event log's own flushes from queueing behind a whole clip.
@@ -56,9 +57,10 @@ impl Files {
     fn create(clip: &Clip, retention: &Retention) -> anyhow::Result<Self> {
         let folder = clip.path.parent().unwrap_or(&retention.state_dir);
         let failure = || format!("cannot write to {}", folder.display());
-        fs::create_dir_all(folder).with_context(failure)?;
+        state_dir::create_folder(folder).with_context(failure)?;
         make_room(retention)?;
-        let create = |extension| File::create_new(clip.file(extension)).with_context(failure);
+        let create =
+            |extension| state_dir::create_file(&clip.file(extension)).with_context(failure);
         let video = create(store::VIDEO)?;
         // Keeps retention off the clip. Where there are no locks, it is still the last to go.
         let _ = video.lock();

@@ -26,18 +26,19 @@ use crate::event::rfc3339;
 use crate::live::{CameraState, Live, Status};
 use crate::pipeline;
 use crate::saved::settings::{Edit, Settings};
-use crate::web::Change;
+use crate::task::{self, Task};
+use crate::web::{self, Change};
 
 const SUPERVISION_INTERVAL: Duration = Duration::from_millis(200);
 const STATS_INTERVAL: Duration = Duration::from_secs(5);
 /// With the time that delivery takes to stop, this stays under 5 s.
 const CAMERA_STOP_LIMIT: Duration = Duration::from_millis(1500);
+/// How long a stop waits for a live picture that is under way.
+const PAGE_STOP_LIMIT: Duration = Duration::from_millis(500);
 
 pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    runtime.block_on(async {
+    // This thread supervises, and may block: the runtime's own threads run the tasks.
+    task::runtime().block_on(async {
         // Before anything slow, so that an early signal is not fatal.
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
@@ -57,7 +58,7 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
 
         let outcome = async {
             let (to_daemon, mut changes) = tokio::sync::mpsc::channel(1);
-            let _page = crate::web::Server::start(&daemon.live, to_daemon)?;
+            daemon.page = web::start(&daemon.live, to_daemon)?;
             daemon.start_cameras()?;
             systemd::ready();
             loop {
@@ -87,6 +88,7 @@ enum Progress {
 
 struct Daemon {
     live: Arc<Live>,
+    page: Option<Task>,
     workers: BTreeMap<Name, Worker>,
     watchdog: systemd::Watchdog,
     stats_due: Instant,
@@ -99,6 +101,7 @@ impl Daemon {
     fn new(live: Arc<Live>) -> Self {
         Self {
             live,
+            page: None,
             workers: BTreeMap::new(),
             watchdog: systemd::Watchdog::new(),
             stats_due: Instant::now(),
@@ -252,8 +255,12 @@ impl Daemon {
 
     fn stop(mut self, outcome: anyhow::Result<()>) -> anyhow::Result<ExitCode> {
         systemd::stopping();
+        self.page.iter().for_each(Task::cancel);
         self.stop_cameras(|_| true);
         self.live.delivery.stop();
+        if let Some(page) = &mut self.page {
+            page.stop_by(Instant::now() + PAGE_STOP_LIMIT);
+        }
         if let Err(error) = &outcome {
             log::error!("{error:#}");
         }

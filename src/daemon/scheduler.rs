@@ -1,11 +1,12 @@
 //! Which camera is analysed next when more want the device than it can take: earliest deadline
 //! first, with a later deadline for a camera that sees no movement.
 
-use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::lock;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
 use crate::pipeline::TICK;
 
 /// How long a still camera lets the others go first. It keeps two frames a second or more for as
@@ -63,7 +64,7 @@ impl Scheduler {
 
     fn acquire_by(&self, deadline: Instant, is_cancelled: &dyn Fn() -> bool) -> Option<Slot<'_>> {
         let call = Arc::new(Condvar::new());
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let place = state
             .waiting
             .partition_point(|(other, _)| *other <= deadline);
@@ -72,12 +73,8 @@ impl Scheduler {
             |state: &State| state.free_slots > 0 && Arc::ptr_eq(&state.waiting[0].1, &call);
         let mut has_given_up = false;
         while !has_given_up && !is_turn(&state) {
-            drop(
-                call.wait_timeout(state, TICK)
-                    .unwrap_or_else(PoisonError::into_inner),
-            );
-            has_given_up = is_cancelled();
-            state = lock(&self.state);
+            call.wait_for(&mut state, TICK);
+            has_given_up = MutexGuard::unlocked(&mut state, is_cancelled);
         }
         state
             .waiting
@@ -98,7 +95,7 @@ impl State {
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        let mut state = lock(&self.0.state);
+        let mut state = self.0.state.lock();
         state.free_slots += 1;
         state.call_next();
     }
@@ -126,14 +123,14 @@ mod tests {
                 let (scheduler, order) = (&scheduler, &order);
                 scope.spawn(move || {
                     let _slot = scheduler.acquire_by(deadline, &|| false);
-                    lock(order).push(name);
+                    order.lock().push(name);
                 });
-                while lock(&scheduler.state).waiting.len() == before {
+                while scheduler.state.lock().waiting.len() == before {
                     thread::sleep(Duration::from_millis(1));
                 }
             }
             drop(busy);
         });
-        assert_eq!(*lock(&order), ["moving", "still", "moving, much later"]);
+        assert_eq!(*order.lock(), ["moving", "still", "moving, much later"]);
     }
 }

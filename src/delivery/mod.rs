@@ -55,9 +55,7 @@ impl Delivery {
         let mut state = State::new(config, stored);
         state.disk_problem = writer.problem();
         let (shared, history) = (Shared::new(state), History::new(&config.state_dir));
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
+        let runtime = crate::task::runtime();
         shared.spawn("storing", move |shared| {
             storing::run(shared, writer, &history)
         })?;
@@ -73,8 +71,6 @@ impl Delivery {
                 }
             }
             shared.change(|state| state.sending_ended = true);
-            // A name lookup that hangs must not hold up the exit.
-            runtime.shutdown_background();
         })?;
         Ok(Self(shared))
     }

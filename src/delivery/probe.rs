@@ -17,13 +17,7 @@ pub(crate) struct Visit {
 
 /// The error says why there is no connection, and what to do.
 pub(crate) fn probe(node: &str, mqtt: &Mqtt) -> Result<Visit, String> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    let runtime = runtime.map_err(|cause| cause.to_string())?;
-    let visit = runtime.block_on(visit(node, mqtt));
-    runtime.shutdown_background();
-    visit
+    crate::task::runtime().block_on(visit(node, mqtt))
 }
 
 async fn visit(node: &str, mqtt: &Mqtt) -> Result<Visit, String> {

@@ -1,11 +1,12 @@
 //! The lock around the [`State`], and how its threads wait for a change.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::Context;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::watch;
 
 use super::state::State;
@@ -30,7 +31,7 @@ impl Shared {
 
     /// Nobody holds the lock across I/O, logging included.
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
-        crate::lock(&self.state)
+        self.state.lock()
     }
 
     pub(super) fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
@@ -45,10 +46,9 @@ impl Shared {
         timeout: Duration,
         ready: impl Fn(&State) -> bool,
     ) -> MutexGuard<'_, State> {
-        let waited = self
-            .changed
-            .wait_timeout_while(self.lock(), timeout, |state| !ready(state));
-        waited.unwrap_or_else(PoisonError::into_inner).0
+        let mut state = self.lock();
+        (self.changed).wait_while_for(&mut state, |state| !ready(state), timeout);
+        state
     }
 
     pub(super) async fn wait_async(&self, ready: impl Fn(&State) -> bool) {

@@ -1,13 +1,13 @@
 //! Where decoded frames wait for analysis: the one place that drops them or holds the decoder back.
 
 use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
 
 use super::regions::Region;
 use super::timeline::Timeline;
 use super::{Failure, Frame, TICK};
-use crate::lock;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Pace {
@@ -78,9 +78,9 @@ impl FrameQueue {
 
     /// A queue that goes on where this one ended, for the same source opened again.
     pub(super) fn successor(&self, starts_over: bool) -> Self {
-        let old = lock(&self.state);
+        let old = self.state.lock();
         let queue = Self::new(self.pace, self.capacity, old.timeline.clone());
-        let mut new = lock(&queue.state);
+        let mut new = queue.state.lock();
         (new.traffic, new.last_decoded) = (old.traffic, old.last_decoded);
         if starts_over {
             new.repeated = old.traffic.decoded;
@@ -99,7 +99,7 @@ impl FrameQueue {
         clock_time: Option<Duration>,
     ) -> Option<Frame> {
         let decoded = Instant::now();
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if state.repeated > 0 {
             state.repeated -= 1;
             return None;
@@ -132,12 +132,11 @@ impl FrameQueue {
     }
 
     pub(super) fn put(&self, frame: Frame) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if self.pace == Pace::Lossless {
             let is_full =
                 |state: &mut State| state.frames.len() >= self.capacity && state.end.is_none();
-            state =
-                (self.changed.wait_while(state, is_full)).unwrap_or_else(PoisonError::into_inner);
+            self.changed.wait_while(&mut state, is_full);
         }
         if state.end.is_some() {
             return;
@@ -160,20 +159,18 @@ impl FrameQueue {
 
     /// The first end stands: later errors only follow from it.
     pub(super) fn end(&self, end: Result<(), Failure>) {
-        lock(&self.state).end.get_or_insert(end);
+        self.state.lock().end.get_or_insert(end);
         self.changed.notify_all();
     }
 
     pub(super) fn has_ended(&self) -> bool {
-        lock(&self.state).end.is_some()
+        self.state.lock().end.is_some()
     }
 
     pub(super) fn next(&self) -> Result<Next, Failure> {
         let is_idle = |state: &mut State| state.frames.is_empty() && state.end.is_none();
-        let (mut state, _) = self
-            .changed
-            .wait_timeout_while(lock(&self.state), TICK, is_idle)
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
+        self.changed.wait_while_for(&mut state, is_idle, TICK);
         self.changed.notify_all();
         match (state.frames.pop_front(), &state.end) {
             (Some(frame), _) => Ok(Next::Frame(frame)),
@@ -183,11 +180,11 @@ impl FrameQueue {
     }
 
     pub(super) fn traffic(&self) -> Traffic {
-        lock(&self.state).traffic
+        self.state.lock().traffic
     }
 
     pub(super) fn count(&self, change: impl FnOnce(&mut Traffic)) {
-        change(&mut lock(&self.state).traffic);
+        change(&mut self.state.lock().traffic);
     }
 }
 

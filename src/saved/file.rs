@@ -1,8 +1,7 @@
 //! Small files in `state-dir` that are replaced whole or not at all.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
@@ -10,10 +9,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 const MAX_BYTES: u64 = 16 << 20;
-/// Permissions of a file that the umask alone restricts.
-pub(crate) const ORDINARY: u32 = 0o666;
-/// Permissions of a file that has a secret in it.
-pub(crate) const PRIVATE: u32 = 0o600;
 
 /// A JSON file of a format up to `newest`, or `None` if there is no file.
 pub(super) fn read<T: DeserializeOwned>(path: &Path, newest: u64) -> anyhow::Result<Option<T>> {
@@ -39,30 +34,11 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path, newest: u64) -> anyhow::Res
     serde_json::from_slice(json).context(DAMAGED)
 }
 
-pub(super) fn write(path: &Path, content: &impl Serialize, mode: u32) -> anyhow::Result<()> {
+pub(super) fn write(path: &Path, content: &impl Serialize) -> anyhow::Result<()> {
     let text = serde_json::to_string_pretty(content)? + "\n";
     ensure!(
         text.len() as u64 <= MAX_BYTES,
         "it would be over the limit of 16 MiB"
     );
-    replace(path, &text, mode).context("state-dir must be writable and have room")
-}
-
-/// Returns once `text` is on the disk. After a failure or a power cut the old file is whole.
-pub(crate) fn replace(path: &Path, text: &str, mode: u32) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    let fresh = path.with_added_extension("new");
-    // One that a crash left behind would keep its own permissions.
-    let _ = fs::remove_file(&fresh);
-    let mut options = File::options();
-    let mut file = options
-        .write(true)
-        .create_new(true)
-        .mode(mode)
-        .open(&fresh)?;
-    file.write_all(text.as_bytes())?;
-    file.sync_all()?;
-    fs::rename(fresh, path)?;
-    File::open(folder)?.sync_all()
+    crate::state_dir::replace(path, text).context("state-dir must be writable and have room")
 }

@@ -2,12 +2,13 @@
 //! never written. Where both set the same thing, the page wins.
 
 pub(crate) mod drawings;
-pub(crate) mod file;
+mod file;
 pub(crate) mod settings;
 
 use std::fs;
 use std::io::ErrorKind;
-use std::sync::{Mutex, MutexGuard};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::config::{self, Config};
 
@@ -29,5 +30,5 @@ pub(crate) fn apply(config: &mut Config) -> Result<(), config::Error> {
 /// Held from reading these files until they are in force, so that a reload cannot undo a save.
 pub(crate) fn hold() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
-    crate::lock(&TURN)
+    TURN.lock()
 }

@@ -1,18 +1,20 @@
 //! Live pictures. A viewer asks for each one, so nothing is encoded for one who is away or stalled.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use super::renderer::{Layer, Renderer};
 use super::{App, Refusal, in_background};
-use crate::lock;
 use crate::rules::Rejected;
 
 const MAX_VIEWERS: usize = 8;
@@ -67,12 +69,12 @@ pub(super) async fn next(
         let reason = format!("{MAX_VIEWERS} viewers are watching already; close one");
         Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason)
     })?;
-    let Ok(Ok(())) = tokio::time::timeout(FRAME_PATIENCE, views.changed()).await else {
+    let Ok(Ok(())) = timeout(FRAME_PATIENCE, views.changed()).await else {
         return Ok(StatusCode::NO_CONTENT.into_response());
     };
     in_background(move || {
         let _seat = seat;
-        let mut renderer = lock(&app.viewers.renderer);
+        let mut renderer = app.viewers.renderer.lock();
         // Taken only now: a frame held in a queue is a buffer that the decoder lacks.
         let Some(view) = views.borrow().clone() else {
             return Ok(StatusCode::NO_CONTENT.into_response());
@@ -111,12 +113,15 @@ fn describe(rejected: &[Rejected]) -> Value {
     largest.into_iter().take(MAX_REJECTED).map(entry).collect()
 }
 
-/// Frees the encoders that nobody uses any more. It never returns.
-pub(super) async fn tidy(app: Arc<App>) {
-    loop {
-        tokio::time::sleep(TIDY_INTERVAL).await;
+/// Frees the encoders that nobody uses any more, and on a stop all of them.
+pub(super) async fn tidy(app: Arc<App>, stop: &CancellationToken) {
+    let mut idle = TIDY_INTERVAL;
+    while !idle.is_zero() {
+        if timeout(TIDY_INTERVAL, stop.cancelled()).await.is_ok() {
+            idle = Duration::ZERO;
+        }
         let app = app.clone();
-        let free = move || lock(&app.viewers.renderer).forget_idle(TIDY_INTERVAL);
+        let free = move || app.viewers.renderer.lock().forget_idle(idle);
         let _ = tokio::task::spawn_blocking(free).await;
     }
 }

@@ -1,6 +1,4 @@
 //! The set-up page, its API, `/metrics` and `/healthz`.
-//!
-//! The server has a thread of its own, so no camera ever waits for it.
 
 mod api;
 mod assets;
@@ -15,8 +13,7 @@ mod setup;
 mod token;
 
 use std::fmt::Display;
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::sync::Arc;
 
 use anyhow::Context;
 use axum::body::Bytes;
@@ -27,23 +24,16 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post, put};
 use axum::{Json, Router, middleware};
 use serde::de::DeserializeOwned;
-use tokio::sync::{Semaphore, mpsc::Sender, oneshot};
+use tokio::sync::{Semaphore, mpsc::Sender};
 
 pub(crate) use self::setup::Change;
 pub(crate) use self::token::print_token;
 use crate::config;
 use crate::live::Live;
+use crate::task::Task;
 
 /// Enough for the most shapes with the most corners.
 const MAX_BODY_BYTES: usize = 1 << 20;
-/// How long a stop waits for a picture or a save that is under way.
-const STOP_LIMIT: Duration = Duration::from_millis(500);
-
-/// Serves until it is dropped.
-pub(crate) struct Server {
-    stop: Option<oneshot::Sender<()>>,
-    stopped: mpsc::Receiver<()>,
-}
 
 /// What every handler shares.
 struct App {
@@ -53,68 +43,41 @@ struct App {
     probes: Semaphore,
 }
 
-impl Server {
-    /// `None` if the config has no `[web]` table.
-    pub(crate) fn start(live: &Arc<Live>, changes: Sender<Change>) -> anyhow::Result<Option<Self>> {
-        let config = live.config();
-        let Some(web) = &config.web else {
-            return Ok(None);
-        };
-        let listener = std::net::TcpListener::bind(web.listen).with_context(|| {
-            format!(
-                "web.listen must be an address of this box with a free port; cannot listen on {}",
-                web.listen
-            )
-        })?;
-        listener.set_nonblocking(true)?;
-        let address = listener.local_addr()?;
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .thread_name("web")
-            .build()?;
-        let app = Arc::new(App {
-            live: live.clone(),
-            viewers: frames::Viewers::new(),
-            changes,
-            probes: Semaphore::new(setup::MAX_PROBES),
-        });
-        let generated = (web.token.is_none()).then(|| token::generated(&config.state_dir));
-        let generated = generated.transpose().unwrap_or_else(|cause| {
-            log::error!("nobody can use what needs the token: {cause:#}");
-            None
-        });
-        let router = router(app.clone(), guard::Guard::new(web, generated));
-        let (stop, stopping) = oneshot::channel();
-        let (done, stopped) = mpsc::channel();
-        let serve = move || {
-            runtime.block_on(async move {
-                tokio::select! {
-                    Err(cause) = connections::serve(listener, router) => {
-                        log::error!("the page has stopped: {cause}");
-                    }
-                    () = frames::tidy(app) => {}
-                    _ = stopping => {}
-                }
-            });
-            runtime.shutdown_timeout(STOP_LIMIT);
-            drop(done);
-        };
-        std::thread::Builder::new()
-            .name("web".to_owned())
-            .spawn(serve)?;
-        log::info!("the page is at http://{address}/");
-        Ok(Some(Self {
-            stop: Some(stop),
-            stopped,
-        }))
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.stop = None;
-        let _ = self.stopped.recv_timeout(STOP_LIMIT);
-    }
+/// `None` if the config has no `[web]` table.
+pub(crate) fn start(live: &Arc<Live>, changes: Sender<Change>) -> anyhow::Result<Option<Task>> {
+    let config = live.config();
+    let Some(web) = &config.web else {
+        return Ok(None);
+    };
+    let listener = std::net::TcpListener::bind(web.listen).with_context(|| {
+        format!(
+            "web.listen must be an address of this box with a free port; cannot listen on {}",
+            web.listen
+        )
+    })?;
+    listener.set_nonblocking(true)?;
+    let address = listener.local_addr()?;
+    let app = Arc::new(App {
+        live: live.clone(),
+        viewers: frames::Viewers::new(),
+        changes,
+        probes: Semaphore::new(setup::MAX_PROBES),
+    });
+    let generated = (web.token.is_none()).then(|| token::generated(&config.state_dir));
+    let generated = generated.transpose().unwrap_or_else(|cause| {
+        log::error!("nobody can use what needs the token: {cause:#}");
+        None
+    });
+    let router = router(app.clone(), guard::Guard::new(web, generated));
+    log::info!("the page is at http://{address}/");
+    Ok(Some(Task::spawn("web", |stop| async move {
+        tokio::select! {
+            Some(Err(cause)) = stop.run_until_cancelled(connections::serve(listener, router)) => {
+                log::error!("the page has stopped: {cause}");
+            }
+            () = frames::tidy(app, &stop) => {}
+        }
+    })))
 }
 
 fn router(app: Arc<App>, guard: guard::Guard) -> Router {

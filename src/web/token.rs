@@ -1,7 +1,7 @@
 //! The token that the daemon makes when the config gives none, and `flowsentry token`.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::ExitCode;
@@ -10,7 +10,7 @@ use anyhow::Context;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::config::{Config, Secret};
-use crate::saved::file;
+use crate::state_dir;
 
 const FILE_NAME: &str = "web-token";
 
@@ -19,9 +19,9 @@ pub(super) fn generated(state_dir: &Path) -> anyhow::Result<Secret> {
     let path = state_dir.join(FILE_NAME);
     let make = || {
         let mut random = [0; 16];
-        File::open("/dev/urandom")?.read_exact(&mut random)?;
+        getrandom::fill(&mut random).map_err(io::Error::other)?;
         let token = format!("{:032x}", u128::from_ne_bytes(random));
-        file::replace(&path, &format!("{token}\n"), file::PRIVATE)?;
+        state_dir::replace(&path, format!("{token}\n"))?;
         Ok(Secret::new(token))
     };
     let token = match read(&path) {

@@ -136,7 +136,7 @@ pub(crate) fn save(
         let cameras = &mut stored.cameras;
         cameras.insert(camera.clone(), Changes::between(written, drawn));
         cameras.retain(|_, changes| *changes != Changes::default());
-        file::write(&path, &stored, file::ORDINARY)
+        file::write(&path, &stored)
     };
     update().with_context(|| format!("cannot save to {}", path.display()))
 }

@@ -197,7 +197,7 @@ impl<'a> Settings<'a> {
             None => next.written.cameras.contains_key(name),
         });
         let path = next.state_dir.join(FILE_NAME);
-        file::write(&path, &self.stored, file::PRIVATE)
+        file::write(&path, &self.stored)
             .with_context(|| format!("cannot save to {}", path.display()))?;
         if let Some((name, written, drawn)) = redrawn {
             drawings::save(&next.state_dir, name, &written, &drawn)?;

@@ -235,8 +235,8 @@ fn setting_up_needs_the_token_on_loopback_too_and_can_name_no_file() {
         .assert_refused(422, "cannot set");
     site.delete(CAMERA).assert_refused(404, "no camera");
     // A folder in the way stops root too, which permissions would not.
-    fs::create_dir_all(daemon.folder.path("state/settings.json.new")).unwrap();
-    site.put(CAMERA, &good).assert_refused(500, "writable");
+    fs::create_dir_all(daemon.folder.path("state/settings.json")).unwrap();
+    site.put(CAMERA, &good).assert_refused(500, "settings.json");
     assert_eq!(camera_names(&anybody), ["yard"]);
 }
 
