@@ -1,10 +1,11 @@
-//! Optical flow, stereo, interpolation and motion detection in OpenCL, without GStreamer.
+//! Optical flow, stereo, interpolation, motion and object detection in OpenCL, without GStreamer.
 //!
 //! Open a [`Device`], put frames on it with an [`Uploader`], and hand them to an algorithm. An
 //! algorithm allocates once for a frame size and then only enqueues; its results stay on the
 //! device until they are read.
 
 pub mod block_match;
+pub mod detect;
 mod device;
 mod error;
 pub mod flow;
@@ -21,5 +22,5 @@ pub use device::{
     Access, Buffer, Device, DeviceInfo, KernelShape, KernelUsage, Mapping, Pool, Usage,
 };
 pub use error::{Error, Result};
-pub use frame::{DmaBufPlane, Image, ImagePool, PixelLayout, Size, Uploader};
+pub use frame::{Component, DmaBufPlane, Format, Image, ImagePool, PixelLayout, Size, Uploader};
 pub use quality::Quality;

@@ -101,6 +101,11 @@ impl<S> StreamState<S> {
         Ok(())
     }
 
+    /// The device that `start` opened.
+    pub fn device(&self) -> Result<Device> {
+        Ok(lock(&self.0).as_ref().ok_or_else(not_ready)?.device.clone())
+    }
+
     /// Closes the device, and gives the last stream.
     pub fn stop(&self) -> Option<S> {
         Some(lock(&self.0).take()?.stream?.1)

@@ -2,7 +2,9 @@
 
 use std::os::fd::BorrowedFd;
 
-use flowsentry_kernels::{Device, DmaBufPlane, Image, PixelLayout, Size, Uploader};
+use flowsentry_kernels::{
+    Component, Device, DmaBufPlane, Format, Image, PixelLayout, Size, Uploader,
+};
 use gst_allocators::DmaBufMemory;
 use gst_video::prelude::*;
 use gst_video::{VideoFormat, VideoFrameRef, VideoInfo, VideoMeta};
@@ -41,6 +43,20 @@ pub(crate) fn pixel_layout(info: &VideoInfo) -> PixelLayout {
             offset: offset(0) + high_byte,
         }
     }
+}
+
+/// Where each component lies.
+pub(crate) fn format(info: &VideoInfo) -> Result<Format> {
+    let format = info.format_info();
+    let component = |index: usize| Component {
+        plane: format.plane()[index] as usize,
+        offset: component_offset(info, index),
+        step: format.pixel_stride()[index] as usize,
+        halved: [format.w_sub()[index] > 0, format.h_sub()[index] > 0],
+        bits: format.depth()[index] as usize,
+    };
+    let components: Vec<_> = (0..format.n_components() as usize).map(component).collect();
+    Ok(Format::new(&components, pixel_layout(info))?)
 }
 
 /// A plane's bytes and its stride. A negative stride becomes 0, which an upload refuses.
@@ -106,6 +122,50 @@ pub(crate) fn with_metadata_of(
     Ok(pixels)
 }
 
+fn import_or_upload(
+    uploader: &mut Uploader,
+    buffer: &gst::BufferRef,
+    info: &VideoInfo,
+    index: usize,
+) -> Result<Image<u8>> {
+    if let Some(plane) = dma_buf_plane(buffer, info, index)
+        && let Some(image) = uploader.import(plane)?
+    {
+        return Ok(image);
+    }
+    let frame = VideoFrameRef::from_buffer_ref_readable(buffer, info)?;
+    let (bytes, stride) = plane(&frame, index)?;
+    Ok(uploader.upload(bytes, stride)?)
+}
+
+/// Gives the bytes of all planes of each buffer of one stream on the device.
+pub(crate) struct PlanesInput {
+    info: VideoInfo,
+    /// Where the first plane is the luma, which other elements need too.
+    luma: Option<LumaInput>,
+    uploaders: Vec<Uploader>,
+}
+
+impl PlanesInput {
+    pub fn new(device: &Device, info: &VideoInfo) -> Result<Self> {
+        let is_planar = pixel_layout(info) == PixelLayout::GREY;
+        Ok(Self {
+            info: info.clone(),
+            luma: (is_planar.then(|| LumaInput::new(device, info))).transpose()?,
+            uploaders: format(info)?.uploaders(device, size(info))?,
+        })
+    }
+
+    pub fn planes(&mut self, buffer: &mut gst::BufferRef) -> Result<Vec<Image<u8>>> {
+        let uploaders = self.uploaders.iter_mut().enumerate();
+        let planes = uploaders.map(|(index, uploader)| match &mut self.luma {
+            Some(luma) if index == 0 => luma.share_luma(buffer),
+            _ => import_or_upload(uploader, buffer, &self.info, index),
+        });
+        planes.collect()
+    }
+}
+
 /// Gives the luma of each buffer of one stream on the device.
 pub(crate) struct LumaInput {
     device: Device,
@@ -136,14 +196,7 @@ impl LumaInput {
         {
             return Ok(self.uploader.adopt(&frame)?);
         }
-        if let Some(plane) = dma_buf_plane(buffer, &self.info, 0)
-            && let Some(luma) = self.uploader.import(plane)?
-        {
-            return Ok(luma);
-        }
-        let frame = VideoFrameRef::from_buffer_ref_readable(buffer, &self.info)?;
-        let (bytes, stride) = plane(&frame, 0)?;
-        Ok(self.uploader.upload(bytes, stride)?)
+        import_or_upload(&mut self.uploader, buffer, &self.info, 0)
     }
 
     /// Offers device memory for the frames where that saves the upload, unless an element

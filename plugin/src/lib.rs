@@ -1,10 +1,11 @@
-//! The `oclvision` GStreamer plugin: optical flow, stereo depth, frame interpolation and motion
-//! tracking on OpenCL. Its interface is its elements and their metas.
+//! The `oclvision` GStreamer plugin: optical flow, stereo depth, frame interpolation, object
+//! detection and motion tracking on OpenCL. Its interface is its elements and their metas.
 
 mod analytics;
 mod calibration;
 #[doc(hidden)]
 pub mod canvas;
+mod detect;
 mod element;
 mod failure;
 mod flow;
@@ -25,6 +26,9 @@ mod visualize;
 use gst::glib;
 use gst::prelude::*;
 
+/// For the daemon, which checks a config without a device.
+#[doc(hidden)]
+pub use detect::possible_labels;
 /// For the daemon, which carries a detector's boxes across frames that it leaves out.
 #[doc(hidden)]
 pub use motion::regions::read as read_detections;
@@ -32,6 +36,7 @@ pub use motion::regions::read as read_detections;
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     meta::register();
     let elements = [
+        ("ocldetect", detect::OclDetect::static_type()),
         ("oclflow", flow::OclFlow::static_type()),
         ("oclinterpolate", interpolate::OclInterpolate::static_type()),
         ("oclmetasink", metasink::MetaSink::static_type()),

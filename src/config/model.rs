@@ -107,7 +107,6 @@ impl Camera {
     }
 
     /// The classes that its model looks for. None stands for all.
-    #[allow(dead_code)]
     pub(crate) fn classes(&self) -> Vec<&str> {
         match (&self.detect[..], &self.model_labels) {
             ([], None) => DEFAULT_CLASSES.into(),

@@ -20,6 +20,9 @@ pub(crate) const FLOW_SETTINGS: &[(&str, &str)] = &[
     ("grid", "4"),
 ];
 
+/// Properties of `ocldetect`. A weak box starts no track, but holds one that is partly hidden.
+pub(super) const DETECT_SETTINGS: &[(&str, &str)] = &[("threshold", "0.1")];
+
 /// The size at which an upright view of `width` x `height` is analysed: the same shape, and no larger.
 pub(crate) fn size(camera: &Camera, (width, height): (u32, u32)) -> (u32, u32) {
     // An upright picture gets as many pixels as the same one on its side.

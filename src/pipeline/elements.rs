@@ -1,5 +1,6 @@
 //! The elements that find and track objects, driven one frame at a time.
 
+use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -75,7 +76,13 @@ impl Elements {
             }
         }
         motion.set_property("report-candidates", explain);
-        pipeline.chain(&[&flow, &motion, &result_sink(sender)])?;
+        let detect = (camera
+            .model_file()
+            .map(|model| detector(camera, model, device)))
+        .transpose()?;
+        let sink = result_sink(sender);
+        let chain = [Some(&flow), detect.as_ref(), Some(&motion), Some(&sink)];
+        pipeline.chain(&Vec::from_iter(chain.into_iter().flatten()))?;
         let regions = Arc::default();
         if camera.detections != Detections::Auto {
             motion.set_property_from_str("detections", camera.detections.as_str());
@@ -218,6 +225,17 @@ fn ocl_element(
     for (property, value) in settings {
         element.set_property_from_str(property, value);
     }
+    Ok(element)
+}
+
+fn detector(camera: &Camera, model: &Path, device: &str) -> Result<gst::Element, Failure> {
+    let element = ocl_element("ocldetect", device, analysis::DETECT_SETTINGS)?;
+    element.set_property("model", model.to_str());
+    element.set_property(
+        "labels",
+        camera.model_labels.as_deref().and_then(Path::to_str),
+    );
+    element.set_property("classes", camera.classes().join(","));
     Ok(element)
 }
 

@@ -1,9 +1,11 @@
 //! Images on the device, and the way there.
 
+mod format;
 mod upload;
 
 use bytemuck::Pod;
 
+pub use format::{Component, Format};
 pub use upload::{DmaBufPlane, PixelLayout, Uploader};
 
 use crate::device::Arg;

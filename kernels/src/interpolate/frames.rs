@@ -60,11 +60,7 @@ impl Frames {
             format: format.clone(),
             pair: [frame()?, frame()?],
             planes: Vec::new(),
-            uploads: format
-                .plane_sizes(size)
-                .into_iter()
-                .map(|size| Uploader::of_any_size(device, size, PixelLayout::GREY))
-                .collect::<Result<_>>()?,
+            uploads: format.uploaders(device, size)?,
             unpack_luma: luma.kernel("unpack_luma")?,
             unpack_component: program.kernel("unpack_component")?,
         })

@@ -1,12 +1,11 @@
 //! Frames between frames, by carrying the flow of both directions to the wanted instant.
 
-mod format;
 mod frames;
 mod motion;
 
 use std::f32::consts::PI;
 
-pub use format::{Component, Format};
+pub use crate::frame::{Component, Format};
 pub use frames::Plane;
 
 use self::frames::Frames;

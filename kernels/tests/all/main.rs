@@ -2,6 +2,7 @@
 //! simulator, and `portability` runs them again on other runtimes.
 
 mod block_match;
+mod detect;
 mod device;
 mod flow;
 mod interpolate;

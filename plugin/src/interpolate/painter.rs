@@ -1,6 +1,6 @@
 //! Buffers to the interpolator and back.
 
-use flowsentry_kernels::interpolate::{Component, Format, Interpolator, Plane};
+use flowsentry_kernels::interpolate::{Interpolator, Plane};
 use flowsentry_kernels::{Device, Image, Quality};
 use gst_video::prelude::*;
 use gst_video::{VideoFrameRef, VideoInfo};
@@ -18,16 +18,7 @@ pub(super) struct Painter {
 impl Painter {
     pub fn new(device: &Device, caps: &gst::CapsRef, quality: Quality) -> Result<Self> {
         let info = &formats::video_info(caps)?;
-        let format = info.format_info();
-        let component = |index: usize| Component {
-            plane: format.plane()[index] as usize,
-            offset: input::component_offset(info, index),
-            step: format.pixel_stride()[index] as usize,
-            halved: [format.w_sub()[index] > 0, format.h_sub()[index] > 0],
-            bits: format.depth()[index] as usize,
-        };
-        let components: Vec<_> = (0..format.n_components() as usize).map(component).collect();
-        let format = Format::new(&components, input::pixel_layout(info))?;
+        let format = input::format(info)?;
         Ok(Self {
             info: info.clone(),
             copies_input: formats::is_dma_buf(caps),

@@ -22,7 +22,6 @@ pub(crate) struct Detection {
 }
 
 pub(crate) struct DetectionsMeta {
-    #[allow(dead_code)]
     pub frame: Size,
     /// The surest first.
     pub detections: Vec<Detection>,
@@ -37,5 +36,9 @@ impl DetectionsMeta {
             })
         };
         Fields::of(buffer, DETECTIONS).map(read).transpose()
+    }
+
+    pub fn attach(buffer: &mut gst::BufferRef, frame: Size, found: &[Detection]) -> Result<()> {
+        super::attach_records(buffer, DETECTIONS, frame, found)
     }
 }

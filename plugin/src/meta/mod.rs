@@ -102,6 +102,17 @@ pub(crate) fn remove(buffer: &mut gst::BufferRef, name: &str) -> Result<()> {
     Ok(())
 }
 
+/// Left, top, width and height as a region of interest has them.
+pub(crate) fn whole_pixels([x, y, width, height]: [f32; 4]) -> [u32; 4] {
+    let [left, top, right, bottom] = [x, y, x + width, y + height].map(|at| at.round() as u32);
+    [
+        left,
+        top,
+        right.saturating_sub(left),
+        bottom.saturating_sub(top),
+    ]
+}
+
 /// Sizes and counts are `int`, as they are in caps.
 pub(crate) fn number(value: usize) -> gst::glib::SendValue {
     gst::prelude::ToSendValue::to_send_value(&(value as i32))

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::{Format, ply};
 use crate::element::not_ready;
 use crate::failure::{Failure, Result};
+use crate::meta::detections::{Detection, DetectionsMeta};
 use crate::meta::disparity::DisparityMeta;
 use crate::meta::flow::FlowMeta;
 use crate::meta::points::PointsMeta;
@@ -52,6 +53,7 @@ impl Entry {
                 points: PointsMeta::get(buffer)?.map_or_else(Vec::new, |meta| {
                     meta.points.into_iter().map(Point).collect()
                 }),
+                detections: DetectionsMeta::get(buffer)?.map(|meta| meta.detections),
                 objects: TracksMeta::get(buffer)?.map_or_else(Vec::new, |meta| meta.tracks),
             })),
             Format::Auto => None,
@@ -160,6 +162,9 @@ pub(super) struct Line {
     frame: u64,
     pts: Option<u64>,
     points: Vec<Point>,
+    /// Only for a frame that was looked at.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detections: Option<Vec<Detection>>,
     objects: Vec<Track>,
 }
 

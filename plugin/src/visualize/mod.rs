@@ -26,6 +26,8 @@ pub(crate) enum Mode {
     DISPARITY = 16,
     #[flags_value(name = "Tracks as boxes with their trails", nick = "tracks")]
     TRACKS = 32,
+    #[flags_value(name = "A detector's boxes", nick = "detections")]
+    DETECTIONS = 64,
 }
 
 impl Default for Mode {

@@ -8,6 +8,7 @@ use super::Mode;
 use super::colours;
 use crate::canvas::{BLACK, Canvas, Trails, WHITE, ink};
 use crate::failure::Result;
+use crate::meta::detections::DetectionsMeta;
 use crate::meta::disparity::DisparityMeta;
 use crate::meta::flow::FlowMeta;
 use crate::meta::points::PointsMeta;
@@ -86,7 +87,14 @@ impl Painter {
                 None => self.history.points = Trails::default(),
             }
         }
-        if let Some(tracks) = TracksMeta::get(buffer)?.filter(|_| wants(Mode::TRACKS)) {
+        let tracks = TracksMeta::get(buffer)?;
+        // Beside tracks they would flicker, as only some frames are looked at.
+        if (mode.contains(Mode::DETECTIONS) || (wants(Mode::DETECTIONS) && tracks.is_none()))
+            && let Some(detections) = DetectionsMeta::get(buffer)?
+        {
+            self.detections(&detections);
+        }
+        if let Some(tracks) = tracks.filter(|_| wants(Mode::TRACKS)) {
             self.tracks(&tracks);
         }
         Ok(&self.canvas)
@@ -191,21 +199,37 @@ impl Painter {
         self.history.tracks.advance(feet, TRACK_TRAIL_FRAMES);
         (self.history.tracks).draw(&mut self.canvas, [self.pen_px; 2], colours::of_id);
         for track in &meta.tracks {
-            let bounds = [
-                track.x / across,
-                track.y / down,
-                track.width / across,
-                track.height / down,
-            ];
-            let (zoom, colour) = (self.pen_px.round(), colours::of_id(track.id.into()));
-            let corner = self.canvas.outline(bounds, 2.0 * zoom, colour);
             let label = track.label().map(|label| format!(" {label}"));
             let mut text = format!("{}{}", track.id, label.unwrap_or_default());
             if track.distance.is_finite() {
                 text += &format!(": {:.1} m", track.distance);
             }
-            self.canvas.label(&text, corner, zoom, colour);
+            let bounds = [track.x, track.y, track.width, track.height];
+            self.labelled_box(bounds, meta.frame, &text, track.id.into());
         }
+    }
+
+    fn detections(&mut self, meta: &DetectionsMeta) {
+        for found in &meta.detections {
+            let label = found.label.text().unwrap_or_default();
+            let text = format!("{label} {:.2}", found.score);
+            let bounds = [found.x, found.y, found.width, found.height];
+            self.labelled_box(
+                bounds,
+                meta.frame,
+                &text,
+                label.bytes().map(u64::from).sum(),
+            );
+        }
+    }
+
+    /// `id` picks the colour.
+    fn labelled_box(&mut self, bounds_px: [f32; 4], frame: Size, text: &str, id: u64) {
+        let sides = [frame.width, frame.height].map(|side| side.max(1) as f32);
+        let bounds = std::array::from_fn(|index| bounds_px[index] / sides[index % 2]);
+        let (zoom, colour) = (self.pen_px.round(), colours::of_id(id));
+        let corner = self.canvas.outline(bounds, 2.0 * zoom, colour);
+        self.canvas.label(text, corner, zoom, colour);
     }
 }
 

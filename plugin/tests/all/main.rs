@@ -1,6 +1,7 @@
 //! The elements, registered statically and driven through real pipelines and harnesses.
 
 mod built_plugin;
+mod detect;
 mod drivers;
 mod extremes;
 mod flow;

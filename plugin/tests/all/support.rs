@@ -1,5 +1,7 @@
 //! What the element tests share.
 
+#[path = "../../../kernels/tests/all/support/onnx.rs"]
+pub mod onnx;
 #[path = "../../../kernels/tests/all/support/texture.rs"]
 pub mod texture;
 

@@ -1,5 +1,6 @@
 //! What the tests share: the device, and pictures whose motion is known exactly.
 
+pub mod onnx;
 pub mod texture;
 
 use std::sync::LazyLock;

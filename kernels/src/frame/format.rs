@@ -1,6 +1,6 @@
 //! How a colour frame lies in memory.
 
-use crate::{Error, PixelLayout, Result, Size};
+use crate::{Device, Error, PixelLayout, Result, Size, Uploader};
 
 /// One channel of a frame, such as red or Cb.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +16,7 @@ pub struct Component {
 }
 
 impl Component {
-    pub(super) fn size(&self, frame: Size) -> Size {
+    pub(crate) fn size(&self, frame: Size) -> Size {
         let [across, down] = self.halved.map(|halved| 1 + usize::from(halved));
         frame.cells(across, down)
     }
@@ -25,8 +25,8 @@ impl Component {
 /// The components of a frame, and where its brightness lies in the first plane.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Format {
-    pub(super) components: Vec<Component>,
-    pub(super) luma: PixelLayout,
+    pub(crate) components: Vec<Component>,
+    pub(crate) luma: PixelLayout,
 }
 
 impl Format {
@@ -84,8 +84,14 @@ impl Format {
         }
     }
 
+    /// For each plane, one that puts its bytes on the device as they are.
+    pub fn uploaders(&self, device: &Device, frame: Size) -> Result<Vec<Uploader>> {
+        let uploader = |size| Uploader::of_any_size(device, size, PixelLayout::GREY);
+        self.plane_sizes(frame).into_iter().map(uploader).collect()
+    }
+
     /// Each plane's bytes in a row, and its rows.
-    pub(super) fn plane_sizes(&self, frame: Size) -> Vec<Size> {
+    pub(crate) fn plane_sizes(&self, frame: Size) -> Vec<Size> {
         let plane_size = |plane| {
             (self.components.iter())
                 .filter(|component| component.plane == plane)
