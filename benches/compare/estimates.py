@@ -77,16 +77,18 @@ class Counts:
         return max(limits[gpu.unit], limits["bytes"]) + limits["launches"] + limits["host"]
 
 
-def bench(*names: str, **environment: str) -> dict[str, Any]:
+def bench(*arguments: str, seconds: float = 0, **environment: str) -> dict[str, Any]:
     """The report of `flowsentry bench`, for its counts."""
-    command = ["flowsentry", "bench", "--json", "--seconds=0", *names]
+    command = ["flowsentry", "bench", "--json", f"--seconds={seconds}", *arguments]
     report: dict[str, Any] = json.loads(compilers.output_of(command, **environment))
     return report
 
 
-def count(gpu: Gpu, case: str) -> Counts:
+def count(gpu: Gpu, *arguments: str) -> Counts:
     with tempfile.TemporaryDirectory() as folder:
-        report = bench(case, FLOWSENTRY_KERNEL_SHAPE=gpu.shape, FLOWSENTRY_KERNEL_DUMP=folder)
+        report = bench(
+            *arguments, FLOWSENTRY_KERNEL_SHAPE=gpu.shape, FLOWSENTRY_KERNEL_DUMP=folder
+        )
         # Of a kernel that is compiled in several forms, the dearest counts.
         units = dict(sorted(gpu.count(sorted(Path(folder).glob("*.cl")))))
     [row] = report["results"]

@@ -11,6 +11,8 @@ mod error;
 pub mod flow;
 mod frame;
 pub mod interpolate;
+/// The device's half of `oclmotion`, and of no use without the tracker.
+#[doc(hidden)]
 pub mod motion;
 pub mod points;
 mod pyramid;

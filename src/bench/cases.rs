@@ -1,5 +1,7 @@
 //! What can be measured.
 
+use std::path::{Path, PathBuf};
+
 use flowsentry_kernels::Size;
 
 use super::scene::Action;
@@ -10,6 +12,7 @@ use crate::pipeline::analysis;
 pub(super) const CAMERA_SIZE: (u32, u32) = (640, 360);
 pub(super) const BUSY_CAMERA: &str = "camera-busy";
 pub(super) const STILL_CAMERA: &str = "camera-still";
+pub(super) const DETECT: &str = "detect";
 
 const ALGORITHMS: &[(&str, &str)] = &[
     ("flow-fast", "oclflow quality=fast"),
@@ -39,6 +42,7 @@ pub(super) struct Case {
     pub elements: String,
     pub size: Size,
     pub action: Action,
+    pub model: Option<PathBuf>,
 }
 
 impl Case {
@@ -60,22 +64,37 @@ impl Case {
 pub(super) fn names() -> Vec<&'static str> {
     let cases = ALGORITHMS.iter().map(|&(name, _)| name);
     let families = ["flow", "stereo", "camera"].into_iter();
-    (families.chain(cases).chain([BUSY_CAMERA, STILL_CAMERA])).collect()
+    (families
+        .chain(cases)
+        .chain([DETECT, BUSY_CAMERA, STILL_CAMERA]))
+    .collect()
 }
 
-/// The cases that `names` ask for, or all.
-pub(super) fn select(names: &[String], size: Size) -> Vec<Case> {
+/// The cases that `names` ask for, or all. Detection is one only with a `model`.
+pub(super) fn select(names: &[String], size: Size, model: Option<&Path>) -> Vec<Case> {
     let algorithms = ALGORITHMS.iter().map(|&(name, elements)| Case {
         name,
         elements: elements.to_owned(),
         size,
         action: Action::Panning,
+        model: None,
+    });
+    let detect = model.map(|model| Case {
+        name: DETECT,
+        elements: "ocldetect".to_owned(),
+        size,
+        action: Action::Panning,
+        model: Some(model.to_owned()),
     });
     let cameras = [(BUSY_CAMERA, Action::Busy), (STILL_CAMERA, Action::Still)].map(camera);
     let is_asked = |own: &str| names.iter().any(|name| name.eq_ignore_ascii_case(own));
     let is_wanted =
         |case: &Case| names.is_empty() || is_asked(case.name) || is_asked(family(case.name));
-    algorithms.chain(cameras).filter(is_wanted).collect()
+    algorithms
+        .chain(detect)
+        .chain(cameras)
+        .filter(is_wanted)
+        .collect()
 }
 
 /// The frames a second that the daemon analyses of a camera.
@@ -93,6 +112,7 @@ fn camera((name, action): (&'static str, Action)) -> Case {
         elements: format!("oclflow{flow} ! oclmotion"),
         size: Size::new(width as usize, height as usize),
         action,
+        model: None,
     }
 }
 

@@ -1,5 +1,6 @@
 //! The measurements.
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -89,6 +90,11 @@ pub(super) fn start_in_new_process(
     let child = Command::new(std::env::current_exe()?)
         .args(["bench", "--time-start", case.name])
         .args([format!("--size={size}"), format!("--device={device}")])
+        .args(
+            case.model
+                .iter()
+                .flat_map(|model| [Path::new("--model"), model]),
+        )
         .stderr(Stdio::inherit())
         .output()?;
     ensure!(child.status.success(), "a new process: {}", child.status);

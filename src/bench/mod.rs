@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::builder::PossibleValuesParser;
 use flowsentry_kernels::{Device, Size};
 use indicatif::{ProgressBar, ProgressFinish};
@@ -33,6 +33,9 @@ pub(crate) struct Options {
     /// The frame size for the algorithms; the camera is always 640x360
     #[arg(long, value_name = "WxH", default_value = "640x480", value_parser = parse_size)]
     size: Size,
+    /// A YOLOX model with COCO's classes, for `detect`
+    #[arg(long, value_name = "FILE", conflicts_with = "report")]
+    model: Option<PathBuf>,
     /// auto, gpu, cpu, or part of a device's name
     #[arg(long, default_value = "auto")]
     device: String,
@@ -57,7 +60,12 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
-    let cases = cases::select(&options.names, options.size);
+    let cases = cases::select(&options.names, options.size, options.model.as_deref());
+    let names_detect = (options.names.iter()).any(|name| name.eq_ignore_ascii_case(cases::DETECT));
+    ensure!(
+        !names_detect || options.model.is_some(),
+        "detect needs --model"
+    );
     if let Some(path) = &options.report {
         let (summary, passed) = support_report::write(path, &cases, options)?;
         writeln!(io::stdout(), "{summary}")?;

@@ -50,6 +50,9 @@ impl Rig {
         for description in case.elements.split('!') {
             let element = gst::parse::launch(description)?;
             element.set_property("device", device);
+            if let Some(model) = &case.model {
+                element.set_property("model", model.to_str());
+            }
             elements.push(element);
         }
         crate::pipeline::make("appsink")?;

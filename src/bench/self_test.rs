@@ -160,7 +160,7 @@ mod tests {
     #[test]
     fn a_wrong_result_fails() {
         crate::pipeline::init().unwrap();
-        let mut case = cases::select(&["stereo-fast".to_owned()], SIZE).remove(0);
+        let mut case = cases::select(&["stereo-fast".to_owned()], SIZE, None).remove(0);
         case.elements += " min-disparity=16";
         let verdict = run(&case, "auto");
         assert!(

@@ -7,8 +7,6 @@ use std::sync::Arc;
 
 use crate::{Error, Result, Size};
 
-/// YOLOX-l is 207 MiB, and far too slow for an edge box.
-const MAX_FILE_MIB: u64 = 256;
 /// A layer's channels are padded to this, so that every vector of them is whole and aligned.
 pub(super) const CHANNEL_MULTIPLE: usize = 16;
 /// The most channels of a layer; YOLOX-l has 2,048.
@@ -103,6 +101,9 @@ pub(super) struct Predictor {
 }
 
 impl Model {
+    /// YOLOX-l is 207 MiB, and far too slow for an edge box.
+    pub const MAX_FILE_MIB: u64 = 256;
+
     /// Reads an ONNX file. An error names the file, and what is wrong with it.
     pub fn read(path: &Path) -> Result<Self> {
         let model = read_file(path).and_then(super::import::import);
@@ -155,8 +156,11 @@ fn read_file(path: &Path) -> Result<Vec<u8>, String> {
     if !found.is_file() {
         return Err("it is not a file".into());
     }
-    if found.len() > MAX_FILE_MIB << 20 {
-        return Err(format!("it is over the limit of {MAX_FILE_MIB} MiB"));
+    if found.len() > Model::MAX_FILE_MIB << 20 {
+        return Err(format!(
+            "it is over the limit of {} MiB",
+            Model::MAX_FILE_MIB
+        ));
     }
     let mut bytes = Vec::with_capacity(found.len() as usize);
     let read = File::open(path).and_then(|file| file.take(found.len()).read_to_end(&mut bytes));

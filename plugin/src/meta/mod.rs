@@ -1,5 +1,7 @@
 //! The results that ride on buffers, each a `GstCustomMeta` that stock GStreamer can read.
 
+/// For the daemon.
+#[doc(hidden)]
 pub mod candidates;
 pub(crate) mod detections;
 pub(crate) mod disparity;
