@@ -13,7 +13,6 @@ mod formats;
 mod frame_pool;
 mod input;
 mod interpolate;
-#[allow(dead_code)]
 mod look;
 mod memory;
 pub mod meta;

@@ -181,6 +181,7 @@ fn observations(buffer: &gst::BufferRef, size: (u32, u32)) -> Result<Vec<Observa
                 _ => TrackState::Moving,
             },
             label: track.label().map(Label::new),
+            score: track.score().map(|score| rounded(score, 1e2)),
             ..Track::default()
         };
         Observation {

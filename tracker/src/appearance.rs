@@ -2,47 +2,13 @@
 
 use glam::Vec4;
 
-use crate::foreground::Patch;
-use crate::{Cell, Colour, Rect};
+use crate::Rect;
+use crate::patch::{BINS, Patch, QUARTERS};
 
 /// Head and shoulders, body and legs; or roof, windows and doors.
 const BANDS: usize = 3;
-/// Where one bin of grey ends and the next begins: about equal steps to the eye.
-const GREY_LIMITS: [u8; 5] = [36, 60, 92, 132, 184];
-/// The same for U and V. The middle bin is what noise and the light's tint do to grey.
-const CHROMA_LIMITS: [u8; 4] = [113, 124, 133, 144];
-const CHROMA_BINS: usize = CHROMA_LIMITS.len() + 1;
-/// Rounded up to whole vectors.
-const BINS: usize = ((GREY_LIMITS.len() + 1) * CHROMA_BINS * CHROMA_BINS).next_multiple_of(4);
 /// A share that has faded to this is set to 0, before it becomes a slow, subnormal number.
 const FORGOTTEN: f32 = 1e-6;
-
-/// The bin of each level, for grey and for U or V.
-static GREY_BIN: [u8; 256] = bin_table(&GREY_LIMITS);
-static CHROMA_BIN: [u8; 256] = bin_table(&CHROMA_LIMITS);
-
-const fn bin_table(limits: &[u8]) -> [u8; 256] {
-    let (mut table, mut level, mut bin) = ([0; 256], 0, 0);
-    while level < table.len() {
-        bin += (bin < limits.len() && level == limits[bin] as usize) as usize;
-        table[level] = bin as u8;
-        level += 1;
-    }
-    table
-}
-
-/// The pixels of each quarter of a cell's mask.
-pub(crate) const QUARTERS: [u16; 4] = [0x0033, 0x00cc, 0x3300, 0xcc00];
-
-/// The bin of each quarter of a cell.
-pub(crate) fn bins(cell: &Cell, colour: &Colour) -> [u8; 4] {
-    std::array::from_fn(|quarter| {
-        let chroma =
-            [colour.u[quarter], colour.v[quarter]].map(|level| CHROMA_BIN[usize::from(level)]);
-        let grey = GREY_BIN[usize::from(cell.greys[quarter])];
-        (grey * CHROMA_BINS as u8 + chroma[0]) * CHROMA_BINS as u8 + chroma[1]
-    })
-}
 
 /// A histogram for each band of a box. Each sums to 1, or to less while little has been seen.
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 //! Each round is an optimal assignment on overlap, distance and colour. As in ByteTrack (Zhang and
 //! others), strong detections go first, and weak ones can only keep a track alive.
 
-use crate::detect::{Detection, Origin};
+use crate::detection::{Detection, Origin};
 use crate::scene::Scene;
 use crate::stats::likeness;
 use crate::track::Track;
@@ -20,10 +20,11 @@ pub(crate) fn associate(
     let mut pairs = vec![None; tracks.len()];
     let mut taken = vec![false; detections.len()];
     for (confirmed, strong) in [(true, true), (true, false), (false, true), (false, false)] {
-        let rows =
-            Vec::from_iter((0..tracks.len()).filter(|&track| {
-                pairs[track].is_none() && tracks[track].id.is_some() == confirmed
-            }));
+        let rows = Vec::from_iter((0..tracks.len()).filter(|&track| {
+            pairs[track].is_none()
+                && !tracks[track].is_scenery()
+                && tracks[track].id.is_some() == confirmed
+        }));
         let columns = Vec::from_iter((0..detections.len()).filter(|&index| {
             !taken[index] && (!strong || detections[index].score >= scene.params.strong_score)
         }));
@@ -60,6 +61,20 @@ pub(crate) fn correct_claims(scene: &Scene, tracks: &[Track], detections: &mut [
     }
 }
 
+/// The same, where leaving a row without a column costs `limit`, so that no pair is forced.
+pub(crate) fn assign_within(
+    limit: f32,
+    rows: &[usize],
+    columns: &[usize],
+    cost: impl Fn(usize, usize) -> Option<f32>,
+) -> Vec<(usize, usize)> {
+    let mut pairs = assign(rows, columns, |row, column| {
+        Some(cost(row, column).unwrap_or(limit).min(limit))
+    });
+    pairs.retain(|&(row, column)| cost(row, column).is_some_and(|cost| cost < limit));
+    pairs
+}
+
 /// The pairs of a row and a column with the least cost in all.
 fn assign(
     rows: &[usize],
@@ -91,11 +106,6 @@ fn cost(scene: &Scene, tracks: &[Track], index: usize, detection: &Detection) ->
     let distance = distance(scene, track, detection);
     let is_possible = match &detection.origin {
         _ if is_own => track.id.is_none() || detection.score >= params.least_visible,
-        Origin::Upstream { .. } => {
-            rect.overlap(detection.rect) >= params.least_overlap
-                || distance < 1.0
-                    && likeness(rect.size().y, detection.rect.size().y) > params.same_height
-        }
         Origin::Free => distance < 1.0 && is_alike(scene, track, detection),
         // What has appeared since a track was hidden may be its object.
         Origin::Claimed {
@@ -116,10 +126,7 @@ fn cost(scene: &Scene, tracks: &[Track], index: usize, detection: &Detection) ->
     // Light changes an object's colours, so they may differ where nothing else can be meant.
     let is_plain = detection.neighbours().is_empty()
         && (is_own || rect.overlap(detection.rect) > params.distinct_overlap);
-    let is_known = track.id.is_none()
-        || is_plain
-        || similarity >= params.least_similarity
-        || matches!(detection.origin, Origin::Upstream { .. });
+    let is_known = track.id.is_none() || is_plain || similarity >= params.least_similarity;
     is_known.then(|| {
         (1.0 - rect.overlap(detection.rect))
             + params.distance_cost * distance.min(1.0)
@@ -130,7 +137,7 @@ fn cost(scene: &Scene, tracks: &[Track], index: usize, detection: &Detection) ->
 
 /// How far a detection is from where the track can be, which is up to 1. A hidden object may have
 /// gone on, or have stopped where it was last seen.
-fn distance(scene: &Scene, track: &Track, detection: &Detection) -> f32 {
+pub(crate) fn distance(scene: &Scene, track: &Track, detection: &Detection) -> f32 {
     let (params, rect) = (scene.params, track.rect());
     let way = crate::Rect::around(rect.centre(), glam::Vec2::ZERO)
         .union(crate::Rect::around(track.last_seen, glam::Vec2::ZERO));

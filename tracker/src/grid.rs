@@ -2,7 +2,6 @@
 
 use glam::{BVec2, Vec2};
 
-use crate::stats::common_step;
 use crate::{Cell, Rect};
 
 pub(crate) const SIDE: f32 = Cell::SIDE as f32;
@@ -39,6 +38,10 @@ impl Grid {
         // Dividing 32 bits is several times quicker.
         let row = (cell as u32 / self.columns as u32) as usize;
         [cell - row * self.columns, row]
+    }
+
+    pub fn centre(&self, cell: usize) -> Vec2 {
+        (Vec2::from(self.place(cell).map(|at| at as u16 as f32)) + 0.5) * SIDE
     }
 
     /// A cell and those around it.
@@ -91,7 +94,7 @@ impl Grid {
             [0, 1].map(|axis| match (low_cut.test(axis), high_cut.test(axis)) {
                 (true, false) => high[axis],
                 (false, true) => low[axis],
-                _ => common_step(low[axis], high[axis]),
+                _ => from.shift_to(to)[axis],
             }),
         )
     }

@@ -72,8 +72,8 @@ pub struct Frame<'a> {
     pub shift_px: [i32; 2],
     /// Seconds since the frame before.
     pub step_s: f32,
-    /// Empty on a frame that the detector did not look at.
-    pub boxes: &'a [UpstreamBox],
+    /// `None` if no detector has looked at this frame, and empty if it has found nothing.
+    pub boxes: Option<&'a [UpstreamBox]>,
 }
 
 /// Where the detections come from.
@@ -82,8 +82,9 @@ pub enum Source {
     /// What differs from the background.
     #[default]
     Own,
-    /// [`Frame::boxes`].
+    /// [`Frame::boxes`], whether or not they move.
     Upstream,
+    /// What has moved, by either. Until boxes come, this is the same as `Own`.
     Both,
 }
 
@@ -96,6 +97,8 @@ pub struct Settings {
     pub strictness: f32,
     /// The least box that starts a track, as a share of the picture's area.
     pub min_size: f32,
+    /// The least confidence with which a detector's box starts or labels a track.
+    pub min_score: f32,
     /// For how long a stationary track is kept before it joins the background.
     pub max_stationary_s: f32,
     /// Whether the report also outlines light, sway and ignored cells, which takes time.
@@ -110,6 +113,7 @@ impl Default for Settings {
             source: Source::Own,
             strictness: 1.0,
             min_size: 0.001,
+            min_score: 0.4,
             max_stationary_s: 75.0,
             explain: true,
             ignored: Vec::new(),

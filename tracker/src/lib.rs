@@ -6,7 +6,8 @@
 //! | Stage | In, out |
 //! |---|---|
 //! | `foreground` | Cells to blobs, without light, shadow, sway and weather |
-//! | `detect` | Blobs and predicted tracks, or a detector's boxes, to detections |
+//! | `detector` | A detector's boxes to tracks and labels, and tracks to when it should look |
+//! | `segment` | Blobs and predicted tracks to detections |
 //! | `associate` | Detections and tracks to pairs |
 //! | `lifecycle` | Pairs to states; tracks are born, merged and lost |
 //! | `confirm` | A tentative track's history to a verdict |
@@ -15,19 +16,24 @@
 mod appearance;
 mod associate;
 mod confirm;
-mod detect;
+mod detection;
+mod detector;
 mod feedback;
 mod foreground;
 mod grid;
 mod input;
 mod kalman;
 mod lifecycle;
+mod outline;
 mod pace;
 mod params;
+mod patch;
 pub mod recording;
 mod rect;
 mod report;
 mod scene;
+mod segment;
+mod size_model;
 mod stats;
 mod tamper;
 #[cfg(test)]
@@ -41,5 +47,5 @@ pub use input::{Cell, Colour, Frame, Settings, Source, UpstreamBox};
 pub use pace::{Pace, Pacer};
 pub use params::Params;
 pub use rect::Rect;
-pub use report::{CellUpdate, Feedback, Reason, Report, State, Tamper, TrackReport};
+pub use report::{CellUpdate, Feedback, Label, Reason, Report, State, Tamper, TrackReport};
 pub use tracker::Tracker;

@@ -258,7 +258,7 @@ params! {
     /// The cost of having no colour in common.
     colour_cost = 0.9;
     /// The cost of a detection that was not found under the track itself.
-    stranger_cost = 0.3;
+    stranger_cost = 0.25;
 
     // The Kalman filter. Drifts are standard deviations after one second.
 
@@ -312,19 +312,35 @@ params! {
     // A detector's boxes.
 
     /// Share of the size by which a detector's edges are off.
-    detector_noise = 0.04;
+    detector_noise = 0.035;
     /// Share of the size. Such boxes are whole, so the size may follow them.
-    detector_size_drift = 0.4;
-    /// Boxes that confirm a track. A single one is often a mistake.
-    detector_hits = 2.0;
-    /// The longest wait for a detector's next frame before a track counts as occluded.
-    detector_interval_s = 1.0;
+    detector_size_drift = 0.3;
     /// After this long without a box, the foreground leads the track again.
-    detector_memory_s = 2.0;
+    detector_memory_s = 1.5;
     /// Share of a box's width and height that is object and not background.
     box_core = 0.6;
     /// Share of a detector's box that its object fills.
     usual_fill = 0.55;
+    /// Share of a standing person's box that changes when they shift their weight.
+    stirring_body = 0.15;
+    /// A box that costs more is another object's.
+    most_box_cost = 1.9;
+    /// The cost of a box with no colour in common, or no height, where no overlap costs 1.
+    likeness_cost = 1.5;
+    /// Share of the foreground's misfit to a detector's size by which its edges are off.
+    misfit_noise = 0.3;
+    /// The same for what only stirs, or is unlikely to have a name.
+    slow_look_s = 1.2;
+    /// The time between looks at what moves, over which flow and foreground carry a box well.
+    look_s = 0.4;
+    /// The same for something new, until the detector is sure of it.
+    quick_look_s = 0.2;
+    /// A new track is held back for no longer, so that its alert can name it.
+    label_wait_s = 0.5;
+    /// The sum of scores that gives a label: one sure box, or two doubtful ones.
+    label_evidence = 0.85;
+    /// Sizes by which a detector's boxes must move. Those of a parked car jitter by less.
+    detector_travel = 0.08;
 
     // Lifecycle.
 

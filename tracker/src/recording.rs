@@ -1,6 +1,6 @@
 //! Frames on disk, so that other parameters can be tried without decoding, flow or a device.
 //!
-//! It is a cache for this build on this machine, not a format to keep. A detector's labels are left
+//! It is a cache for this build on this machine, not a format to keep. A detector's boxes are left
 //! out.
 
 use std::io::{self, BufRead, Read, Write};
@@ -8,18 +8,18 @@ use std::io::{self, BufRead, Read, Write};
 use bytemuck::{Pod, Zeroable};
 
 use crate::grid::Grid;
-use crate::{Cell, Colour, Frame, Rect, UpstreamBox};
+use crate::{Cell, Colour, Frame};
 
 const MAGIC: [u8; 8] = *b"fscells1";
 
-/// What stands before a frame's boxes, cells and colours.
+/// What stands before a frame's cells and colours.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Head {
     time_s: f64,
     step_s: f32,
     shift_px: [i32; 2],
-    boxes: u32,
+    unused: u32,
 }
 
 pub struct Writer<W>(W);
@@ -38,22 +38,9 @@ impl<W: Write> Writer<W> {
             time_s,
             step_s: frame.step_s,
             shift_px: frame.shift_px,
-            boxes: frame.boxes.len() as u32,
+            unused: 0,
         };
         self.0.write_all(bytemuck::bytes_of(&head))?;
-        for UpstreamBox {
-            rect, confidence, ..
-        } in frame.boxes
-        {
-            let numbers = [
-                rect.min.x,
-                rect.min.y,
-                rect.size().x,
-                rect.size().y,
-                *confidence,
-            ];
-            self.0.write_all(bytemuck::bytes_of(&numbers))?;
-        }
         self.0.write_all(bytemuck::cast_slice(frame.cells))?;
         self.0.write_all(bytemuck::cast_slice(frame.colours))?;
         self.0.flush()
@@ -65,7 +52,6 @@ pub struct Reader<R> {
     picture: [usize; 2],
     cells: Vec<Cell>,
     colours: Vec<Colour>,
-    boxes: Vec<UpstreamBox>,
 }
 
 fn read<T: Pod>(input: &mut impl Read) -> io::Result<T> {
@@ -88,7 +74,6 @@ impl<R: BufRead> Reader<R> {
             picture,
             cells: vec![Cell::default(); cells],
             colours: vec![Colour::default(); cells],
-            boxes: Vec::new(),
         })
     }
 
@@ -102,16 +87,6 @@ impl<R: BufRead> Reader<R> {
             return Ok(None);
         }
         let head: Head = read(&mut self.input)?;
-        self.boxes.clear();
-        for _ in 0..head.boxes {
-            let [left, top, width, height, confidence] = read::<[f32; 5]>(&mut self.input)?;
-            let rect = Rect::new(left, top, width, height);
-            self.boxes.push(UpstreamBox {
-                rect,
-                confidence,
-                label: None,
-            });
-        }
         self.input
             .read_exact(bytemuck::cast_slice_mut(&mut self.cells))?;
         self.input
@@ -121,7 +96,7 @@ impl<R: BufRead> Reader<R> {
             colours: &self.colours,
             shift_px: head.shift_px,
             step_s: head.step_s,
-            boxes: &self.boxes,
+            boxes: None,
         };
         Ok(Some((head.time_s, frame)))
     }
@@ -135,26 +110,15 @@ mod tests {
     #[test]
     fn a_frame_comes_back_as_it_was_and_a_cut_file_is_an_error() {
         let sketch = Sketch::new().body(walker(100.0, 160.0), 60, [9.0, 0.0]);
-        let boxes = [UpstreamBox {
-            rect: walker(9.0, 99.0),
-            confidence: 0.5,
-            label: None,
-        }];
         let mut bytes = Vec::new();
         Writer::new(&mut bytes, PICTURE)
             .unwrap()
-            .write(
-                2.5,
-                &Frame {
-                    boxes: &boxes,
-                    ..sketch.frame()
-                },
-            )
+            .write(2.5, &sketch.frame())
             .unwrap();
 
         let mut reader = Reader::new(&bytes[..]).unwrap();
         let (time_s, frame) = reader.read().unwrap().unwrap();
-        assert_eq!((time_s, frame.boxes), (2.5, &boxes[..]));
+        assert_eq!(time_s, 2.5);
         assert_eq!(
             (frame.cells, frame.colours),
             (&sketch.cells[..], &sketch.colours[..])

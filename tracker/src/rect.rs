@@ -2,6 +2,8 @@
 
 use glam::Vec2;
 
+use crate::stats::common_step;
+
 /// An upright box. It is empty where `max` is not beyond `min`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Rect {
@@ -62,6 +64,12 @@ impl Rect {
             min: self.min + by,
             max: self.max + by,
         }
+    }
+
+    /// How far both of its edges have moved along each axis. One alone moves when a part is hidden.
+    pub(crate) fn shift_to(self, later: Self) -> Vec2 {
+        let (low, high) = (later.min - self.min, later.max - self.max);
+        Vec2::new(common_step(low.x, high.x), common_step(low.y, high.y))
     }
 
     pub(crate) fn grown(self, margin: Vec2) -> Self {

@@ -26,8 +26,15 @@ pub struct TrackReport {
     /// Seconds since it was first seen.
     pub age_s: f32,
     pub state: State,
-    /// What a detector upstream has called it most often.
-    pub label: Option<String>,
+    pub label: Option<Label>,
+}
+
+/// What a detector has mostly called an object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Label {
+    pub name: String,
+    /// The mean confidence of the boxes that said so.
+    pub score: f32,
 }
 
 /// Why something that differs from the background has no track.
@@ -59,6 +66,8 @@ pub struct Report {
     pub tracks: Vec<TrackReport>,
     pub rejected: Vec<(Rect, Reason)>,
     pub tamper: Option<Tamper>,
+    /// Whether a detector should look at the next frame.
+    pub wants_look: bool,
 }
 
 /// What is to become of one cell of the background.

@@ -2,8 +2,8 @@
 
 use glam::Vec2;
 
-/// The share by which a value that settles in `time_s` moves towards its goal in `step_s`.
-pub(crate) fn settling(step_s: f32, time_s: f32) -> f32 {
+/// The weight of a new sample in an exponential mean with the time constant `time_s`.
+pub(crate) fn smoothing(step_s: f32, time_s: f32) -> f32 {
     step_s / (step_s + time_s)
 }
 

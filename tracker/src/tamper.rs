@@ -2,7 +2,7 @@
 
 use crate::grid::Grid;
 use crate::scene::Scene;
-use crate::stats::{blend, settling};
+use crate::stats::{blend, smoothing};
 use crate::{Params, Tamper};
 
 /// Blocks along the picture's longer side; they are compared with the known view one by one.
@@ -95,7 +95,7 @@ impl TamperCheck {
         {
             (self.lost_s, self.is_covered) = (0.0, false);
             self.settle(params, shift_px, step_s);
-            let rate = settling(step_s, params.view_memory_s);
+            let rate = smoothing(step_s, params.view_memory_s);
             self.known
                 .iter_mut()
                 .zip(seen)

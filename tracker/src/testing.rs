@@ -2,10 +2,12 @@
 
 use glam::Vec2;
 
-use crate::detect::{Detection, Origin, SizeModel};
-use crate::foreground::{self, Blob, Patch};
+use crate::detection::{Detection, Origin};
+use crate::foreground::{self, Blob};
 use crate::grid::Grid;
+use crate::patch::Patch;
 use crate::scene::Scene;
+use crate::size_model::SizeModel;
 use crate::track::Track;
 use crate::{Cell, Colour, Frame, Params, Rect, Settings};
 
@@ -92,7 +94,7 @@ impl Sketch {
         for index in self.grid.within(rect) {
             let corner = Vec2::from(self.grid.place(index).map(|at| (at * Cell::SIDE) as f32));
             let cell = &mut self.cells[index];
-            for (quarter, pixels) in crate::appearance::QUARTERS.into_iter().enumerate() {
+            for (quarter, pixels) in crate::patch::QUARTERS.into_iter().enumerate() {
                 let middle =
                     corner + 2.0 * Vec2::new((quarter % 2) as f32, (quarter / 2) as f32) + 1.0;
                 if rect.contains(middle) {
@@ -115,7 +117,7 @@ impl Sketch {
             colours: &self.colours,
             shift_px: [0; 2],
             step_s: STEP_S,
-            boxes: &[],
+            boxes: None,
         }
     }
 

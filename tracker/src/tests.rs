@@ -106,7 +106,7 @@ fn a_parked_car_that_a_detector_sees_is_one_track_and_is_occluded_when_it_is_mis
         confidence,
         label: Some("car".into()),
     };
-    let mut see = |boxes: &[UpstreamBox]| {
+    let mut see = |boxes: Option<&[UpstreamBox]>| {
         let (report, _) = tracker
             .update(
                 &Frame {
@@ -123,13 +123,97 @@ fn a_parked_car_that_a_detector_sees_is_one_track_and_is_occluded_when_it_is_mis
             found(100.0, if frame < 9 { 0.9 } else { 0.3 }),
             found(200.0, 0.3),
         ];
-        let tracks = see(if frame % 4 == 0 { &boxes } else { &[] });
+        let tracks = see((frame % 4 == 0).then_some(&boxes));
         assert!(
             frame < 70 || tracks == [(1, State::Stationary)],
             "{frame}: {tracks:?}"
         );
     }
-    assert_eq!(see(&[found(200.0, 0.3)]), [(1, State::Occluded)]);
+    assert_eq!(see(Some(&[])), [(1, State::Occluded)]);
+}
+
+/// The reports with a detector that looks when it is asked and `may_look`, and the number of looks.
+fn watch_with_detector(
+    seconds: f32,
+    may_look: impl Fn(f32) -> bool,
+    draw: impl Fn(f32) -> (Sketch, Vec<(Rect, &'static str)>),
+) -> (Vec<Report>, usize) {
+    let (mut tracker, mut wants_look, mut looks) = (tracker(), true, 0);
+    let reports = (0..(seconds / STEP_S) as usize).map(|frame| {
+        let time_s = frame as f32 * STEP_S;
+        let (mut sketch, objects) = draw(time_s);
+        (sketch.settings.source, sketch.settings.max_stationary_s) = (Source::Both, 5.0);
+        let boxes = Vec::from_iter(objects.into_iter().map(|(rect, label)| UpstreamBox {
+            rect,
+            confidence: 0.7,
+            label: Some(label.into()),
+        }));
+        let boxes = (wants_look && may_look(time_s)).then_some(&boxes[..]);
+        let frame = Frame {
+            boxes,
+            ..sketch.frame()
+        };
+        let (report, _) = tracker.update(&frame, &sketch.settings).unwrap();
+        (wants_look, looks) = (report.wants_look, looks + usize::from(boxes.is_some()));
+        report
+    });
+    (Vec::from_iter(reports), looks)
+}
+
+/// Comes in at 2 s, and stops in the middle at 5 s.
+fn arrival(time_s: f32) -> (Sketch, Rect) {
+    let rect = walker(55.0 * (time_s.min(5.0) - 2.0) - 12.0, 160.0);
+    let speed = if time_s <= 5.0 { 55.0 } else { 0.0 };
+    (Sketch::new().body(rect, 60, [speed, 0.0]), rect)
+}
+
+fn first_report(reports: &[Report]) -> (usize, &TrackReport) {
+    let first = |(frame, report): (usize, _)| Some((frame, <[_]>::first(report)?));
+    let mut frames = reports.iter().map(|report| &report.tracks[..]).enumerate();
+    frames.find_map(first).unwrap()
+}
+
+#[test]
+fn a_parked_car_gets_one_look_and_no_track_and_does_not_hide_who_passes_it() {
+    let car = (Rect::new(40.0, 90.0, 130.0, 70.0), "car");
+    let (reports, looks) = watch_with_detector(20.0, |_| true, |_| (Sketch::new(), vec![car]));
+    assert_eq!((ids(&reports).len(), looks), (0, 1));
+    let (reports, _) = watch_with_detector(5.0, |_| true, |time_s| (arrival(time_s).0, vec![car]));
+    assert_eq!(ids(&reports).len(), 1);
+    assert_eq!(reports[49].tracks[0].label, None);
+}
+
+#[test]
+fn a_person_who_stands_is_kept_with_no_looks_and_a_car_that_parks_is_let_go() {
+    let stay = |label, seconds| {
+        watch_with_detector(
+            seconds,
+            |_| true,
+            |time_s| {
+                let (sketch, rect) = arrival(time_s);
+                (sketch, vec![(rect, label)])
+            },
+        )
+    };
+    let (reports, looks) = stay("person", 20.0);
+    assert_eq!((ids(&reports).len(), looks), (1, stay("person", 7.0).1));
+    assert_eq!(reports[199].tracks[0].state, State::Stationary);
+    let label = first_report(&reports).1.label.clone().unwrap();
+    assert_eq!((&label.name[..], label.score), ("person", 0.7));
+    assert_eq!(stay("car", 20.0).0[199].tracks, []);
+}
+
+#[test]
+fn a_track_waits_half_a_second_at_most_for_a_detector_that_is_busy_and_goes_on_without_it() {
+    let with_looks = |may_look: fn(f32) -> bool| {
+        let draw = |time_s| (arrival(time_s).0, vec![(arrival(time_s).1, "person")]);
+        watch_with_detector(5.0, may_look, draw).0
+    };
+    let (alone, busy) = (with_looks(|_| false), with_looks(|time_s| time_s == 0.0));
+    assert!((1..=5).contains(&(first_report(&busy).0 - first_report(&alone).0)));
+    let deserted = with_looks(|time_s| time_s < 3.0);
+    assert_eq!((ids(&deserted).len(), crossings(&deserted, 130.0)), (1, 1));
+    assert!(deserted[49].tracks[0].label.is_some());
 }
 
 #[test]
@@ -173,7 +257,7 @@ proptest! {
             let colours = Vec::from_iter((0..count).map(|cell| bytemuck::cast(noise(cell, 1))));
             let rects = [Rect::new(x, y, width, height), Rect::new(1.0, 2.0, 30.0, 20.0)];
             let boxes = rects.map(|rect| UpstreamBox { rect, confidence, label: None });
-            let frame = Frame { cells: &cells, colours: &colours, shift_px: [1, -1], step_s, boxes: &boxes };
+            let frame = Frame { cells: &cells, colours: &colours, shift_px: [1, -1], step_s, boxes: Some(&boxes) };
             let (report, feedback) = tracker.update(&frame, &settings).unwrap();
             prop_assert_eq!(feedback.updates.len(), count);
             for track in report.tracks {

@@ -3,16 +3,17 @@
 use glam::Vec2;
 
 use crate::associate::{associate, correct_claims};
-use crate::detect::{self, SizeModel};
+use crate::detector::{self, Schedule};
 use crate::feedback::{self, BackgroundHistory, Relighting};
 use crate::foreground::{self, Blob, Stillness, SwayMap, Weather};
 use crate::grid::Grid;
 use crate::scene::Scene;
-use crate::stats::settling;
+use crate::size_model::SizeModel;
+use crate::stats::smoothing;
 use crate::tamper::TamperCheck;
 use crate::track::Track;
-use crate::{CellUpdate, Feedback, Frame, Params, Reason, Report, Settings, Source};
-use crate::{confirm, lifecycle};
+use crate::{CellUpdate, Feedback, Frame, Params, Reason, Report, Settings, Source, UpstreamBox};
+use crate::{confirm, lifecycle, segment};
 
 /// The steps between frames that are believed. After a longer gap, predictions are useless.
 const STEP_LIMITS_S: (f32, f32) = (0.001, 2.0);
@@ -24,6 +25,7 @@ pub struct Tracker {
     stillness: Stillness,
     tamper: TamperCheck,
     memory: Memory,
+    schedule: Schedule,
     last_id: u32,
 }
 
@@ -48,6 +50,7 @@ impl Tracker {
             stillness: Stillness::new(grid.len()),
             tamper: TamperCheck::default(),
             memory: Memory::new(grid.len()),
+            schedule: Schedule::default(),
             last_id,
         }
     }
@@ -63,7 +66,7 @@ impl Tracker {
 
     /// Whether nothing is being followed, not even tentatively.
     pub(crate) fn is_idle(&self) -> bool {
-        self.memory.tracks.is_empty()
+        self.memory.tracks.iter().all(Track::is_scenery)
     }
 
     /// The view that tampering is judged against, for [`set_view`](Self::set_view).
@@ -109,7 +112,9 @@ impl Tracker {
         let (memory, is_frozen) = (&mut self.memory, !scene.still_s.contains(&0.0));
         memory.predict(scene, is_frozen);
         let (blobs, lit) = memory.foreground(scene, &mut updates, &mut report);
-        memory.follow(scene, blobs, frame, shift);
+        let boxes = frame.boxes.filter(|_| settings.source != Source::Own);
+        self.schedule.advance(step_s, boxes.is_some());
+        memory.follow(scene, blobs, boxes, shift);
         memory.learn_sway(scene);
         confirm::survey(scene, &mut memory.tracks, &memory.sway, &lit);
         let may_confirm = !self.tamper.is_lost() && !tamper.has_moved;
@@ -126,6 +131,8 @@ impl Tracker {
             &feedback::cells_under(scene, memory.tracks.iter()),
         );
         memory.learn_sizes(scene);
+        self.schedule.release(scene, &mut memory.tracks);
+        report.wants_look = self.schedule.wants_look(scene, &memory.tracks);
 
         report.tracks.extend(
             memory
@@ -139,7 +146,7 @@ impl Tracker {
         }
         // A new background is the mean of what it has seen so far.
         let rate = |time_s: f32| {
-            settling(
+            smoothing(
                 step_s,
                 time_s.min(memory.relighting.since_s + scene.params.first_learning_s),
             )
@@ -195,7 +202,8 @@ impl Memory {
         let mut differing =
             Vec::from_iter((0..scene.grid.len()).filter(|&cell| scene.masks[cell] != 0));
         if self.relighting.check(scene, &differing, &tracked) {
-            self.tracks.retain(|track| track.id.is_some());
+            self.tracks
+                .retain(|track| track.id.is_some() || track.is_scenery());
             updates.fill(CellUpdate::Replace);
             // Who stands still would become part of the new background, and be lost.
             for rect in self
@@ -231,20 +239,24 @@ impl Memory {
         (found.blobs, found.lit)
     }
 
-    fn follow(&mut self, scene: &Scene, blobs: Vec<Blob>, frame: &Frame, shift: Vec2) {
+    fn follow(
+        &mut self,
+        scene: &Scene,
+        blobs: Vec<Blob>,
+        boxes: Option<&[UpstreamBox]>,
+        shift: Vec2,
+    ) {
         let tracks = &mut self.tracks;
+        let is_proven = |cell: usize| self.background.is_proven(cell, scene.params);
+        let mut detections = segment::detections(scene, &self.sizes, tracks, blobs, is_proven);
+        correct_claims(scene, tracks, &mut detections);
+        let pairs = associate(scene, tracks, &detections);
+        lifecycle::observe(scene, &self.sizes, tracks, detections, &pairs);
         if scene.settings.source != Source::Own {
-            let detections = detect::from_boxes(scene, frame.boxes, shift);
-            let pairs = associate(scene, tracks, &detections);
-            lifecycle::observe_boxes(scene, tracks, detections, &pairs);
+            detector::carry(scene, tracks);
         }
-        if scene.settings.source != Source::Upstream {
-            let is_proven = |cell: usize| self.background.is_proven(cell, scene.params);
-            let mut detections =
-                detect::from_foreground(scene, &self.sizes, tracks, blobs, is_proven);
-            correct_claims(scene, tracks, &mut detections);
-            let pairs = associate(scene, tracks, &detections);
-            lifecycle::observe(scene, &self.sizes, tracks, detections, &pairs);
+        if let Some(boxes) = boxes {
+            detector::observe(scene, tracks, boxes, shift);
         }
         tracks.retain(|track| !lifecycle::is_lost(scene, track));
         lifecycle::merge(scene, &self.sizes, tracks);
@@ -273,7 +285,8 @@ impl Memory {
                     confirm::objection(scene, track, &confirmed, &self.sizes, &self.weather)
                         .or_else(|| {
                             **last_id = last_id.checked_add(1).unwrap_or(1);
-                            (track.id, track.origin) = (Some(**last_id), track.evidence.origin());
+                            track.id = Some(**last_id);
+                            track.origin.get_or_insert(track.evidence.origin());
                             confirmed.push(track.rect());
                             None
                         })
@@ -284,7 +297,7 @@ impl Memory {
             let goes_on = update != CellUpdate::Replace;
             report.rejected.extend(
                 objection
-                    .filter(|_| goes_on && track.unseen_s == 0.0)
+                    .filter(|_| goes_on && track.unseen_s == 0.0 && !track.is_scenery())
                     .map(|reason| (track.rect(), reason)),
             );
             goes_on

@@ -79,6 +79,8 @@ pub struct Track {
     pub(crate) state: u32,
     #[serde(skip_serializing_if = "Label::is_blank")]
     pub(crate) label: Label,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub(crate) score: f32,
 }
 
 impl Track {
@@ -91,6 +93,15 @@ impl Track {
     pub fn label(&self) -> Option<&str> {
         self.label.text()
     }
+
+    /// The mean score of the boxes that gave its label, from 0 to 1.
+    pub fn score(&self) -> Option<f32> {
+        (self.score > 0.0).then_some(self.score)
+    }
+}
+
+fn is_zero(score: &f32) -> bool {
+    *score == 0.0
 }
 
 fn serialize_state<S: Serializer>(number: &u32, out: S) -> Result<S::Ok, S::Error> {

@@ -7,14 +7,13 @@ use flowsentry_kernels::flow::Flow;
 use flowsentry_kernels::motion::{Background, CellUpdate, LearningRates};
 use flowsentry_kernels::{Device, Image};
 use flowsentry_tracker::{
-    self as tracker, Frame, Pace, Pacer, Params, Rect, Report, Tracker, recording,
+    self as tracker, Frame, Pace, Pacer, Params, Rect, Report, Tracker, UpstreamBox, recording,
 };
 use gst_video::VideoInfo;
 
 use super::chroma::ChromaSampler;
 use super::ignore::Polygons;
-use super::regions;
-use super::settings::{Detections, Settings};
+use super::settings::Settings;
 use crate::failure::{Failure, Result};
 use crate::input;
 
@@ -76,19 +75,16 @@ impl Analysis {
         luma: &Image<u8>,
         flow: &Flow,
         step_s: f32,
+        mut boxes: Option<Vec<UpstreamBox>>,
         settings: &Settings,
     ) -> Result<&Report> {
         self.configure(settings);
         self.latest.tamper = None;
         let scale = self.background.reduction() as f32;
-        let mut boxes = match settings.detections {
-            Detections::Own => Vec::new(),
-            Detections::Upstream | Detections::Both => regions::read(buffer).unwrap_or_default(),
-        };
-        boxes
-            .iter_mut()
-            .for_each(|found| found.rect = scaled(found.rect, scale.recip()));
-        let has_news = !flow.is_still() || !boxes.is_empty();
+        for found in boxes.iter_mut().flatten() {
+            found.rect = scaled(found.rect, scale.recip());
+        }
+        let has_news = !flow.is_still() || boxes.is_some();
         let Pace::Analyse { step_s } = self.pacer.next(step_s, has_news, &self.tracker) else {
             return Ok(&self.latest);
         };
@@ -102,7 +98,7 @@ impl Analysis {
             colours: bytemuck::cast_slice(&summary.colours),
             shift_px: summary.shift_px,
             step_s,
-            boxes: &boxes,
+            boxes: boxes.as_deref(),
         };
         if let Some(recording) = &mut self.recording {
             let time_s = buffer.pts().unwrap_or_default().seconds_f64();
@@ -132,6 +128,7 @@ impl Analysis {
         self.settings.strictness = settings.strictness();
         self.settings.explain = settings.report_candidates;
         self.settings.min_size = settings.min_size as f32;
+        self.settings.min_score = settings.min_score as f32;
         self.settings.max_stationary_s = settings.max_stationary_s as f32;
         if self.ignore != settings.ignore {
             self.ignore = settings.ignore.clone();

@@ -30,6 +30,9 @@ pub(crate) struct OclMotion {
     #[property(get, set, mutable_playing, construct, default = 0.001, minimum = 0.0, maximum = 1.0,
         blurb = "The least box that starts a track, as a share of the picture's area")]
     min_size: Mutex<f64>,
+    #[property(get, set, mutable_playing, construct, default = 0.4, minimum = 0.0, maximum = 1.0,
+        blurb = "The least score with which a detector's box starts or labels a track")]
+    min_score: Mutex<f64>,
     #[property(get, set, mutable_playing, construct, default = 75.0, minimum = 0.0,
         blurb = "Seconds for which an object that stands still keeps its track")]
     max_stationary: Mutex<f64>,
@@ -76,6 +79,7 @@ impl OclMotion {
             detections: element.detections(),
             sensitivity: element.sensitivity(),
             min_size: element.min_size(),
+            min_score: element.min_score(),
             max_stationary_s: element.max_stationary(),
             ignore: self.polygons()?,
             report_candidates: element.report_candidates(),
@@ -156,9 +160,21 @@ impl BaseTransformImpl for OclMotion {
         let settings = self.settings().map_err(|failure| failure.post(&*element))?;
         let segment = element.segment().downcast::<gst::ClockTime>().ok();
         let running_time = segment.and_then(|segment| segment.to_running_time(buffer.pts()));
-        self.post(self.stream.process(&*element, |stream| {
+        let outcome = self.stream.process(&*element, |stream| {
             stream.analyse(buffer, running_time, &settings)
-        })?);
+        })?;
+        self.post(outcome.messages);
+        if let Some(request) = outcome.request {
+            // It fails where there is no detector to hear it.
+            element.sink_pad().push_event(request);
+        }
+        if outcome.begins_to_ignore_boxes {
+            gst::element_imp_warning!(
+                self,
+                gst::LibraryError::Settings,
+                ("oclmotion ignores the detector's boxes: set detections=auto to track them")
+            );
+        }
         Ok(gst::FlowSuccess::Ok)
     }
 }

@@ -5,6 +5,7 @@ mod chroma;
 mod distance;
 mod ignore;
 mod imp;
+mod looks;
 pub(crate) mod regions;
 mod settings;
 mod stream;

@@ -6,6 +6,7 @@ use gst_video::VideoRegionOfInterestMeta;
 use crate::analytics;
 use crate::meta::detections::DetectionsMeta;
 use crate::meta::tracks::Track;
+use crate::meta::whole_pixels;
 
 /// The type of the regions that `oclmotion` attaches. They are no detections.
 pub(super) const MOTION: &str = "motion";
@@ -65,7 +66,7 @@ pub(super) fn write(
     running_time: Option<gst::ClockTime>,
 ) {
     for track in tracks {
-        let [x, y, width, height] = whole_pixels(track);
+        let [x, y, width, height] = whole_pixels([track.x, track.y, track.width, track.height]);
         let mut region = VideoRegionOfInterestMeta::add(buffer, MOTION, (x, y, width, height));
         // SAFETY: the meta was just added to a writable buffer; the bindings have no setter.
         unsafe { (*region.as_mut_ptr()).id = track.id as i32 };
@@ -74,12 +75,12 @@ pub(super) fn write(
         let first_seen = running_time.unwrap_or_default().saturating_sub(age);
         let label = track.label().unwrap_or(MOTION);
         let bounds = [x, y, width, height];
-        analytics::add_object(buffer, label, bounds, 1.0, Some((track.id, first_seen)));
+        analytics::add_object(
+            buffer,
+            label,
+            bounds,
+            track.score().unwrap_or(1.0),
+            Some((track.id, first_seen)),
+        );
     }
-}
-
-fn whole_pixels(track: &Track) -> [u32; 4] {
-    let (x, y) = (track.x as u32, track.y as u32);
-    let (right, bottom) = (track.x + track.width, track.y + track.height);
-    [x, y, right.round() as u32 - x, bottom.round() as u32 - y]
 }

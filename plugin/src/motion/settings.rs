@@ -9,13 +9,15 @@ use super::ignore::Polygons;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
 #[enum_type(name = "GstOclMotionDetections")]
 pub(crate) enum Detections {
-    #[default]
     #[enum_value(name = "What differs from the background", nick = "own")]
     Own,
     #[enum_value(name = "The boxes of a detector upstream", nick = "upstream")]
     Upstream,
     #[enum_value(name = "Both, fused", nick = "both")]
     Both,
+    #[default]
+    #[enum_value(name = "Both once boxes come, and its own until then", nick = "auto")]
+    Auto,
 }
 
 impl From<Detections> for Source {
@@ -23,7 +25,7 @@ impl From<Detections> for Source {
         match detections {
             Detections::Own => Self::Own,
             Detections::Upstream => Self::Upstream,
-            Detections::Both => Self::Both,
+            Detections::Both | Detections::Auto => Self::Both,
         }
     }
 }
@@ -32,6 +34,7 @@ pub(super) struct Settings {
     pub detections: Detections,
     pub sensitivity: f64,
     pub min_size: f64,
+    pub min_score: f64,
     pub max_stationary_s: f64,
     pub ignore: Polygons,
     pub report_candidates: bool,

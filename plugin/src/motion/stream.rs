@@ -7,7 +7,8 @@ use gst::glib;
 use gst_video::VideoInfo;
 
 use super::analysis::Analysis;
-use super::settings::Settings;
+use super::looks::Looks;
+use super::settings::{Detections, Settings};
 use super::{distance, regions};
 use crate::failure::{Failure, Result};
 use crate::input::{self, LumaInput};
@@ -23,11 +24,20 @@ const MAX_FRAMES_WITHOUT_FLOW: u32 = 3;
 const TRACK_START: &str = "oclmotion-track-start";
 const TRACK_END: &str = "oclmotion-track-end";
 
+/// What the element is to say after a frame.
+pub(super) struct Outcome {
+    pub messages: Vec<gst::Structure>,
+    /// For a detector upstream.
+    pub request: Option<gst::Event>,
+    pub begins_to_ignore_boxes: bool,
+}
+
 pub(super) struct Stream {
     frame: Size,
     device: Device,
     input: LumaInput,
     analysis: Analysis,
+    looks: Looks,
     /// Stands in for the flow of a first frame.
     no_flow: Flow,
     frames_without_flow: u32,
@@ -45,6 +55,7 @@ impl Stream {
             device: device.clone(),
             input: LumaInput::new(device, info)?,
             analysis: Analysis::new(device, info, last_id)?,
+            looks: Looks::default(),
             no_flow: Flow::from_vectors(device, frame, 8, Anchor::Current, &zeros)?,
             frames_without_flow: 0,
             tracks: Vec::new(),
@@ -64,23 +75,31 @@ impl Stream {
     /// Starts the history afresh, and gives the messages that end the open tracks.
     pub fn reset(&mut self) -> Vec<gst::Structure> {
         self.analysis.reset();
+        self.looks.forget_request();
         self.frames_without_flow = 0;
         self.replace_tracks(Vec::new())
     }
 
-    /// Attaches the metas, and gives the messages to post.
+    /// Attaches the metas.
     pub fn analyse(
         &mut self,
         buffer: &mut gst::BufferRef,
         running_time: Option<gst::ClockTime>,
         settings: &Settings,
-    ) -> Result<Vec<gst::Structure>> {
+    ) -> Result<Outcome> {
         let frame = self.frame;
         let luma = self.input.share_luma(buffer)?;
         let (flow, step_s) = self.flow(buffer, frame)?;
+        let is_own = settings.detections == Detections::Own;
+        let begins_to_ignore_boxes = self.looks.begins_to_ignore(buffer, settings.detections);
+        let boxes = (!is_own)
+            .then(|| self.looks.boxes(buffer, step_s))
+            .flatten();
         let report = self
             .analysis
-            .analyse(buffer, &luma, &flow, step_s, settings)?;
+            .analyse(buffer, &luma, &flow, step_s, boxes, settings)?;
+        // Boxes that are not for this element are for another, which wants them all.
+        let request = self.looks.request(is_own || report.wants_look);
 
         let mut tracks = Vec::from_iter(report.tracks.iter().map(track));
         distance::measure(buffer, frame, &mut tracks)?;
@@ -104,7 +123,11 @@ impl Stream {
                 .field("running-time", running_time)
                 .build()
         }));
-        Ok(messages)
+        Ok(Outcome {
+            messages,
+            request,
+            begins_to_ignore_boxes,
+        })
     }
 
     /// The flow that leads to this frame, and the seconds that it spans.
@@ -151,7 +174,9 @@ impl Stream {
                     .field("y", f64::from(track.y))
                     .field("width", f64::from(track.width))
                     .field("height", f64::from(track.height))
-                    .field("running-time", self.running_time);
+                    .field("running-time", self.running_time)
+                    .field_if_some("label", track.label())
+                    .field_if_some("score", track.score().map(f64::from));
                 messages.push(message.build());
             }
         }
@@ -184,7 +209,8 @@ fn track(report: &TrackReport) -> Track {
             State::Stationary => TrackState::Stationary,
             State::Occluded => TrackState::Occluded,
         } as u32,
-        label: Label::new(report.label.as_deref().unwrap_or_default()),
+        label: Label::new(report.label.as_ref().map_or("", |label| &label.name)),
+        score: report.label.as_ref().map_or(0.0, |label| label.score),
     }
 }
 

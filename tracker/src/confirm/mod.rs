@@ -1,20 +1,16 @@
 //! Confirms the tentative tracks that have really travelled.
 
-mod evidence;
-mod run;
 mod verdict;
 
-pub(crate) use evidence::Evidence;
 pub(crate) use verdict::bulk;
 
-use evidence::Surroundings;
 use glam::Vec2;
 
-use crate::detect::SizeModel;
 use crate::foreground::{SwayMap, Weather};
 use crate::scene::Scene;
-use crate::track::Track;
-use crate::{Reason, Rect};
+use crate::size_model::SizeModel;
+use crate::track::{Surroundings, Track};
+use crate::{Reason, Rect, Source};
 
 /// Tells each track what goes on around it. `lit` marks the cells of light and shadow.
 pub(crate) fn survey(scene: &Scene, tracks: &mut [Track], sway: &SwayMap, lit: &[bool]) {
@@ -89,8 +85,9 @@ pub(crate) fn objection(
     weather: &Weather,
 ) -> Option<Reason> {
     if track.is_detector_led(scene.params) {
-        return ((track.evidence.detector_hits as f32) < scene.params.detector_hits)
-            .then_some(Reason::New);
+        let is_object = track.recognition.is_confident(scene.params)
+            && (scene.settings.source == Source::Upstream || track.recognition.has_moved);
+        return (!is_object).then_some(Reason::New);
     }
     let is_usual = sizes.fits(track.rect(), scene.params);
     let is_piece = !is_usual

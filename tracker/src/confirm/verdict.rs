@@ -1,10 +1,9 @@
 //! Whether a tentative track's evidence is enough.
 
-use super::evidence::{Evidence, Surroundings};
 use crate::Reason;
 use crate::foreground::Weather;
 use crate::scene::Scene;
-use crate::track::Track;
+use crate::track::{Evidence, Surroundings, Track};
 
 /// One step can be chance. Two in line are a path.
 const HITS_FOR_A_PATH: u32 = 3;

@@ -23,7 +23,7 @@ pub(crate) fn footprint(scene: &Scene, track: &Track) -> Rect {
 /// For each cell, whether it lies under one of `tracks`.
 pub(crate) fn cells_under<'a>(scene: &Scene, tracks: impl Iterator<Item = &'a Track>) -> Vec<bool> {
     let mut under = vec![false; scene.grid.len()];
-    for track in tracks {
+    for track in tracks.filter(|track| !track.is_scenery()) {
         scene
             .grid
             .within(footprint(scene, track))
@@ -36,6 +36,7 @@ pub(crate) fn cells_under<'a>(scene: &Scene, tracks: impl Iterator<Item = &'a Tr
 pub(crate) fn update_under(scene: &Scene, track: &Track, objection: Option<Reason>) -> CellUpdate {
     let params = scene.params;
     match objection {
+        _ if track.is_scenery() => CellUpdate::Learn,
         None if has_settled(scene, track) => CellUpdate::Replace,
         None => CellUpdate::Hold,
         Some(_) if track.rest.frozen_s > params.abandoned_s && !track.is_detector_led(params) => {

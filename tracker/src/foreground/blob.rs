@@ -2,57 +2,10 @@
 
 use glam::Vec2;
 
+use crate::Rect;
 use crate::grid::{Grid, SIDE};
+use crate::patch::Patch;
 use crate::scene::Scene;
-use crate::{Rect, appearance};
-
-/// The four bits of a mask's row, each in a byte of its own.
-const ROW_PIXELS: [u32; 16] = {
-    let (mut rows, mut bits) = ([0; 16], 0);
-    while bits < 16 {
-        rows[bits as usize] = bits & 1 | (bits & 2) << 7 | (bits & 4) << 14 | (bits & 8) << 21;
-        bits += 1;
-    }
-    rows
-};
-
-/// The foreground of one cell.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Patch {
-    pub cell: usize,
-    /// The cell's column and row, and its centre.
-    pub place: [u16; 2],
-    pub centre: Vec2,
-    pub mask: u16,
-    pub pixels: f32,
-    /// The pixels in each of its columns, and in each of its rows.
-    pub lines: [[u8; 4]; 2],
-    /// The flow, in pixels a second.
-    pub velocity: Vec2,
-    /// The colour of each quarter, as a bin of an `Appearance`.
-    pub bins: [u8; 4],
-}
-
-impl Patch {
-    pub fn new(scene: &Scene, cell: usize, mask: u16) -> Self {
-        let place = scene.grid.place(cell);
-        let rows = [0, 4, 8, 12].map(|row| ROW_PIXELS[usize::from(mask >> row & 0xf)]);
-        let lines = [
-            rows.iter().sum::<u32>().to_le_bytes(),
-            rows.map(|row| row.to_le_bytes().iter().sum()),
-        ];
-        Self {
-            cell,
-            place: place.map(|at| at as u16),
-            centre: centre(&scene.grid, cell),
-            mask,
-            pixels: f32::from(lines[1].iter().sum::<u8>()),
-            lines,
-            velocity: scene.velocity(cell),
-            bins: appearance::bins(&scene.cells[cell], &scene.colours[cell]),
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Blob {
@@ -152,7 +105,7 @@ pub(crate) fn connected(
 
 /// The box of the masks of `cells`.
 pub(super) fn bounds(scene: &Scene, cells: &[usize]) -> Option<Rect> {
-    let rect = |&cell: &usize| mask_rect(centre(&scene.grid, cell), scene.masks[cell]);
+    let rect = |&cell: &usize| mask_rect(scene.grid.centre(cell), scene.masks[cell]);
     Some(
         cells
             .iter()
@@ -160,10 +113,6 @@ pub(super) fn bounds(scene: &Scene, cells: &[usize]) -> Option<Rect> {
             .reduce(Rect::union)?
             .intersection(scene.grid.picture),
     )
-}
-
-fn centre(grid: &Grid, cell: usize) -> Vec2 {
-    (Vec2::from(grid.place(cell).map(|at| at as u16 as f32)) + 0.5) * SIDE
 }
 
 /// A bit for each column in which the mask has a pixel.

@@ -6,12 +6,12 @@ mod stillness;
 mod sway;
 mod weather;
 
-pub(crate) use blob::{Blob, Patch, connected};
+pub(crate) use blob::{Blob, connected};
 pub(crate) use stillness::{Stillness, largest_difference};
 pub(crate) use sway::SwayMap;
-pub(crate) use weather::{Weather, brightness};
+pub(crate) use weather::Weather;
 
-use crate::appearance::QUARTERS;
+use crate::patch::QUARTERS;
 use crate::scene::Scene;
 use crate::{Cell, Colour, Params, Reason, Rect};
 

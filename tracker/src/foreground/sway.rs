@@ -4,7 +4,7 @@ use glam::Vec2;
 
 use crate::Rect;
 use crate::scene::Scene;
-use crate::stats::{blend, settling};
+use crate::stats::{blend, smoothing};
 
 #[derive(Clone, Copy, Default)]
 struct Place {
@@ -49,8 +49,8 @@ impl SwayMap {
     /// Cells `under_objects` teach nothing: sway belongs to the place, not to who comes there.
     pub fn learn(&mut self, scene: &Scene, under_objects: &[bool]) {
         self.watched_s += scene.step_s;
-        let slow_rate = settling(scene.step_s, scene.params.sway_memory_s.min(self.watched_s));
-        let rate = settling(scene.step_s, scene.params.swing_s);
+        let slow_rate = smoothing(scene.step_s, scene.params.sway_memory_s.min(self.watched_s));
+        let rate = smoothing(scene.step_s, scene.params.swing_s);
         for (cell, place) in self.places.iter_mut().enumerate() {
             if scene.still_s[cell] == 0.0 && !under_objects[cell] {
                 let velocity = scene.velocity(cell);

@@ -1,8 +1,9 @@
 //! Snow and rain: many small, bright, fleeting blobs all over the picture.
 
-use super::{Blob, Patch};
+use super::blob::Blob;
+use crate::patch::{Patch, brightness};
 use crate::scene::Scene;
-use crate::stats::{blend, quantile, settling};
+use crate::stats::{blend, quantile, smoothing};
 use crate::{Reason, Rect};
 
 /// The picture is judged in this many tiles each way.
@@ -105,7 +106,7 @@ impl Weather {
             let [x, y] = tile.to_array().map(|at| (at as usize).min(TILES - 1));
             self.clear_s[y * TILES + x] = 0.0;
         }
-        let rate = settling(scene.step_s, params.weather_s);
+        let rate = smoothing(scene.step_s, params.weather_s);
         blend(&mut self.count, particles.len() as f32, rate);
         let sizes = particles.iter().map(|blob| blob.pixels);
         if let Some(large) = quantile(sizes, params.large_particle_quantile) {
@@ -125,15 +126,6 @@ impl Weather {
             self.lasts_s - scene.step_s
         };
     }
-}
-
-/// The mean of how much brighter than the background `patches` are, in grey levels.
-pub(crate) fn brightness(scene: &Scene, patches: &[Patch]) -> f32 {
-    let sum = |greys: [u8; 4]| greys.into_iter().map(i32::from).sum::<i32>();
-    let steps = patches.iter().map(|patch| {
-        sum(scene.cells[patch.cell].greys) - sum(scene.colours[patch.cell].background_greys)
-    });
-    steps.sum::<i32>() as f32 / (4 * patches.len().max(1)) as f32
 }
 
 #[cfg(test)]

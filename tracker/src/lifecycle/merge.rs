@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 
-use crate::detect::{SizeModel, split};
 use crate::scene::Scene;
+use crate::segment::split;
+use crate::size_model::SizeModel;
 use crate::stats::likeness;
 use crate::track::Track;
 
@@ -20,7 +21,12 @@ pub(crate) fn merge(scene: &Scene, sizes: &SizeModel, tracks: &mut Vec<Track>) {
             )
         };
         let is_whole = |&other: &usize| {
-            rank(other) > rank(index) && is_part_of(scene, sizes, part, &tracks[other])
+            rank(other) > rank(index)
+                && !tracks[other].is_scenery()
+                && (part.id.is_none()
+                    || tracks[other].id.is_some()
+                    || tracks[other].recognition.has_moved)
+                && is_part_of(scene, sizes, part, &tracks[other])
         };
         let whole = (!part.is_detector_led(scene.params))
             .then(|| (0..tracks.len()).find(is_whole))
@@ -38,13 +44,11 @@ pub(crate) fn merge(scene: &Scene, sizes: &SizeModel, tracks: &mut Vec<Track>) {
             }
             None => scene.params.tentative_merge_s,
         };
+        let (merging_s, is_reported) = (part.merging_s, part.id.is_some());
         match whole {
-            Some(whole) if part.merging_s > patience_s => {
+            Some(whole) if merging_s > patience_s || is_reported && tracks[whole].id.is_none() => {
                 let part = tracks.remove(index);
-                let whole = &mut tracks[whole - usize::from(whole > index)];
-                if !whole.is_detector_led(scene.params) {
-                    whole.absorb(scene, part);
-                }
+                tracks[whole - usize::from(whole > index)].absorb(scene, part);
             }
             _ => index += 1,
         }

@@ -5,19 +5,18 @@
 //! it stays where it is.
 
 mod merge;
-mod rest;
 
 pub(crate) use merge::merge;
-pub(crate) use rest::Rest;
 
-use crate::Rect;
-use crate::detect::{Detection, SizeModel, flow_under};
+use crate::detection::Detection;
 use crate::scene::Scene;
+use crate::size_model::SizeModel;
 use crate::stats::likeness;
 use crate::track::Track;
+use crate::{Rect, Source};
 
 /// Bounds the work in a picture that is all noise.
-const MAX_TRACKS: usize = 200;
+pub(crate) const MAX_TRACKS: usize = 200;
 
 /// Gives each track the detection of the foreground that `pairs` names, and starts tentative tracks
 /// from the others.
@@ -78,6 +77,7 @@ pub(crate) fn observe(
             || detection.is_split && sizes.fits(detection.rect, scene.params))
             && detection.changing >= scene.params.changing_share
             && detection.surface.pixels >= scene.params.least_fill * scene.least_area()
+            && scene.settings.source != Source::Upstream
             && tracks.len() < MAX_TRACKS
         {
             let parent = detection.claimant().map(|parent| &tracks[parent]);
@@ -100,42 +100,6 @@ pub(crate) fn observe(
     }
 }
 
-/// The same for a detector's boxes. A track that gets none goes on by the flow under it.
-pub(crate) fn observe_boxes(
-    scene: &Scene,
-    tracks: &mut Vec<Track>,
-    detections: Vec<Detection>,
-    pairs: &[Option<usize>],
-) {
-    let (params, has_looked) = (scene.params, !detections.is_empty());
-    for (index, pair) in pairs.iter().enumerate() {
-        let flow = tracks[index]
-            .is_detector_led(params)
-            .then(|| flow_under(scene, tracks, &tracks[index]));
-        let track = &mut tracks[index];
-        let was_seen = track.unseen_s <= scene.step_s;
-        if let Some(flow) = flow.flatten().filter(|_| was_seen || pair.is_some()) {
-            track.correct_flow(scene, flow, 1.0);
-        }
-        match *pair {
-            Some(pair) => track.observe_box(scene, &detections[pair]),
-            None if was_seen && !has_looked && track.undetected_s <= params.detector_interval_s => {
-                track.unseen_s = 0.0
-            }
-            None => (),
-        }
-    }
-    let detections = detections.into_iter().enumerate();
-    let new = detections.filter(|(index, detection)| {
-        !pairs.contains(&Some(*index)) && detection.score >= params.strong_score
-    });
-    let room = MAX_TRACKS.saturating_sub(tracks.len());
-    tracks.extend(
-        new.take(room)
-            .map(|(_, detection)| Track::new(scene, detection)),
-    );
-}
-
 /// Whether `new` may just have come out from behind `other`.
 fn could_hide(scene: &Scene, other: &Track, new: &Track) -> bool {
     let (rect, new_rect) = (other.rect(), new.rect());
@@ -150,15 +114,17 @@ pub(crate) fn is_lost(scene: &Scene, track: &Track) -> bool {
     let params = scene.params;
     let patience_s = match track.id {
         _ if track.rect().share_in(scene.grid.picture) < params.inside_share => 0.0,
-        None if track.is_detector_led(params) => params.detector_interval_s,
+        None if track.is_detector_led(params) => params.lost_s,
         None => params.tentative_lost_s,
         Some(_) if track.in_crowd || track.in_sway || track.is_detector_led(params) => {
             params.occluded_lost_s
         }
         Some(_) => params.lost_s.min(params.lost_age_share * track.age_s),
     };
+    let is_mistake =
+        track.id.is_none() && track.is_detector_led(params) && track.recognition.is_missing();
     // Absurd flow can overflow the filter.
-    track.unseen_s > patience_s || !(track.velocity() + track.rect().max).is_finite()
+    is_mistake || track.unseen_s > patience_s || !(track.velocity() + track.rect().max).is_finite()
 }
 
 /// Whether a confirmed track has become part of the scene: a parked car, or a trace that an object
@@ -166,7 +132,9 @@ pub(crate) fn is_lost(scene: &Scene, track: &Track) -> bool {
 pub(crate) fn has_settled(scene: &Scene, track: &Track) -> bool {
     let (params, rest, evidence) = (scene.params, &track.rest, &track.evidence);
     if track.is_detector_led(params) {
-        return false;
+        return rest.resting_s > scene.settings.max_stationary_s
+            && scene.settings.source != Source::Upstream
+            && !track.recognition.is_person(params);
     }
     // What has hardly left its place may be a chair that was pushed, or a screen.
     let reach = evidence.reach / (params.arrival_reach * track.rect().side());

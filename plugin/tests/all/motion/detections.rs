@@ -58,6 +58,7 @@ fn the_property_chooses_whose_boxes_are_tracked() {
         ("own", &[None, None][..]),
         ("upstream", &[Some("person")]),
         ("both", &[None, Some("person")]),
+        ("auto", &[None, Some("person")]),
     ] {
         let viewing = with_detector(
             &story,
@@ -67,7 +68,22 @@ fn the_property_chooses_whose_boxes_are_tracked() {
         );
         assert_eq!(viewing.messages(START).len(), labels.len(), "{detections}");
         assert_eq!(labels_at(&viewing, 68), labels, "{detections}");
+        assert_eq!(viewing.warnings, usize::from(detections == "own"));
     }
+}
+
+#[test]
+fn by_default_a_track_starts_with_its_label_unless_the_score_is_too_low() {
+    // Until the first walker, nothing shows that there is a detector to wait for.
+    let story = Story::new(4.0, |seconds| {
+        vec![Body::passer_by(0.5, seconds), Body::passer_by(2.0, seconds)]
+    });
+    let viewing = with_detector(&story, 2, "oclmotion", |_| ());
+    let start = viewing.messages(START)[1];
+    assert_eq!(start.get("label"), Ok("person"));
+    assert!((start.get::<f64>("score").unwrap() - 0.9).abs() < 1e-3);
+    let viewing = with_detector(&story, 2, "oclmotion min-score=0.95", |_| ());
+    assert_eq!(labels_at(&viewing, 35), [None, None]);
 }
 
 #[test]

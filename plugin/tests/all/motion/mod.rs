@@ -50,6 +50,7 @@ struct Viewing {
     view: Option<gst::glib::Bytes>,
     last_buffer: gst::Buffer,
     messages: Vec<gst::Structure>,
+    warnings: usize,
 }
 
 impl Viewing {
@@ -100,7 +101,9 @@ fn watch_with(
         records.push(tracks);
     }
     harness.push_event(gst::event::Eos::new());
-    let messages = bus.iter_filtered(&[gst::MessageType::Element]);
+    let posted = Vec::from_iter(bus.iter());
+    let of_type = |kind| posted.iter().filter(move |message| message.type_() == kind);
+    let messages = of_type(gst::MessageType::Element);
     let messages = messages.filter_map(|message| Some(message.structure()?.to_owned()));
     Viewing {
         frames,
@@ -108,6 +111,7 @@ fn watch_with(
         view: motion.property("view"),
         last_buffer,
         messages: messages.collect(),
+        warnings: of_type(gst::MessageType::Warning).count(),
     }
 }
 

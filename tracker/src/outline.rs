@@ -2,13 +2,13 @@
 
 use glam::Vec2;
 
-use crate::foreground::Patch;
 use crate::grid::SIDE;
+use crate::patch::Patch;
 use crate::scene::Scene;
 use crate::{Cell, Rect};
 
 /// Pixels of the mask in each column (axis 0), or each row (axis 1).
-pub(super) struct Profile {
+pub(crate) struct Profile {
     /// The position of the first count.
     start: f32,
     counts: Vec<f32>,

@@ -1,25 +1,25 @@
 //! What a track's history says about it.
 
 use super::run::Run;
-use crate::detect::{Detection, Surface};
+use crate::detection::{Detection, Surface};
 use crate::scene::Scene;
-use crate::stats::{blend, settling};
+use crate::stats::{blend, smoothing};
 use crate::{Params, Rect};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Evidence {
-    pub(super) first: Rect,
-    pub(super) latest: Rect,
-    pub(super) run: Run,
+    pub first: Rect,
+    pub latest: Rect,
+    pub run: Run,
     /// The longest run from which it has turned back, in pixels.
-    pub(super) swing: f32,
+    pub swing: f32,
     /// The furthest that it has been from where it was first seen, or has grown by, in pixels.
     pub reach: f32,
     /// The sum of all its flow, in pixels.
-    pub(super) carried: glam::Vec2,
+    pub carried: glam::Vec2,
     /// The most pixels that it has had, and whether it has since had clearly fewer.
     most_pixels: f32,
-    pub(super) has_dwindled: bool,
+    pub has_dwindled: bool,
     /// Whether it came out from behind a track of its size, and so did not appear from nowhere.
     pub was_hidden: bool,
     /// Whether it was taken for a part of a confirmed track at first.
@@ -28,15 +28,14 @@ pub(crate) struct Evidence {
     pub is_new: bool,
     /// How far back its path is its own, and has not been reported as another track's.
     look_back_s: f32,
-    /// Its detections, and those of them that were a detector's.
-    pub(super) hits: u32,
-    pub detector_hits: u32,
+    /// The frames in which it was seen.
+    pub hits: u32,
     /// The growth that the flow implies, summed with and without its sign.
-    pub(super) expansion: f32,
-    pub(super) pulsation: f32,
+    pub expansion: f32,
+    pub pulsation: f32,
     /// Running means.
     pub surface: Surface,
-    pub(super) surroundings: Surroundings,
+    pub surroundings: Surroundings,
 }
 
 /// What goes on around a tentative track.
@@ -66,7 +65,6 @@ impl Evidence {
             is_new: detection.is_proven,
             look_back_s: params.look_back_s,
             hits: 1,
-            detector_hits: 0,
             expansion: 0.0,
             pulsation: 0.0,
             surface: detection.surface,
@@ -126,7 +124,7 @@ impl Evidence {
 
     /// How fast running means follow the latest frame.
     fn rate(&self, scene: &Scene) -> f32 {
-        settling(scene.step_s, scene.params.surface_s).max(1.0 / self.hits as f32)
+        smoothing(scene.step_s, scene.params.surface_s).max(1.0 / self.hits as f32)
     }
 
     /// Takes in a detection, after which the track's box is `rect`.
@@ -139,7 +137,7 @@ impl Evidence {
         let swing = self
             .run
             .extend(scene, rect, detection.flow * step_s, is_calm);
-        self.swing = swing.max(self.swing * (1.0 - settling(step_s, params.swing_memory_s)));
+        self.swing = swing.max(self.swing * (1.0 - smoothing(step_s, params.swing_memory_s)));
         self.carried += detection.flow * step_s;
         self.expansion += detection.expansion * step_s;
         self.pulsation += detection.expansion.abs() * step_s;

@@ -7,7 +7,7 @@ use crate::grid::SIDE;
 use crate::scene::Scene;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Run {
+pub(crate) struct Run {
     start: Rect,
     latest: Rect,
     /// How far the box moved in the latest frame, and since the start.

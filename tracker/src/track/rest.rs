@@ -1,8 +1,6 @@
 //! Whether a track stands still.
 
 use crate::Rect;
-use crate::detect::Detection;
-use crate::kalman::BoxFilter;
 use crate::scene::Scene;
 use crate::stats::common_step;
 
@@ -36,10 +34,11 @@ impl Rest {
         self.is_stationary.then_some(self.place)
     }
 
-    pub fn record(&mut self, scene: &Scene, detection: &Detection, filter: &BoxFilter) {
-        let (params, rect, pixels) = (scene.params, filter.rect(), detection.surface.pixels);
+    /// Takes in its box, its pixels, and the share of them that is `changing`.
+    pub fn record(&mut self, scene: &Scene, rect: Rect, pixels: f32, changing: f32) {
+        let params = scene.params;
         self.frozen_s += scene.step_s;
-        if detection.changing >= params.stirring_share
+        if changing >= params.stirring_share
             || pixels > (1.0 + params.stirring_share) * self.frozen_pixels
         {
             (self.frozen_s, self.frozen_pixels) = (0.0, pixels);

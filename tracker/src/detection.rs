@@ -2,10 +2,10 @@
 
 use glam::Vec2;
 
-use super::outline;
 use crate::Rect;
 use crate::appearance::Appearance;
-use crate::foreground::{Patch, brightness};
+use crate::outline;
+use crate::patch::{Patch, brightness};
 use crate::scene::Scene;
 use crate::stats::median_vector;
 
@@ -18,8 +18,6 @@ pub(crate) enum Origin {
         track: usize,
         neighbours: Vec<usize>,
     },
-    /// A detector's box.
-    Upstream { label: Option<String> },
 }
 
 #[derive(Clone, Debug)]

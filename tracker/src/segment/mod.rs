@@ -1,19 +1,15 @@
-//! From blobs and predicted tracks, or from a detector's boxes, to detections.
+//! From blobs and predicted tracks to detections.
 
-mod detection;
-mod outline;
 mod partition;
-mod size_model;
 mod split;
-mod upstream;
 
-pub(crate) use detection::{Detection, Origin, Surface};
-pub(crate) use size_model::SizeModel;
 pub(crate) use split::split;
-pub(crate) use upstream::{flow_under, from_boxes};
 
-use crate::foreground::{Blob, Patch};
+use crate::detection::{Detection, Origin};
+use crate::foreground::Blob;
+use crate::patch::Patch;
 use crate::scene::Scene;
+use crate::size_model::SizeModel;
 use crate::stats::quantile;
 use crate::track::Track;
 
@@ -22,7 +18,7 @@ const MAX_FREE_BLOBS: usize = 100;
 
 /// A detection for each object in `blobs`. `is_proven` says whether a cell's background can be
 /// believed.
-pub(crate) fn from_foreground(
+pub(crate) fn detections(
     scene: &Scene,
     sizes: &SizeModel,
     tracks: &[Track],

@@ -2,12 +2,12 @@
 
 use glam::Vec2;
 
-use super::outline::{self, Profile};
-use super::size_model::SizeModel;
 use crate::Rect;
-use crate::foreground::Patch;
 use crate::grid::SIDE;
+use crate::outline::{self, Profile};
+use crate::patch::Patch;
 use crate::scene::Scene;
+use crate::size_model::SizeModel;
 use crate::stats::likeness;
 
 type Parts = [Vec<Patch>; 2];

@@ -3,8 +3,9 @@
 use glam::Vec2;
 
 use crate::Rect;
-use crate::foreground::{Blob, Patch};
+use crate::foreground::Blob;
 use crate::grid::SIDE;
+use crate::patch::Patch;
 use crate::scene::Scene;
 use crate::track::Track;
 
@@ -83,8 +84,9 @@ fn claimants(scene: &Scene, tracks: &[Track], blob: &Blob) -> Vec<usize> {
         let (track, rect) = (&tracks[index], tracks[index].rect());
         let near =
             rect.grown(rect.size() * Vec2::new(params.fragment_beside, params.fragment_above));
-        blob.pixels_in(rect) >= params.claimed_share * track.pixels()
-            || 2.0 * blob.pixels_in(near) >= blob.pixels
+        !track.is_scenery()
+            && (blob.pixels_in(rect) >= params.claimed_share * track.pixels()
+                || 2.0 * blob.pixels_in(near) >= blob.pixels)
     }));
     let largest = claimants
         .iter()

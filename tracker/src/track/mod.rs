@@ -1,21 +1,24 @@
 //! One object, followed from frame to frame.
 
-use std::collections::BTreeMap;
+mod evidence;
+mod recognition;
+mod rest;
+mod run;
+
+pub(crate) use evidence::{Evidence, Surroundings};
 
 use glam::Vec2;
+use recognition::Recognition;
+use rest::Rest;
 
 use crate::appearance::Appearance;
-use crate::confirm::Evidence;
-use crate::detect::{Detection, Origin, SizeModel};
-use crate::foreground::Patch;
+use crate::detection::Detection;
 use crate::kalman::{BoxFilter, Edge, Spread};
-use crate::lifecycle::Rest;
+use crate::patch::Patch;
 use crate::scene::Scene;
-use crate::stats::{blend, likeness, settling};
+use crate::size_model::SizeModel;
+use crate::stats::{blend, likeness, smoothing};
 use crate::{Params, Rect, State, TrackReport};
-
-/// Bounds the votes of a detector that makes up a label for every box.
-const MAX_LABELS: usize = 16;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Track {
@@ -25,13 +28,15 @@ pub(crate) struct Track {
     pub appearance: Appearance,
     pub evidence: Evidence,
     pub rest: Rest,
+    pub recognition: Recognition,
+    /// For how long it has waited for its label since it was confirmed; `None` once it is reported.
+    pub withheld_s: Option<f32>,
     /// Its box where the travel that confirmed it began.
-    pub origin: Rect,
+    pub origin: Option<Rect>,
     pub age_s: f32,
-    /// Seconds since it had a detection, since it had a strong one, and since a detector's.
+    /// Seconds since it had a detection and since it had a strong one.
     pub unseen_s: f32,
     pub faint_s: f32,
-    pub undetected_s: f32,
     /// Its centre when it last had a strong detection.
     pub last_seen: Vec2,
     /// For how long it has seemed to be part of another track's object.
@@ -47,7 +52,6 @@ pub(crate) struct Track {
     build: Vec2,
     /// Running means of its velocity and its size.
     cruise: [Vec2; 2],
-    votes: BTreeMap<String, f32>,
 }
 
 impl Track {
@@ -58,35 +62,27 @@ impl Track {
             velocity: Vec2::splat(params.first_speed * rect.side()),
             size: rect.size() * params.young_size_drift,
         };
-        let mut track = Self {
+        Self {
             id: None,
             filter: BoxFilter::new(rect, detection.flow, spread),
             appearance: detection.colours.clone(),
             evidence: Evidence::new(&detection, params),
             rest: Rest::new(rect),
-            origin: rect,
+            origin: None,
             age_s: 0.0,
             unseen_s: 0.0,
             faint_s: 0.0,
-            undetected_s: f32::INFINITY,
             last_seen: rect.centre(),
             merging_s: 0.0,
-            patches: Vec::new(),
             in_crowd: false,
             in_sway: false,
             fill: detection.surface.fill,
             build: Vec2::ONE,
             cruise: [detection.flow, rect.size()],
-            votes: BTreeMap::new(),
-        };
-        match &detection.origin {
-            Origin::Upstream { label } => {
-                track.fill = params.usual_fill;
-                track.vote(label.as_deref(), detection.score);
-            }
-            _ => track.patches = detection.patches,
+            patches: detection.patches,
+            recognition: Recognition::default(),
+            withheld_s: Some(0.0),
         }
-        track
     }
 
     pub fn rect(&self) -> Rect {
@@ -114,9 +110,15 @@ impl Track {
         other.max.y - own.max.y > params.depth_margin * own.size().y
     }
 
-    /// Whether a detector's boxes say where it is. The foreground then only adds its flow.
+    /// Whether a detector's boxes say what size it is. The foreground then only moves it.
     pub fn is_detector_led(&self, params: &Params) -> bool {
-        self.undetected_s <= params.detector_memory_s
+        self.recognition.is_detected() && self.recognition.undetected_s <= params.detector_memory_s
+    }
+
+    /// Whether a detector has found it in the background, as it does a parked car. The foreground
+    /// there is something else.
+    pub fn is_scenery(&self) -> bool {
+        self.id.is_none() && self.recognition.is_background
     }
 
     pub fn predict(&mut self, scene: &Scene) {
@@ -139,12 +141,7 @@ impl Track {
             size: rect.size() * size_drift,
         };
         self.filter.predict(step_s, drift);
-        for timer in [
-            &mut self.age_s,
-            &mut self.unseen_s,
-            &mut self.faint_s,
-            &mut self.undetected_s,
-        ] {
+        for timer in [&mut self.age_s, &mut self.unseen_s, &mut self.faint_s] {
             *timer += step_s;
         }
         self.patches.clear();
@@ -165,19 +162,28 @@ impl Track {
         self.unseen_s = 0.0;
         if !self.is_detector_led(params) {
             self.correct_box(scene, sizes, &detection, others);
+        } else {
+            self.correct_place(scene, &detection, others);
         }
         self.correct_flow(scene, detection.flow, visible);
         if visible >= params.strong_score {
             (self.faint_s, self.last_seen) = (0.0, self.rect().centre());
         }
         if !self.in_crowd {
-            let rate = settling(scene.step_s, params.appearance_s.min(self.age_s)) * visible;
+            let rate = smoothing(scene.step_s, params.appearance_s.min(self.age_s)) * visible;
             self.appearance.learn(&detection.colours, rate);
             let fill = detection.surface.pixels / self.rect().area().max(detection.rect.area());
             blend(&mut self.fill, fill.min(1.0), rate);
         }
         self.evidence.record(scene, &detection, self.filter.rect());
-        self.rest.record(scene, &detection, &self.filter);
+        if !self.is_detector_led(params) {
+            self.rest.record(
+                scene,
+                self.filter.rect(),
+                detection.surface.pixels,
+                detection.changing,
+            );
+        }
         self.patches = detection.patches;
         self.learn_cruise(scene);
     }
@@ -211,10 +217,32 @@ impl Track {
                 let rate = if was_several {
                     1.0
                 } else {
-                    settling(scene.step_s, params.build_s)
+                    smoothing(scene.step_s, params.build_s)
                 };
                 self.build = self.build.lerp(self.rect().size() / usual, rate);
             }
+        }
+    }
+
+    /// Between a detector's boxes. The less the foreground has their size, the less it counts.
+    fn correct_place(&mut self, scene: &Scene, detection: &Detection, others: &[(Rect, bool)]) {
+        let (params, size) = (scene.params, self.rect().size());
+        let misfit = params.misfit_noise * (detection.rect.size() - size).abs().max_element();
+        let edge = |axis, side| match self.edge(scene, detection, axis, side, others) {
+            Edge::Seen { at, noise } => Edge::Seen {
+                at,
+                noise: noise + misfit,
+            },
+            other => other,
+        };
+        let edges = [0, 1].map(|axis| [0, 1].map(|side| edge(axis, side)));
+        self.filter.correct_edges(edges, params.outlier_deviations);
+        if self.in_crowd {
+            // It must not grow over its neighbours, though it may come in over the border.
+            let [low, high] = scene.grid.borders(detection.rect);
+            let size = Vec2::select(low | high, self.rect().size(), size);
+            self.filter
+                .set_rect(Rect::around(self.rect().centre(), size));
         }
     }
 
@@ -223,7 +251,7 @@ impl Track {
         let params = scene.params;
         let ([velocity, size], now) = (self.cruise, self.rect().size());
         let whole = (now / size).min_element().min(1.0);
-        let rate = settling(scene.step_s, params.cruise_s.min(self.age_s / 2.0)) * whole * whole;
+        let rate = smoothing(scene.step_s, params.cruise_s.min(self.age_s / 2.0)) * whole * whole;
         self.cruise = [velocity.lerp(self.velocity(), rate), size.lerp(now, rate)];
     }
 
@@ -239,34 +267,27 @@ impl Track {
     }
 
     /// Takes in a detector's box.
-    pub fn observe_box(&mut self, scene: &Scene, detection: &Detection) {
+    pub fn observe_box(&mut self, scene: &Scene, detection: &Detection, label: Option<&str>) {
         let (params, rect) = (scene.params, detection.rect);
         if !self.is_detector_led(params) {
             self.filter.set_rect(rect);
+            self.fill = params.usual_fill;
         }
-        let borders = scene.grid.borders(rect);
+        let noise =
+            rect.size() * params.detector_noise / detection.score.max(params.detector_noise);
         let edges = [0, 1].map(|axis| {
-            [0, 1].map(|side| {
-                let at = [rect.min, rect.max][side][axis];
-                let noise = params.detector_noise * rect.size()[axis];
-                if borders[side].test(axis) {
-                    Edge::Border { at }
-                } else {
-                    Edge::Seen { at, noise }
-                }
+            [rect.min, rect.max].map(|corner| Edge::Seen {
+                at: corner[axis],
+                noise: noise[axis],
             })
         });
         self.filter.correct_edges(edges, f32::INFINITY);
         (self.unseen_s, self.faint_s, self.last_seen) = (0.0, 0.0, self.rect().centre());
         self.appearance.learn(
             &detection.colours,
-            settling(scene.step_s, params.appearance_s),
+            smoothing(params.look_s, params.appearance_s) * detection.score,
         );
-        self.evidence.record(scene, detection, self.filter.rect());
-        self.rest.record(scene, detection, &self.filter);
-        if let Origin::Upstream { label } = &detection.origin {
-            self.vote(label.as_deref(), detection.score);
-        }
+        self.recognition.record(scene, rect, detection.score, label);
     }
 
     /// Takes in the median flow of the share of it that is `visible`.
@@ -331,24 +352,21 @@ impl Track {
         }
     }
 
-    fn vote(&mut self, label: Option<&str>, confidence: f32) {
-        self.undetected_s = 0.0;
-        self.evidence.detector_hits += 1;
-        let Some(label) = label else { return };
-        if self.votes.len() < MAX_LABELS || self.votes.contains_key(label) {
-            *self.votes.entry(label.to_owned()).or_default() += confidence;
-        }
-    }
-
     /// Takes over a track that was only a part of the same object.
     pub fn absorb(&mut self, scene: &Scene, part: Self) {
-        if part.unseen_s == 0.0 && part.age_s > scene.params.absorb_age_s {
+        if self.id.is_none() {
+            (self.id, self.withheld_s) = (part.id, part.withheld_s);
+        }
+        if !self.is_detector_led(scene.params)
+            && part.unseen_s == 0.0
+            && part.age_s > scene.params.absorb_age_s
+        {
             self.filter.set_rect(self.rect().union(part.rect()));
         }
         self.patches.extend(part.patches);
     }
 
-    /// `None` while it is tentative. `shift` leads from the cells to the picture.
+    /// `None` while it is tentative or withheld. `shift` leads from the cells to the picture.
     pub fn report(&self, scene: &Scene, shift: Vec2) -> Option<TrackReport> {
         let (state, rect, velocity) = match self.rest.stationary_box() {
             held if self.unseen_s > 0.0 => (
@@ -360,15 +378,14 @@ impl Track {
             None => (State::Moving, self.rect(), self.velocity()),
         };
         let in_picture = |rect: Rect| rect.moved(shift).clamped(scene.grid.picture);
-        let label = self.votes.iter().max_by(|a, b| a.1.total_cmp(b.1));
         Some(TrackReport {
-            id: self.id?,
+            id: self.id.filter(|_| self.withheld_s.is_none())?,
             rect: in_picture(rect),
             velocity,
-            origin: in_picture(self.origin),
+            origin: in_picture(self.origin.unwrap_or(rect)),
             age_s: self.age_s,
             state,
-            label: label.map(|(label, _)| label.clone()),
+            label: self.recognition.report(scene.params),
         })
     }
 }
