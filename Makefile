@@ -140,16 +140,23 @@ ci-packages:
 
 # Clippy takes the tests' profile to share their macros and C libraries. It locks that profile's
 # folder, so it comes last, when tests that run beside it have started.
-lint: $(LINTERS)/installed
+lint: $(LINTERS)/installed $(LINTERS)/node_modules
 	$(INSTALL_PACKAGES) build test lint
 	$(CARGO) fmt --check
 	shellcheck $(SHELL_FILES)
 	$(LINTERS)/bin/ruff check $(PYTHON_FILES)
 	$(LINTERS)/bin/mypy --strict --ignore-missing-imports $(PYTHON_FILES)
+	NODE_PATH=$(LINTERS)/node_modules $(LINTERS)/node_modules/.bin/eslint \
+		--config .ci/eslint.config.js src/web/page
 	$(CARGO) clippy --profile quick --workspace --all-targets -- -D warnings
 
 $(LINTERS)/installed: .ci/linters.txt
 	$(INSTALL_PACKAGES) lint
 	/usr/bin/python3 -m venv $(LINTERS)
 	$(LINTERS)/bin/pip install --quiet --requirement $<
+	touch $@
+
+$(LINTERS)/node_modules: $(LINTERS)/installed
+	npm install --silent --no-save --ignore-scripts --prefix $(LINTERS) \
+		eslint@9.39.5 @eslint/js@9.39.5 globals@17.15.1
 	touch $@

@@ -35,8 +35,8 @@ enum Command {
     Doctor(ConfigArg),
     /// List the ONVIF cameras on the network and the V4L2 cameras on this machine
     Discover(discover::Options),
-    /// Print the token that the page asks for
-    Token(ConfigArg),
+    /// Print the admin's token and link for the page, or manage further tokens
+    Token(web::token_command::Options),
     /// Time each algorithm on this device, and say how many cameras it can carry
     Bench(bench::Options),
     /// Write the man pages
@@ -71,7 +71,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => doctor::check_config(&args.config),
         Command::Doctor(args) => doctor::run(&args.config),
         Command::Discover(options) => discover::run(&options),
-        Command::Token(args) => web::print_token(&args.config),
+        Command::Token(options) => web::token_command::run(&options),
         Command::Bench(options) => bench::run(&options),
         Command::Man { folder } => manual::write_man_pages(Cli::command(), &folder),
         Command::Completions { shell } => manual::print_completions(Cli::command(), shell),

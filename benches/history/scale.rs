@@ -9,7 +9,7 @@ use crate::common::Usage;
 use crate::support::broker::{Broker, Gate};
 use crate::support::daemon::Daemon;
 
-const WEB: &str = "web.listen = '127.0.0.1:0'\nhistory.max-size = '4GB'\n";
+const WEB: &str = "web.listen = '127.0.0.1:0'\nweb.open = true\nhistory.max-size = '4GB'\n";
 const REPEATS: usize = 5;
 const ROUND_TRIP: Duration = Duration::from_millis(50);
 const QUERIES: [&str; 8] = [

@@ -37,6 +37,7 @@ pub(crate) use self::{
     schedule::Schedule,
     secret::Secret,
     size::ByteSize,
+    tls::Identity,
     web::Web,
     written::{Table, Written},
 };

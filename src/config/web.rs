@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Invalid, Secret};
+use super::{Identity, Invalid, Secret};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -14,9 +14,20 @@ pub(crate) struct Web {
     pub(crate) listen: SocketAddr,
     pub(crate) token: Option<Secret>,
     token_file: Option<PathBuf>,
-    /// Every route needs the token that the daemon makes.
+    /// Says aloud what holds without `token` anyway.
     #[serde(default)]
-    pub(crate) generate_token: bool,
+    generate_token: bool,
+    /// Loopback needs no token.
+    #[serde(default)]
+    pub(crate) open: bool,
+    /// Without it, plain HTTP is served beyond loopback too.
+    #[serde(default = "default_tls")]
+    pub(crate) tls: bool,
+    cert_file: Option<PathBuf>,
+    key_file: Option<PathBuf>,
+    /// What those two hold.
+    #[serde(skip)]
+    pub(crate) identity: Option<Identity>,
     /// Further names by which the page may be opened.
     #[serde(default)]
     pub(crate) hosts: Vec<String>,
@@ -26,9 +37,21 @@ fn default_listen() -> SocketAddr {
     (Ipv4Addr::LOCALHOST, 8420).into()
 }
 
+fn default_tls() -> bool {
+    true
+}
+
 impl Web {
     pub(super) fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
         Secret::resolve(&mut self.token, self.token_file.as_deref(), "token", folder)?;
+        if !self.tls && self.cert_file.is_some() {
+            return Err(Invalid::new(
+                "cert-file",
+                "it is of no use with tls = false",
+            ));
+        }
+        self.identity =
+            Identity::read(self.cert_file.as_deref(), self.key_file.as_deref(), folder)?;
         let is_name = |host: &&String| url::Host::parse(host).is_ok() && host.is_ascii();
         if let Some(host) = self.hosts.iter().find(|host| !is_name(host)) {
             let reason = format!("{host:?} is not allowed; give a name alone, as \"gate.lan\"");
@@ -42,10 +65,6 @@ impl Web {
             Some(_) if self.generate_token => Err(Invalid::new(
                 "generate-token",
                 "take it out to use token or token-file",
-            )),
-            None if !self.listen.ip().is_loopback() && !self.generate_token => Err(Invalid::new(
-                "listen",
-                "an address other than loopback needs token or token-file, or generate-token = true",
             )),
             _ => Ok(()),
         }

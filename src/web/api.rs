@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 
+use super::access::{Role, User};
 use super::{App, CameraQuery, Refusal, drawing};
 use crate::config::Name;
 use crate::delivery::status;
@@ -72,7 +73,10 @@ impl Overview {
     }
 }
 
-pub(super) async fn state(State(app): State<Arc<App>>) -> Response {
+pub(super) async fn state(
+    State(app): State<Arc<App>>,
+    Extension(user): Extension<User>,
+) -> Response {
     #[derive(Serialize)]
     struct Listed {
         #[serde(flatten)]
@@ -88,6 +92,7 @@ pub(super) async fn state(State(app): State<Arc<App>>) -> Response {
         /// Whether the config has a `[clips]` table.
         clips: bool,
         events: Vec<Listed>,
+        user: User,
     }
     let events = app.live.recent().into_iter().map(|recent| Listed {
         event: recent.event,
@@ -97,7 +102,8 @@ pub(super) async fn state(State(app): State<Arc<App>>) -> Response {
         overview: Overview::of(&app.live),
         time: jiff::ZonedDateTime::now().strftime("%FT%T%:z").to_string(),
         clips: app.live.config().clips.is_some(),
-        events: events.collect(),
+        events: events.filter(|_| user.role >= Role::Viewer).collect(),
+        user,
     };
     Json(reply).into_response()
 }

@@ -26,6 +26,7 @@ const FILES: &[(&str, &str, &str)] = &[
     file!("stage.css", STYLE),
     file!("history.css", STYLE),
     file!("icon.svg", "image/svg+xml"),
+    file!("access.js", SCRIPT),
     file!("api.js", SCRIPT),
     file!("armed.js", SCRIPT),
     file!("counts.js", SCRIPT),

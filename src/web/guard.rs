@@ -1,16 +1,20 @@
-//! Who is answered: the token, and the checks that keep other sites out of the owner's browser.
+//! Who is answered: TLS, tokens, and the checks that keep other sites out of the owner's browser.
 
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use subtle::ConstantTimeEq;
 
-use super::Refusal;
+use super::access::{self, Role, User};
+use super::connections::Peer;
+use super::tokens::Tokens;
+use super::{Refusal, in_background, links};
 use crate::config::{Secret, Web};
 
 const RESPONSE_HEADERS: [(&str, &str); 5] = [
@@ -26,27 +30,34 @@ const RESPONSE_HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 
+/// A request with one of these comes through a proxy, and so not from this box.
+const PROXY_HEADERS: [&str; 3] = ["forwarded", "x-forwarded-for", "x-real-ip"];
+
 pub(super) struct Guard {
     /// `None` if the config has none and none could be made.
-    token: Option<Secret>,
-    /// Whether watching and drawing need the token too. Setting up always does.
-    is_locked: bool,
+    admin_token: Option<Secret>,
+    tokens: Tokens,
+    /// Whether loopback needs no token.
+    is_open: bool,
+    needs_tls: bool,
     names: Vec<String>,
 }
 
 impl Guard {
-    pub(super) fn new(web: &Web, generated: Option<Secret>) -> Self {
-        let is_locked = web.token.is_some() || web.generate_token;
+    pub(super) fn new(web: &Web, tokens: Tokens) -> Self {
         let mut names = web.hosts.clone();
         names.push("localhost".to_owned());
-        if is_locked {
-            let own = gethostname::gethostname().to_string_lossy().into_owned();
-            names.extend([format!("{own}.local"), own]);
+        // Anybody on the network can answer for these, and lead a browser on the box to loopback.
+        if !web.open {
+            names.extend(links::own_names());
         }
-        let token = web.token.clone().or(generated);
+        let admin_token = (web.token.clone().map_or_else(|| tokens.admin(), Ok))
+            .inspect_err(|cause| log::error!("the admin has no token: {cause:#}"));
         Self {
-            token,
-            is_locked,
+            admin_token: admin_token.ok(),
+            tokens,
+            is_open: web.open,
+            needs_tls: web.tls,
             names,
         }
     }
@@ -57,13 +68,12 @@ impl Guard {
             return false;
         };
         let host = authority.host().trim_end_matches('.');
-        match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-            Ok(address) if address.is_loopback() || self.is_locked => true,
-            _ => (self.names.iter()).any(|name| name.eq_ignore_ascii_case(host)),
-        }
+        host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || (self.names.iter()).any(|name| name.eq_ignore_ascii_case(host))
     }
 
-    fn check_host_and_origin(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+    /// Gives the host.
+    fn check_host_and_origin<'a>(&self, headers: &'a HeaderMap) -> Result<&'a str, Refusal> {
         let text = |name| (headers.get(name)).map(|value| value.to_str().unwrap_or_default());
         let host = text(header::HOST).unwrap_or_default();
         if !self.knows(host) {
@@ -78,23 +88,45 @@ impl Guard {
                 Some(("http" | "https", rest)) if rest.eq_ignore_ascii_case(host))
         };
         match text(header::ORIGIN).is_none_or(is_own) {
-            true => Ok(()),
+            true => Ok(host),
             false => Err(foreign()),
         }
     }
 
-    fn admits(&self, headers: &HeaderMap) -> bool {
-        let Some(token) = &self.token else {
-            return false;
-        };
-        let given = headers.get(header::AUTHORIZATION);
-        let parts = given.and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
-        parts.is_some_and(|(scheme, given)| {
-            // A header cannot carry spaces at its ends.
-            let wanted = token.expose().as_bytes().trim_ascii();
-            scheme.eq_ignore_ascii_case(b"Bearer ") && given.trim_ascii().ct_eq(wanted).into()
-        })
+    fn is_admins(&self, given: &[u8]) -> bool {
+        // A header cannot carry spaces at its ends.
+        (self.admin_token.as_ref())
+            .is_some_and(|token| token.expose().as_bytes().trim_ascii().ct_eq(given).into())
     }
+
+    async fn identify(&self, peer: Peer, path: &str, headers: &HeaderMap) -> Option<User> {
+        if let Some(given) = bearer_token(headers) {
+            if self.is_admins(given) {
+                return Some(User::built_in(User::ADMIN, Role::Admin));
+            }
+            let (tokens, given) = (self.tokens.clone(), given.to_owned());
+            if let Ok(Some(user)) = in_background(move || Ok(tokens.identify(&given))).await {
+                return Some(user);
+            }
+        }
+        let is_proxied = PROXY_HEADERS.iter().any(|name| headers.contains_key(*name));
+        let role = match self.is_open {
+            true => Some(Role::Admin),
+            false => (access::is_monitoring(path) && !is_proxied).then_some(Role::Counts),
+        };
+        Some(User::built_in(
+            User::LOCAL,
+            role.filter(|_| peer.is_loopback)?,
+        ))
+    }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {
+    let value = headers.get(header::AUTHORIZATION)?.as_bytes();
+    let (scheme, token) = value.split_at_checked("Bearer ".len())?;
+    scheme
+        .eq_ignore_ascii_case(b"Bearer ")
+        .then(|| token.trim_ascii())
 }
 
 fn foreign() -> Refusal {
@@ -105,11 +137,19 @@ fn foreign() -> Refusal {
 /// Around every route.
 pub(super) async fn everything(
     State(guard): State<Arc<Guard>>,
+    Extension(peer): Extension<Peer>,
     request: Request,
     next: Next,
 ) -> Response {
     let mut response = match guard.check_host_and_origin(request.headers()) {
-        Ok(()) => next.run(request).await,
+        Ok(host) if guard.needs_tls && !peer.has_tls && !peer.is_loopback => {
+            let path = request
+                .uri()
+                .path_and_query()
+                .map_or("/", |path| path.as_str());
+            Redirect::permanent(&format!("https://{host}{path}")).into_response()
+        }
+        Ok(_) => next.run(request).await,
         Err(refusal) => refusal.into_response(),
     };
     for (name, value) in RESPONSE_HEADERS {
@@ -121,7 +161,8 @@ pub(super) async fn everything(
 /// Around every route but the page's own files, which hold no data and may be linked to.
 pub(super) async fn data(
     State(guard): State<Arc<Guard>>,
-    request: Request,
+    Extension(peer): Extension<Peer>,
+    mut request: Request,
     next: Next,
 ) -> Response {
     // An `<img>` on another site sends no Origin.
@@ -129,23 +170,21 @@ pub(super) async fn data(
     if site.is_some_and(|site| site != "same-origin" && site != "none") {
         return foreign().into_response();
     }
-    match guard.is_locked {
-        true => token(State(guard), request, next).await,
-        false => next.run(request).await,
-    }
-}
-
-/// Around the routes that set up cameras and the broker, even on loopback.
-pub(super) async fn token(
-    State(guard): State<Arc<Guard>>,
-    request: Request,
-    next: Next,
-) -> Response {
-    if !guard.admits(request.headers()) {
+    let path = request.uri().path();
+    let least = access::least_role(request.method(), path);
+    let Some(user) = guard.identify(peer, path, request.headers()).await else {
         let reason = "send the header Authorization: Bearer <token>; flowsentry token prints it";
         let refusal = Refusal::new(StatusCode::UNAUTHORIZED, reason);
         return ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response();
+    };
+    if user.role < least {
+        let reason = format!(
+            "this needs the role {least}, and the token has {}",
+            user.role
+        );
+        return Refusal::new(StatusCode::FORBIDDEN, reason).into_response();
     }
+    request.extensions_mut().insert(user);
     next.run(request).await
 }
 
@@ -157,19 +196,23 @@ mod tests {
     use super::*;
 
     fn guard(table: serde_json::Value) -> Guard {
-        Guard::new(&serde_json::from_value(table).unwrap(), None)
+        Guard::new(
+            &serde_json::from_value(table).unwrap(),
+            Tokens::new("unused".as_ref()),
+        )
     }
 
     #[test]
     fn only_addresses_and_known_names_are_answered() {
-        let open = guard(json!({}));
+        let open = guard(json!({"token": "t", "open": true}));
         let locked = guard(json!({"token": "t", "hosts": ["Gate.example"]}));
         let cases = [
             ("localhost:9000", true, true),
             ("LOCALHOST.", true, true),
             ("127.0.0.1:8420", true, true),
             ("[::1]:8420", true, true),
-            ("192.0.2.7:8420", false, true),
+            ("192.0.2.7:8420", true, true),
+            (&links::own_names()[0], false, true),
             ("gate.example:443", false, true),
             ("localhost.other.example", false, false),
             ("127.0.0.1.other.example", false, false),
@@ -190,7 +233,8 @@ mod tests {
             let guard = guard(json!({"token": token}));
             let admits = |given: &str| {
                 let value = HeaderValue::from_bytes(format!("Bearer {given}").as_bytes()).unwrap();
-                guard.admits(&HeaderMap::from_iter([(header::AUTHORIZATION, value)]))
+                let headers = HeaderMap::from_iter([(header::AUTHORIZATION, value)]);
+                bearer_token(&headers).is_some_and(|given| guard.is_admins(given))
             };
             let shorter: String = token.chars().skip(1).collect();
             prop_assert!(admits(&token));

@@ -1,16 +1,19 @@
 //! The set-up page, its API, `/metrics` and `/healthz`.
 
+mod access;
 mod api;
 mod assets;
+mod certificate;
 mod connections;
 mod drawing;
 mod frames;
 mod guard;
 mod history;
+mod links;
 mod monitoring;
 mod renderer;
 mod setup;
-mod token;
+mod tokens;
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -27,7 +30,8 @@ use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, mpsc::Sender};
 
 pub(crate) use self::setup::Change;
-pub(crate) use self::token::print_token;
+use self::tokens::Tokens;
+pub(crate) use self::tokens::command as token_command;
 use crate::config;
 use crate::live::Live;
 use crate::task::Task;
@@ -41,6 +45,8 @@ struct App {
     viewers: frames::Viewers,
     changes: Sender<Change>,
     probes: Semaphore,
+    tokens: Tokens,
+    port: u16,
 }
 
 /// `None` if the config has no `[web]` table.
@@ -62,17 +68,23 @@ pub(crate) fn start(live: &Arc<Live>, changes: Sender<Change>) -> anyhow::Result
         viewers: frames::Viewers::new(),
         changes,
         probes: Semaphore::new(setup::MAX_PROBES),
+        tokens: Tokens::new(&config.state_dir),
+        port: address.port(),
     });
-    let generated = (web.token.is_none()).then(|| token::generated(&config.state_dir));
-    let generated = generated.transpose().unwrap_or_else(|cause| {
-        log::error!("nobody can use what needs the token: {cause:#}");
-        None
-    });
-    let router = router(app.clone(), guard::Guard::new(web, generated));
-    log::info!("the page is at http://{address}/");
+    let identity = certificate::for_server(&config, web)?;
+    let tls = identity
+        .map(|identity| identity.server_config())
+        .transpose()?;
+    let tls = tls.map(|tls| Arc::new(tls).into());
+    let router = router(app.clone(), guard::Guard::new(web, app.tokens.clone()));
+    let is_plain = !web.tls || address.ip().is_loopback();
+    log::info!(
+        "the page is at {}://{address}/",
+        if is_plain { "http" } else { "https" }
+    );
     Ok(Some(Task::spawn("web", |stop| async move {
         tokio::select! {
-            Some(Err(cause)) = stop.run_until_cancelled(connections::serve(listener, router)) => {
+            Some(Err(cause)) = stop.run_until_cancelled(connections::serve(listener, tls, router)) => {
                 log::error!("the page has stopped: {cause}");
             }
             () = frames::tidy(app, &stop) => {}
@@ -80,9 +92,10 @@ pub(crate) fn start(live: &Arc<Live>, changes: Sender<Change>) -> anyhow::Result
     })))
 }
 
+/// A route is the admin's unless [`access::least_role`] names it.
 fn router(app: Arc<App>, guard: guard::Guard) -> Router {
     let guard = Arc::new(guard);
-    let setup = Router::new()
+    let data = Router::new()
         .route(
             "/api/camera",
             get(setup::camera)
@@ -98,8 +111,12 @@ fn router(app: Arc<App>, guard: guard::Guard) -> Router {
         .route("/api/camera/test", post(setup::test_camera))
         .route("/api/discover", post(setup::discover))
         .route("/api/mqtt/test", post(setup::test_broker))
-        .route_layer(middleware::from_fn_with_state(guard.clone(), guard::token));
-    let data = setup
+        .route(
+            "/api/tokens",
+            get(tokens::routes::list)
+                .post(tokens::routes::add)
+                .delete(tokens::routes::revoke),
+        )
         .route("/api/state", get(api::state))
         .route("/api/events", get(history::events))
         .route("/api/event", get(history::event))

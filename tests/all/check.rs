@@ -125,7 +125,7 @@ fn a_bad_value_is_named_with_what_is_allowed() {
         "cameras.yard.uri = 'absent.mp4'",
         &["cameras.yard.uri", "No such file"],
     );
-    assert_refused("[web]\nlisten = '0.0.0.0:8420'", &["web.listen", "token"]);
+    assert_refused("[web]\ncert-file = 'page.pem'", &["web.key-file"]);
     assert_refused("[web]\ntoken = ' '", &["web.token", "empty"]);
     assert_refused("[web]\nhosts = ['http://a']", &["web.hosts", "name alone"]);
 }

@@ -156,7 +156,7 @@ fn the_daemon_keeps_its_topics_payloads_and_routes() {
     let (camera, broker) = (Camera::start(&Settings::default()), Broker::start());
     let subscriber = broker.subscribe("#");
     let mut daemon = Daemon::start(&format!(
-        "mqtt.url = '{}'\nweb.listen = '127.0.0.1:0'\n[cameras.yard]\nuri = '{}'\ntimeout = '1m'\n\
+        "mqtt.url = '{}'\nweb = {{ listen = '127.0.0.1:0', open = true }}\n[cameras.yard]\nuri = '{}'\ntimeout = '1m'\n\
          {DRAWING}zones.porch.loiter = '300ms'",
         broker.url(),
         camera.uri(),

@@ -1,5 +1,6 @@
 // Joins the parts: asks for the daemon's state, and shows it in the view that the address names.
 
+import { otherView, showAccess } from "./access.js";
 import { explain, json, pause, whenVisible } from "./api.js";
 import { showCounts } from "./counts.js";
 import { byId, sentence, tell, write } from "./dom.js";
@@ -27,7 +28,10 @@ function show() {
   const { cameras } = state;
   const here = route();
   if (!Object.hasOwn(VIEWS, here.view)) return go({ view: "live" }, { replace: true });
-  if (!cameras.length && VIEWS[here.view] === "live") return go({ view: "add" }, { replace: true });
+  const instead = otherView(state.user.role, here.view);
+  if (instead) return go({ view: instead }, { replace: true });
+  const start = state.user.role === "admin" ? "add" : "setup";
+  if (!cameras.length && VIEWS[here.view] === "live") return go({ view: start }, { replace: true });
   const camera = cameras.find(({ name }) => name === (here.camera ?? pinnedCamera() ?? lastCamera)) ?? cameras[0];
   lastCamera = camera?.name;
   pinCamera(lastCamera);
@@ -40,6 +44,7 @@ function show() {
     entry.ariaCurrent = entry.search === link({ view: VIEWS[here.view] }) ? "page" : null;
   }
   document.querySelector("main").hidden = false;
+  showAccess(state, here);
   showLive(state, here, camera);
   showCounts(state, here, camera);
   showSetup(state, here, camera);

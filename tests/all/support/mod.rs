@@ -7,6 +7,7 @@ pub mod camera;
 pub mod daemon;
 pub mod faults;
 pub mod footage;
+pub mod relay;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -13,7 +13,7 @@ use crate::support::{Scratch, wait_for};
 
 /// Each question costs the browser time that it needs for the page.
 const POLL_PAUSE: Duration = Duration::from_millis(100);
-const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run \
+const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --no-proxy-server \
     --disable-background-networking --disable-component-update --disable-sync";
 /// WebDriver's codes for Control with A, and for letting go of both.
 const SELECT_ALL: &str = "\u{e009}a\u{e000}";
@@ -96,12 +96,13 @@ impl Browser {
         });
         let mut browser = Self {
             driver,
-            site: Site { port, token: None },
+            site: Site::at(port),
             session: "/session".to_owned(),
             pointer,
             folder,
         };
         let wanted = json!({
+            "acceptInsecureCerts": true,
             "goog:loggingPrefs": {"browser": "SEVERE"},
             "goog:chromeOptions": {
                 "prefs": {"download.default_directory": browser.folder.path("downloads")},
@@ -123,7 +124,8 @@ impl Browser {
     }
 
     pub fn open(&self, site: &Site) {
-        self.open_at(&site.url("/"));
+        let login = site.token.as_ref().map(|token| format!("#token={token}"));
+        self.open_at(&(site.url("/") + &login.unwrap_or_default()));
     }
 
     pub fn open_at(&self, url: &str) {

@@ -1,5 +1,6 @@
 //! The set-up page, its API and its guards, on a daemon that listens on loopback.
 
+mod access;
 mod browser;
 mod drawing;
 mod editing;
@@ -21,6 +22,7 @@ use ureq::http::{Request, Response};
 use crate::support::PATIENCE;
 use crate::support::daemon::Daemon;
 
+const PACKAGED: &str = include_str!("../../../etc/flowsentry.toml");
 const WEB: &str = "web.listen = '127.0.0.1:0'\n";
 /// A camera that never has a picture, so that no kernel runs.
 const DARK_CAMERA: &str = "[cameras.yard]\ntimeout = '1h'\n\
@@ -28,17 +30,33 @@ const DARK_CAMERA: &str = "[cameras.yard]\ntimeout = '1h'\n\
 const DRAWING: &str = "/api/drawing?camera=yard";
 const JSON: (&str, &str) = ("content-type", "application/json");
 
-/// An HTTP server on loopback that the test has started.
+/// An HTTP server that the test has started.
 pub struct Site {
+    host: &'static str,
     port: u16,
     /// Sent with every request.
     token: Option<String>,
 }
 
 impl Site {
-    fn of(daemon: &Daemon) -> Self {
-        let port = daemon.wait_for_port();
-        Self { port, token: None }
+    /// As the admin, if the config gives no token.
+    pub fn of(daemon: &Daemon) -> Self {
+        let site = Self::without_token(daemon);
+        let token = fs::read_to_string(daemon.folder.path("state/web-token")).ok();
+        let token = token.map(|token| token.trim().to_owned());
+        Self { token, ..site }
+    }
+
+    fn without_token(daemon: &Daemon) -> Self {
+        Self::at(daemon.wait_for_port())
+    }
+
+    fn at(port: u16) -> Self {
+        Self {
+            host: "127.0.0.1",
+            port,
+            token: None,
+        }
     }
 
     pub fn with_token(daemon: &Daemon, token: &str) -> Self {
@@ -50,7 +68,7 @@ impl Site {
     }
 
     fn url(&self, path: &str) -> String {
-        format!("http://127.0.0.1:{}{path}", self.port)
+        format!("http://{}:{}{path}", self.host, self.port)
     }
 
     fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> Reply {
@@ -63,6 +81,7 @@ impl Site {
         }
         let settings = ureq::Agent::config_builder()
             .proxy(None)
+            .max_redirects(0)
             .http_status_as_error(false)
             .timeout_global(Some(PATIENCE));
         let agent = settings.build().new_agent();
@@ -89,8 +108,10 @@ impl Site {
         self.send("DELETE", path, &[], "")
     }
 
-    /// Sends `text` and leaves the answer unread.
+    /// Sends `text`, with the token for `{token}`, and leaves the answer unread.
     fn connect(&self, text: &str) -> TcpStream {
+        let token = self.token.as_deref().unwrap_or_default();
+        let text = text.replace("{token}", token);
         let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         // The daemon hangs up on a request that is too large.

@@ -8,13 +8,12 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 
 use super::browser::{Browser, ENTER};
-use super::{DARK_CAMERA, DRAWING, Site, WEB, restart, upright};
+use super::{DARK_CAMERA, DRAWING, PACKAGED, Site, WEB, restart, upright};
 use crate::support::broker::{Broker, Gate};
 use crate::support::camera::{Camera, Settings};
 use crate::support::daemon::Daemon;
-use crate::support::{Scratch, flowsentry, wait_for};
+use crate::support::{Scratch, wait_for};
 
-const PACKAGED: &str = include_str!("../../../etc/flowsentry.toml");
 const PASSWORD: &str = "hunter2 & co";
 const CAMERA: &str = "/api/camera?camera=door";
 
@@ -28,15 +27,7 @@ fn locked_camera() -> Camera {
 
 /// What `flowsentry token` prints for a running daemon.
 fn token(daemon: &Daemon) -> String {
-    daemon.wait_for_notification("READY=1", 1);
-    let mut command = flowsentry();
-    command
-        .args(["token", "--config"])
-        .arg(daemon.folder.path("config.toml"));
-    command.env("FLOWSENTRY__STATE_DIR", daemon.folder.path("state"));
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    super::access::printed(daemon, &[])[0].clone()
 }
 
 fn camera_names(site: &Site) -> Vec<Value> {
@@ -57,7 +48,7 @@ fn set_up(camera: &Camera, broker: &Broker) -> (Daemon, Browser) {
         command.env("FLOWSENTRY__STATE_DIR", folder.path("state"));
         command.env("FLOWSENTRY__WEB__LISTEN", "127.0.0.1:0");
     });
-    let (site, browser) = (Site::of(&daemon), Browser::desktop());
+    let (site, browser) = (Site::without_token(&daemon), Browser::desktop());
     site.get("/api/state")
         .assert_refused(401, "flowsentry token");
     browser.open_at(&site.url(&format!("/#token={}", token(&daemon))));
@@ -177,25 +168,11 @@ fn an_owner_goes_from_the_packaged_config_to_a_crossing_in_the_browser_alone() {
 }
 
 #[test]
-fn setting_up_needs_the_token_on_loopback_too_and_can_name_no_file() {
+fn setting_up_can_name_no_file() {
     let daemon = Daemon::start(&format!("{WEB}{DARK_CAMERA}"));
-    let (anybody, site) = (
-        Site::of(&daemon),
-        Site::with_token(&daemon, &token(&daemon)),
-    );
+    let site = Site::of(&daemon);
     let gate = Gate::shut();
     let uri = gate.url().replace("mqtt", "rtsp");
-    for reply in [
-        anybody.get("/api/camera?camera=yard"),
-        anybody.put(CAMERA, &json!({"uri": uri})),
-        anybody.post("/api/camera/test", &json!({"uri": uri})),
-        anybody.delete("/api/camera?camera=yard"),
-        anybody.post("/api/discover", &json!([])),
-        anybody.put("/api/mqtt", &json!({"url": gate.url()})),
-        anybody.delete("/api/mqtt"),
-    ] {
-        reply.assert_refused(401, "Bearer");
-    }
     for (keys, words) in [
         (
             json!({"pipeline": "videotestsrc"}),
@@ -237,7 +214,7 @@ fn setting_up_needs_the_token_on_loopback_too_and_can_name_no_file() {
     // A folder in the way stops root too, which permissions would not.
     fs::create_dir_all(daemon.folder.path("state/settings.json")).unwrap();
     site.put(CAMERA, &good).assert_refused(500, "settings.json");
-    assert_eq!(camera_names(&anybody), ["yard"]);
+    assert_eq!(camera_names(&site), ["yard"]);
 }
 
 #[test]
