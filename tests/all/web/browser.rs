@@ -59,6 +59,14 @@ fn button(way: &str) -> Value {
     json!({"type": format!("pointer{way}"), "button": 0})
 }
 
+impl Site {
+    /// The address at which a browser is logged in.
+    pub fn link(&self, path: &str) -> String {
+        let login = self.token.as_ref().map(|token| format!("#token={token}"));
+        self.url(path) + &login.unwrap_or_default()
+    }
+}
+
 impl Browser {
     pub fn desktop() -> Self {
         Self::start(
@@ -124,8 +132,7 @@ impl Browser {
     }
 
     pub fn open(&self, site: &Site) {
-        let login = site.token.as_ref().map(|token| format!("#token={token}"));
-        self.open_at(&(site.url("/") + &login.unwrap_or_default()));
+        self.open_at(&site.link("/"));
     }
 
     pub fn open_at(&self, url: &str) {

@@ -68,7 +68,7 @@ fn on_a_phone_a_crossing_is_found_played_with_its_track_and_counted() {
 
     // A thumbnail that failed is fetched again.
     browser.block(&["snapshot"]);
-    browser.open_at(&site.url("/?view=history"));
+    browser.open_at(&site.link("/?view=history"));
     browser.choose("#history-filter [name=name]", "gate");
     let row = format!("#history-events [data-id='{id}']");
     browser.wait_for_text(&format!("{row}.has-clip"), "yard · in");
@@ -152,7 +152,7 @@ fn a_list_has_no_hole_after_an_absence_and_holds_still_under_the_pointer() {
              document.dispatchEvent(new Event('visibilitychange')))"
         ));
     };
-    browser.open_at(&site.url("/?view=history&type=line_cross"));
+    browser.open_at(&site.link("/?view=history&type=line_cross"));
     browser.point_at("#history-events [data-id]");
     let before = listed();
     browser.wait_for_text("#history-events .fresh", "new");
