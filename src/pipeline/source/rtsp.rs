@@ -1,10 +1,10 @@
 //! `rtspsrc`, made to send a login once and to keep its session alive.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use gst::prelude::*;
+use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::gates;
@@ -35,7 +35,7 @@ pub(super) fn source(transport: Transport) -> Result<gst::Element, Failure> {
         Some((is_video && *chosen.get_or_init(|| stream) == stream).to_value())
     });
     if transport == Transport::Tcp {
-        element.connect_pad_added(keep_alive);
+        keep_alive(&element);
     }
     Ok(element)
 }
@@ -58,26 +58,61 @@ pub(super) fn send_login_once(source: &gst::Element) {
     }
 }
 
+#[derive(Default)]
+struct Session {
+    /// While a request is open, and for good once one was taken for a failed login.
+    is_held: bool,
+    /// Whether the camera has accepted the latest request.
+    hears_requests: bool,
+}
+
 /// Before GStreamer 1.26.7 no request is sent while video comes over TCP, and some cameras take
-/// nothing else for a sign of life. RTCP stays on for those that know no `GET_PARAMETER`.
-fn keep_alive(source: &gst::Element, stream: &gst::Pad) {
-    let (source, may_send) = (source.downgrade(), Arc::new(AtomicBool::new(true)));
-    let mut last = Instant::now();
+/// nothing else for a sign of life. RTCP is sent only to those that refuse the request: a report
+/// makes Linux delay its next acknowledgement, for which a camera holds a frame back by 40 ms.
+fn keep_alive(source: &gst::Element) {
+    let session = Arc::<Mutex<Session>>::default();
+    source.connect_pad_added({
+        let session = session.clone();
+        move |source, stream| send_requests(source, stream, session.clone())
+    });
+    source.connect("new-manager", false, move |arguments| {
+        let (manager, session) = (arguments[1].get::<gst::Element>().ok()?, session.clone());
+        manager.connect_pad_added(move |_, pad| {
+            if pad.name().starts_with("send_rtcp_src") {
+                let session = session.clone();
+                gates::filter(pad, move |_, _| !session.lock().hears_requests);
+            }
+        });
+        None
+    });
+}
+
+/// The stream's own packets are the timer, so no request can come before `PLAY`.
+fn send_requests(source: &gst::Element, stream: &gst::Pad, session: Arc<Mutex<Session>>) {
+    let (source, mut last) = (source.downgrade(), Instant::now());
     gates::filter(stream, move |_, _| {
         if last.elapsed() >= KEEP_ALIVE_INTERVAL
-            && may_send.swap(false, Ordering::Relaxed)
-            && let Some(source) = source.upgrade()
+            && !std::mem::replace(&mut session.lock().is_held, true)
         {
             last = Instant::now();
-            let may_send = may_send.clone();
-            let reply = gst::Promise::with_change_func(move |reply| {
-                let code = reply.ok().flatten().map(|it| it.get::<i32>("rtsp-code"));
-                // Each further request would be a failed login.
-                may_send.store(code != Some(Ok(401)), Ordering::Relaxed);
-            });
-            let nothing = gst::glib::StrV::new();
-            source.emit_by_name::<bool>("get-parameters", &[&nothing, &None::<&str>, &reply]);
+            source
+                .upgrade()
+                .inspect(|source| request(source, session.clone()));
         }
         true
     });
+}
+
+fn request(source: &gst::Element, session: Arc<Mutex<Session>>) {
+    let reply = gst::Promise::with_change_func(move |reply| {
+        let number = |field| reply.ok()??.get::<i32>(field).ok();
+        // The code is 200 also for a request that was never sent.
+        let code = number("rtsp-code").filter(|_| number("rtsp-result") == Some(0));
+        *session.lock() = Session {
+            is_held: code == Some(401),
+            hears_requests: code == Some(200),
+        };
+    });
+    let nothing = gst::glib::StrV::new();
+    source.emit_by_name::<bool>("get-parameters", &[&nothing, &None::<&str>, &reply]);
 }

@@ -67,10 +67,15 @@ fn a_session_over_tcp_is_kept_alive_by_requests_and_loses_no_frame_to_them() {
     let (server, relay, uri) = behind_relay();
     let keys = json!({ "uri": uri, "username": "viewer", "password": PASSWORD });
     let mut feed = Feed::open(&camera(keys), None, None).unwrap();
+    let (receiver_report, mut reports) = ([0x81, 0xc9, 0, 7], None);
     while relay.count("GET_PARAMETER rtsp") < 2 {
         let time = next_frame(&mut feed).unwrap().position.time;
         assert!(time.as_secs() < 15, "a Tapo would have hung up");
+        if time.as_secs() >= 6 {
+            reports.get_or_insert_with(|| relay.count(receiver_report));
+        }
     }
+    assert_eq!(reports, Some(relay.count(receiver_report)), "RTCP went on");
     let sent = server.controls().sent.len() as u64;
     while next_frame(&mut feed).unwrap().position.frame < sent + 3 {}
     assert_eq!(
