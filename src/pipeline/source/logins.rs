@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 use sha2::{Digest, Sha256};
 
-use crate::backoff::Backoff;
 use crate::config::{Address, Secret};
 use crate::pipeline::Failure;
 
@@ -57,11 +56,7 @@ struct Server {
 
 enum Verdict {
     Accepted(Instant),
-    Refused {
-        at: Instant,
-        rest: Duration,
-        rests: Backoff,
-    },
+    Refused { at: Instant, rest: Duration },
 }
 
 impl Login {
@@ -126,7 +121,7 @@ impl Login {
         let mut servers = SERVERS.lock();
         let verdict =
             (servers.get_mut(&self.server)).and_then(|it| it.verdicts.get_mut(&self.digest));
-        if let Some(Verdict::Refused { at, rest, .. }) = verdict
+        if let Some(Verdict::Refused { at, rest }) = verdict
             && at.elapsed() >= WINDOW
         {
             *rest = WINDOW;
@@ -139,7 +134,7 @@ impl Server {
         self.failures.retain(|at| now - *at < WINDOW);
         match self.verdicts.get(login) {
             Some(Verdict::Accepted(at)) => Ok(now - *at > FRESH),
-            Some(Verdict::Refused { at, rest, .. }) if now - *at < *rest => {
+            Some(Verdict::Refused { at, rest }) if now - *at < *rest => {
                 Err(Failure::camera(REFUSED))
             }
             _ if self.failures.len() >= MAX_FAILURES => Err(Failure::camera(TOO_MANY)),
@@ -148,19 +143,12 @@ impl Server {
     }
 
     fn note_refusal(&mut self, login: [u8; 32], now: Instant) {
-        let mut rests = match self.verdicts.remove(&login) {
-            Some(Verdict::Refused { rests, .. }) => rests,
-            _ => Backoff::new(FIRST_REST, LONGEST_REST),
+        let rest = match self.verdicts.get(&login) {
+            Some(Verdict::Refused { rest, .. }) => (2 * *rest).clamp(FIRST_REST, LONGEST_REST),
+            _ => FIRST_REST,
         };
-        let rest = rests.next_delay();
-        (self.verdicts).insert(
-            login,
-            Verdict::Refused {
-                at: now,
-                rest,
-                rests,
-            },
-        );
+        self.verdicts
+            .insert(login, Verdict::Refused { at: now, rest });
         self.failures.push(now);
     }
 }
