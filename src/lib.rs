@@ -10,7 +10,7 @@ mod daemon;
 mod delivery;
 mod discover;
 mod doctor;
-mod event;
+mod event_log;
 mod history;
 mod live;
 mod logging;
@@ -18,14 +18,14 @@ mod manual;
 mod picture;
 mod pipeline;
 mod replay;
-mod rules;
 mod saved;
 mod state_dir;
-#[allow(dead_code)]
 mod task;
 mod web;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use flowsentry_rules::{self as rules, event};
 
 pub use cli::main;
 

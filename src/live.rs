@@ -1,36 +1,28 @@
 //! What the running daemon knows just now. Cameras write it; the supervisor and the page read it.
-//! Counts, the armed switch, the broker and the outbox are in [`Delivery::status`].
+//! Counts and the armed switch are in the [`EventLog`], the broker and the outbox in [`Delivery`].
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::watch;
-use uuid::Uuid;
 
-use crate::config::{Config, Drawing, Invalid, Name};
+use crate::clips::Library;
+use crate::config::{Config, Drawing, Name};
 use crate::delivery::Delivery;
-use crate::event::{Event, Track};
-use crate::history::{Filter, History, Layout};
-
-/// Of all cameras together, which bounds the memory that snapshots take.
-const MAX_RECENT_EVENTS: usize = 50;
+use crate::event::Track;
+use crate::event_log::EventLog;
+use crate::history::Presence;
 
 pub(crate) struct Live {
+    pub(crate) log: EventLog,
     pub(crate) delivery: Delivery,
+    pub(crate) clips: Library,
     /// The OpenCL device's name.
     pub(crate) device: String,
     config: Mutex<Arc<Config>>,
     cameras: Mutex<BTreeMap<Name, Arc<LiveCamera>>>,
-    recent: Mutex<VecDeque<Recent>>,
-}
-
-#[derive(Clone)]
-pub(crate) struct Recent {
-    pub(crate) event: Event,
-    /// JPEG.
-    pub(crate) snapshot: Option<Arc<[u8]>>,
 }
 
 /// It lasts for as long as the config has a camera of its name.
@@ -109,22 +101,20 @@ pub(crate) struct View {
 }
 
 impl Live {
-    pub(crate) fn new(config: Config, delivery: Delivery, device: String) -> Self {
-        let cameras = config
-            .cameras
-            .keys()
-            .map(|name| (name.clone(), Arc::default()));
-        let recent = latest_stored(&History::new(&config.state_dir)).unwrap_or_default();
-        Self {
-            delivery,
+    pub(crate) fn new(config: Config, log: EventLog, device: String) -> Self {
+        let live = Self {
+            delivery: Delivery::new(&config, &log),
+            clips: Library::new(&config, &log),
+            log,
             device,
-            cameras: Mutex::new(cameras.collect()),
-            config: Mutex::new(Arc::new(config)),
-            recent: Mutex::new(recent),
-        }
+            config: Mutex::default(),
+            cameras: Mutex::default(),
+        };
+        live.configure(config, Presence::Absent);
+        live
     }
 
-    /// The config in force, with the drawings in force.
+    /// The config in force.
     pub(crate) fn config(&self) -> Arc<Config> {
         self.config.lock().clone()
     }
@@ -133,92 +123,19 @@ impl Live {
         self.cameras.lock().clone()
     }
 
-    /// Replaces a camera's lines, zones and ignore masks at once, without restarting it.
-    pub(crate) fn redraw(&self, name: &str, drawing: Drawing) -> Result<(), Invalid> {
-        let mut current = self.config.lock();
-        let mut config = Config::clone(&current);
-        let camera = config
-            .cameras
-            .get_mut(name)
-            .ok_or_else(|| Invalid::new(name, "there is no such camera"))?;
-        drawing.validate(camera.has_depth())?;
-        self.forget_counts(name, &camera.drawing(), &drawing);
-        camera.set_drawing(drawing);
-        self.replace(&mut current, config);
-        Ok(())
-    }
-
-    /// For a change on the page, where a line or zone that is deleted and drawn again counts from zero.
-    pub(crate) fn forget_counts(&self, camera: &str, old: &Drawing, new: &Drawing) {
-        let (old, new) = (Layout::of(old), Layout::of(new));
-        let deleted_or_added = old.without(&new).with(&new.without(&old));
-        self.delivery.forget_counts(camera, &deleted_or_added);
-    }
-
-    /// Starting and stopping the cameras' threads is the caller's part.
-    pub(crate) fn reconfigure(&self, config: Config) {
-        self.replace(&mut self.config.lock(), config);
-    }
-
-    fn replace(&self, current: &mut Arc<Config>, config: Config) {
-        self.delivery.reconfigure(&config);
+    /// Lines and zones that are gone become `absence`. Starting and stopping the cameras' threads
+    /// is the caller's part; those that go on take their new drawing with the next frame.
+    pub(crate) fn configure(&self, config: Config, absence: Presence) {
+        self.log.configure(&config, absence);
+        self.delivery.configure(&config);
+        self.clips.configure(&config);
         let mut cameras = self.cameras.lock();
         cameras.retain(|name, _| config.cameras.contains_key(name));
         for (name, camera) in &config.cameras {
             *cameras.entry(name.clone()).or_default().new_drawing.lock() = Some(camera.drawing());
         }
-        *current = Arc::new(config);
+        *self.config.lock() = Arc::new(config);
     }
-
-    /// The events that were sent last, newest first.
-    pub(crate) fn recent(&self) -> Vec<Recent> {
-        self.recent.lock().iter().cloned().collect()
-    }
-
-    /// Logs and sends the events of one camera's frame, and returns those that are published.
-    pub(crate) fn record(&self, events: Vec<Event>, snapshot: Option<Arc<[u8]>>) -> Vec<Event> {
-        if events.is_empty() {
-            return events;
-        }
-        let mut recent = self.recent.lock();
-        let published = self.delivery.record(events, snapshot.clone());
-        for event in published.iter().cloned() {
-            let snapshot = snapshot.clone().filter(|_| event.kind.has_snapshot());
-            recent.push_front(Recent { event, snapshot });
-        }
-        recent.truncate(MAX_RECENT_EVENTS);
-        published
-    }
-
-    pub(crate) fn history(&self) -> History {
-        History::new(&self.config().state_dir)
-    }
-
-    /// An event's JPEG. It may block on the disk, but not for a recent event.
-    pub(crate) fn snapshot(&self, event: Uuid) -> anyhow::Result<Option<Arc<[u8]>>> {
-        let recent = self
-            .recent
-            .lock()
-            .iter()
-            .find(|it| it.event.id == event)
-            .cloned();
-        let keep = self.config().history.keep();
-        match recent.filter(|it| !it.event.time.elapsed().is_ok_and(|age| age > keep)) {
-            Some(recent) => Ok(recent.snapshot),
-            None => Ok(self.history().snapshot(event)?.map(Into::into)),
-        }
-    }
-}
-
-fn latest_stored(history: &History) -> anyhow::Result<VecDeque<Recent>> {
-    let page = history.events(&Filter::default(), None, MAX_RECENT_EVENTS)?;
-    let recent = page.events.into_iter().map(|logged| {
-        Ok(Recent {
-            snapshot: history.snapshot(logged.event.id)?.map(Into::into),
-            event: logged.event,
-        })
-    });
-    recent.collect()
 }
 
 impl LiveCamera {

@@ -94,7 +94,7 @@ fn time(camera: &Camera, device: Option<&str>) -> anyhow::Result<Timing> {
             }
         };
         if let Some(analysis) = analysis.as_mut().filter(|_| frame.is_due) {
-            analysis.analyse(&frame, None, &|| false)?;
+            analysis.analyse(&frame, &Default::default, &|| false)?;
         }
         (size, last_picture) = (frame.size(), Instant::now());
         match &start {

@@ -25,14 +25,14 @@ const USUAL_LAG_S: f64 = 1.0;
 const MAX_BACKLOG_BYTES: usize = ring::MAX_BYTES * 3 / 2;
 
 /// A clip that has begun. It ends when `parts` does.
-pub(super) struct Clip {
+pub(super) struct Cut {
     pub(super) first_event: Uuid,
     pub(super) format: Format,
     pub(super) clock: ClipClock,
     pub(super) parts: Receiver<Part>,
 }
 
-/// Times are on the stream's timeline.
+/// Times are on the stream's clock.
 pub(super) enum Part {
     Video(Queued),
     Event(f64, Uuid),
@@ -118,10 +118,10 @@ impl Cutter {
     }
 
     /// Returns the clip that the frame's events begin, unless they join an open one.
-    pub(super) fn analysed(&mut self, frame: Analysed) -> Result<Option<Clip>, NoVideo> {
+    pub(super) fn analysed(&mut self, frame: Analysed) -> Result<Option<Cut>, NoVideo> {
         let time = self.ring.as_ref().and_then(|ring| {
             let time = ring.locate(frame.timestamp, frame.decoded)?;
-            (time <= ring.timeline.latest()? + MAX_STREAM_DELAY_S).then_some(time)
+            (time <= ring.clock.latest()? + MAX_STREAM_DELAY_S).then_some(time)
         });
         let Some(time) = time else {
             return frame.events.is_empty().then_some(None).ok_or(NoVideo);
@@ -163,7 +163,7 @@ impl Cutter {
         self.tracks.push_back((time, tracks));
     }
 
-    fn begin(&mut self, time: f64, first_event: Uuid) -> Option<Clip> {
+    fn begin(&mut self, time: f64, first_event: Uuid) -> Option<Cut> {
         let ring = self.ring.as_ref()?;
         let next = ring.keyframe_before(time - self.before)?;
         let keyframe = ring.get(next)?;
@@ -177,10 +177,10 @@ impl Cutter {
             next,
             parts: sender,
         });
-        Some(Clip {
+        Some(Cut {
             first_event,
             format: keyframe.format.clone(),
-            clock: ring.timeline.clock(start),
+            clock: ring.clock.clock(start),
             parts,
         })
     }
@@ -188,7 +188,7 @@ impl Cutter {
     /// Hands the open clips their frames, ends those that are over, and trims the ring.
     fn advance(&mut self) {
         let Some(ring) = &mut self.ring else { return };
-        let latest = ring.timeline.latest().unwrap_or(0.0);
+        let latest = ring.clock.latest().unwrap_or(0.0);
         // Up to here, every event is known.
         let decided = self.analysed.max(latest - MAX_LAG_S);
         self.open.retain_mut(|clip| {

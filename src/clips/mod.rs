@@ -2,23 +2,27 @@
 //!
 //! ```text
 //! tap ----------> Ring --.                         a thread for each clip
-//!                        +-> Cutter -> channel ->  writer -> Muxer -> store -> clip_ready
-//! events, tracks --------'   (never waits)
+//!                        +-> Cutter -> channel ->  writer -> Muxer -> files -> row, clip_ready
+//! alerts, tracks --------'   (never waits)                                      '-> sweep
 //! ```
 
 mod cutter;
+mod files;
+mod library;
 mod mp4;
 mod muxer;
+mod record_source;
 mod recorder;
-mod retention;
 mod ring;
-mod store;
+mod stream;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod timeline;
-mod upkeep;
 mod writer;
 
+pub(crate) use self::files::{Annotations, ClipFiles};
+pub(crate) use self::library::Library;
 pub(crate) use self::recorder::Recorder;
-pub(crate) use self::store::{Annotations, Clip, Index, find};
+pub(crate) use self::sweep::Reach;
 pub(crate) use self::{muxer::Muxer, ring::Format, timeline::Stamps};

@@ -41,17 +41,24 @@ fn content_of<'a>(mut boxes: &'a mut [u8], kind: &[u8; 4]) -> Option<&'a mut [u8
     }
 }
 
-/// Where the index of a fragment begins that a power cut tore, if there is one. Players put up
-/// with torn frames, and refuse a whole file for a torn index.
-pub(super) fn torn_index(file: &File) -> io::Result<Option<u64>> {
-    let (length, mut start) = (file.metadata()?.len(), 0);
+/// How much of the file to keep, or `None` if it ends before its first index and so cannot play.
+/// Players put up with torn frames, and refuse a whole file for a torn index. What our muxer did
+/// not write is not judged.
+pub(super) fn playable_length(file: &File) -> io::Result<Option<u64>> {
+    const LARGE_SIZE: u64 = 1;
+    let (length, mut start, mut has_index) = (file.metadata()?.len(), 0, false);
     let mut header = [[0; 4]; 2];
     while file.read_exact_at(header.as_flattened_mut(), start).is_ok() {
         let (size, kind) = (u64::from(u32::from_be_bytes(header[0])), &header[1]);
         if size < BOX_HEADER_BYTES as u64 || start + size > length {
-            return Ok(matches!(kind, b"moof" | b"moov").then_some(start));
+            return Ok(match kind {
+                b"moof" | b"moov" => has_index.then_some(start),
+                b"mdat" if size != LARGE_SIZE => has_index.then_some(length),
+                _ => Some(length),
+            });
         }
+        has_index |= kind == b"moov";
         start += size;
     }
-    Ok(None)
+    Ok((has_index || (start == 0 && length > 0)).then_some(length))
 }

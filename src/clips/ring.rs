@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use super::timeline::Timeline;
+use super::timeline::StreamClock;
 
 /// Holds 30 s of a 4K camera at 16 Mbit/s.
 pub(super) const MAX_BYTES: usize = 64 << 20;
@@ -65,14 +65,14 @@ impl Format {
 pub(super) struct Packet {
     pub(super) buffer: gst::Buffer,
     pub(super) format: Format,
-    /// On the ring's timeline.
+    /// On the ring's clock.
     pub(super) time: f64,
     is_keyframe: bool,
 }
 
 pub(super) struct Ring {
     pub(super) format: Format,
-    pub(super) timeline: Timeline,
+    pub(super) clock: StreamClock,
     packets: VecDeque<Packet>,
     /// The number of the first of `packets`, counted from the stream's start.
     first: u64,
@@ -83,7 +83,7 @@ impl Ring {
     pub(super) fn new(format: Format) -> Self {
         Self {
             format,
-            timeline: Timeline::new(),
+            clock: StreamClock::new(),
             packets: VecDeque::new(),
             first: 0,
             bytes: 0,
@@ -99,7 +99,7 @@ impl Ring {
         now: Instant,
     ) {
         let seconds = |time: Option<gst::ClockTime>| time.map(gst::ClockTime::seconds_f64);
-        let time = (self.timeline).place(seconds(buffer.pts()), seconds(buffer.duration()), now);
+        let time = (self.clock).place(seconds(buffer.pts()), seconds(buffer.duration()), now);
         self.format = format;
         let stands_alone = self.format.codec() == Codec::Pictures;
         let is_keyframe = stands_alone || !buffer.flags().contains(gst::BufferFlags::DELTA_UNIT);
@@ -155,10 +155,10 @@ impl Ring {
         timestamp: Option<gst::ClockTime>,
         arrived: Instant,
     ) -> Option<f64> {
-        let (oldest, latest) = (self.packets.front()?.time, self.timeline.latest()?);
+        let (oldest, latest) = (self.packets.front()?.time, self.clock.latest()?);
         let held = oldest - TIMESTAMP_TOLERANCE_S..=latest + TIMESTAMP_TOLERANCE_S;
-        (timestamp.map(|timestamp| self.timeline.time_of(timestamp.seconds_f64())))
+        (timestamp.map(|timestamp| self.clock.time_of(timestamp.seconds_f64())))
             .filter(|time| held.contains(time))
-            .or_else(|| self.timeline.time_at(arrived))
+            .or_else(|| self.clock.time_at(arrived))
     }
 }

@@ -16,7 +16,7 @@ const ASSUMED_STEP_S: f64 = 0.04;
 const MIN_STEP_S: f64 = 0.001;
 
 /// Gives each frame the time at which it is shown, from 0, with jumps taken out.
-pub(super) struct Timeline {
+pub(super) struct StreamClock {
     /// What is added to the source's timestamps.
     offset: f64,
     /// The times of the last few frames, in the order in which they came.
@@ -27,7 +27,7 @@ pub(super) struct Timeline {
     reorder_frames: usize,
 }
 
-impl Timeline {
+impl StreamClock {
     pub(super) fn new() -> Self {
         Self {
             offset: 0.0,
@@ -155,7 +155,7 @@ mod tests {
 
     use super::*;
 
-    fn place_all(timeline: &mut Timeline, tenths: &[Option<i32>]) -> Vec<f64> {
+    fn place_all(timeline: &mut StreamClock, tenths: &[Option<i32>]) -> Vec<f64> {
         let now = Instant::now();
         let place = |tenths: &Option<i32>| {
             timeline.place(tenths.map(|it| f64::from(it) / 10.0), Some(0.1), now)
@@ -178,13 +178,13 @@ mod tests {
             None,
             Some(3),
         ];
-        let times = place_all(&mut Timeline::new(), &stamps);
+        let times = place_all(&mut StreamClock::new(), &stamps);
         assert_eq!(in_tenths(times), [0, 2, 3, 4, 5, 6, 8]);
     }
 
     #[test]
     fn b_frames_keep_their_order_and_are_decoded_at_an_even_pace() {
-        let mut timeline = Timeline::new();
+        let mut timeline = StreamClock::new();
         // The keyframe at 4 is followed by three frames that refer to the one before.
         let times = place_all(&mut timeline, &[0, 4, 2, 1, 3, 8, 6, 5, 7].map(Some));
         let mut clock = timeline.clock(times[1]);
@@ -207,7 +207,7 @@ mod tests {
         fn any_timestamps_give_times_that_mp4_takes(
             stamps in prop::collection::vec(prop::option::weighted(0.9, 0..90), 2..40),
         ) {
-            let mut timeline = Timeline::new();
+            let mut timeline = StreamClock::new();
             let (early, late) = stamps.split_at(stamps.len() / 2);
             let mut times = place_all(&mut timeline, early);
             let mut clock = timeline.clock(times[0]);

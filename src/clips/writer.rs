@@ -8,11 +8,13 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, anyhow, bail};
 use serde::Serialize;
 
-use super::cutter::{self, Part};
+use super::cutter::{Cut, Part};
+use super::files::{self, ClipFiles, Mark, Sighting};
+use super::library::Library;
+use super::mp4;
 use super::muxer::Muxer;
-use super::retention::Retention;
-use super::store::{self, Clip, Frame, Mark};
 use crate::event::Details;
+use crate::rules::Id;
 use crate::state_dir;
 
 /// With a batch and the open fragment, a power cut loses this much of a clip. Flushing little and often
@@ -23,6 +25,9 @@ const FLUSH_INTERVAL: Duration = Duration::from_secs(2);
 const BATCH_INTERVAL: Duration = Duration::from_secs(1);
 /// A clip ends at this share of `max-size`, which leaves room for its last fragment and its index.
 const MAX_SHARE: f64 = 0.75;
+/// How long a sweep is waited for: by a clip that is complete, and by one that has no room.
+const BRIEF_PATIENCE: Duration = Duration::from_millis(300);
+const FULL_DISK_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct Written {
     /// For the `clip_ready` event.
@@ -33,70 +38,82 @@ pub(super) struct Written {
 
 /// Returns when the clip has ended and is on disk. One that fails or shows no event is deleted.
 pub(super) fn write(
-    source: cutter::Clip,
-    camera: &str,
-    retention: &Retention,
+    cut: Cut,
+    (id, name): (&Id, &str),
+    library: &Library,
 ) -> anyhow::Result<Written> {
-    let relative = Clip::new(camera, SystemTime::now(), source.first_event).path;
-    let clip = Clip {
-        path: retention.state_dir.join(&relative),
-    };
-    let outcome = Files::create(&clip, retention).and_then(|files| files.fill(source, retention));
-    let mut written = outcome.inspect_err(|_| drop(clip.remove()))?;
-    written.details.clip = Some(relative.to_string_lossy().into_owned());
+    let path = files::new_path(name, SystemTime::now(), cut.first_event);
+    let (growing, files) = (library.begin(id, &path), library.files_at(&path));
+    let offer =
+        |marks: &[Mark]| library.offer(id, &path, None, marks.iter().map(|it| it.id).collect());
+    let outcome = Output::create(&files, library).and_then(|output| output.fill(cut, offer));
+    let mut written = outcome.inspect_err(|_| drop(library.remove(&path)))?;
+    let events = written.details.events.clone().unwrap_or_default();
+    library.offer(id, &path, Some(files.bytes()), events);
+    drop(growing);
+    library.request_sweep(BRIEF_PATIENCE);
+    written.details.clip = Some(path);
     Ok(written)
 }
 
-struct Files {
+struct Output<'a> {
+    files: &'a ClipFiles,
+    library: &'a Library,
     video: File,
     events: File,
     tracks: BufWriter<File>,
+    flushed: Instant,
 }
 
-impl Files {
-    fn create(clip: &Clip, retention: &Retention) -> anyhow::Result<Self> {
-        let folder = clip.path.parent().unwrap_or(&retention.state_dir);
+impl<'a> Output<'a> {
+    fn create(files: &'a ClipFiles, library: &'a Library) -> anyhow::Result<Self> {
+        let folder = files.video.parent().unwrap_or(&files.video);
         let failure = || format!("cannot write to {}", folder.display());
         state_dir::create_folder(folder).with_context(failure)?;
-        make_room(retention)?;
+        make_room(library)?;
         let create =
-            |extension| state_dir::create_file(&clip.file(extension)).with_context(failure);
-        let video = create(store::VIDEO)?;
-        // Keeps retention off the clip. Where there are no locks, it is still the last to go.
-        let _ = video.lock();
+            |extension| state_dir::create_file(&files.file(extension)).with_context(failure);
         Ok(Self {
-            video,
-            events: create(store::EVENTS)?,
-            tracks: BufWriter::new(create(store::TRACKS)?),
+            files,
+            library,
+            video: create(files::VIDEO)?,
+            events: create(files::EVENTS)?,
+            tracks: BufWriter::new(create(files::TRACKS)?),
+            flushed: Instant::now(),
         })
     }
 
-    fn fill(mut self, source: cutter::Clip, retention: &Retention) -> anyhow::Result<Written> {
-        let muxer = Muxer::start(&self.video, &source.format)?;
-        let (mut clock, mut flushed) = (source.clock, Instant::now());
-        let (mut marks, mut copied_bytes, mut cut_short) = (Vec::new(), 0, None);
-        for part in in_batches(source.parts) {
+    /// `offer` gets the events so far whenever there are new ones, once the file can play.
+    fn fill(mut self, cut: Cut, offer: impl Fn(&[Mark])) -> anyhow::Result<Written> {
+        let (muxer, mut clock) = (Muxer::start(&self.video, &cut.format)?, cut.clock);
+        let (mut marks, mut offered, mut copied_bytes, mut cut_short) = (Vec::new(), 0, 0, None);
+        for part in in_batches(cut.parts) {
             let at = |time| in_milliseconds(clock.elapsed(time).max(0.0));
             match part {
-                Part::Event(time, id) => {
+                None if marks.len() > offered && self.can_play() => {
+                    offer(&marks);
+                    offered = marks.len();
+                }
+                None => {}
+                Some(Part::Event(time, id)) => {
                     let mark = Mark { id, at: at(time) };
                     append(&mut self.events, &mark)?;
                     marks.push(mark);
                 }
-                Part::Tracks(time, tracks) => {
+                Some(Part::Tracks(time, tracks)) => {
                     let at = at(time);
-                    append(&mut self.tracks, &Frame { at, tracks })?;
+                    append(&mut self.tracks, &Sighting { at, tracks })?;
                 }
-                Part::Video(queued) => {
+                Some(Part::Video(queued)) => {
                     if let Some(stamps) = clock.stamp(queued.packet.time) {
                         muxer.push(&queued.packet.buffer, stamps)?;
-                        if source.format.codec().is_copied() {
+                        if cut.format.codec().is_copied() {
                             copied_bytes += queued.packet.buffer.size() as u64;
                         }
                     }
-                    cut_short = self.check_room(copied_bytes, retention, &mut flushed).err();
+                    cut_short = self.check_room(copied_bytes).err();
                 }
-                Part::Overrun => cut_short = Some(anyhow!("the disk is too slow")),
+                Some(Part::Overrun) => cut_short = Some(anyhow!("the disk is too slow")),
             }
             if cut_short.is_some() {
                 break;
@@ -108,8 +125,6 @@ impl Files {
         }
         muxer.finish()?;
         self.flush()?;
-        // What fails here fails at the next sweep too, which reports it.
-        let _ = retention.apply();
         let details = Details {
             events: Some(marks.iter().map(|mark| mark.id).collect()),
             duration: Some(in_milliseconds(clock.duration())),
@@ -118,22 +133,22 @@ impl Files {
         Ok(Written { details, cut_short })
     }
 
+    fn can_play(&self) -> bool {
+        let length = File::open(&self.files.video).and_then(|video| mp4::playable_length(&video));
+        matches!(length, Ok(Some(_)))
+    }
+
     /// `copied_bytes` include the fragment that the muxer has yet to write.
-    fn check_room(
-        &mut self,
-        copied_bytes: u64,
-        retention: &Retention,
-        flushed: &mut Instant,
-    ) -> anyhow::Result<()> {
+    fn check_room(&mut self, copied_bytes: u64) -> anyhow::Result<()> {
         let bytes = self.video.metadata()?.len().max(copied_bytes)
             + self.tracks.get_ref().metadata()?.len();
-        if bytes as f64 > MAX_SHARE * retention.max_bytes as f64 {
+        if bytes as f64 > MAX_SHARE * self.library.max_bytes() as f64 {
             bail!("it would not fit into clips.max-size");
         }
-        if flushed.elapsed() >= FLUSH_INTERVAL {
+        if self.flushed.elapsed() >= FLUSH_INTERVAL {
             self.flush()?;
-            make_room(retention)?;
-            *flushed = Instant::now();
+            make_room(self.library)?;
+            self.flushed = Instant::now();
         }
         Ok(())
     }
@@ -146,24 +161,24 @@ impl Files {
     }
 }
 
-/// Unparking the thread ends its sleep.
-fn in_batches(parts: Receiver<Part>) -> impl Iterator<Item = Part> {
+/// Gives `None` before each sleep. Unparking the thread ends that.
+fn in_batches(parts: Receiver<Part>) -> impl Iterator<Item = Option<Part>> {
+    let mut has_caught_up = false;
     std::iter::from_fn(move || {
-        loop {
-            match parts.try_recv() {
-                Err(TryRecvError::Empty) => std::thread::park_timeout(BATCH_INTERVAL),
-                received => return received.ok(),
-            }
+        if has_caught_up {
+            std::thread::park_timeout(BATCH_INTERVAL);
         }
+        let received = parts.try_recv();
+        has_caught_up = matches!(received, Err(TryRecvError::Empty));
+        (has_caught_up || received.is_ok()).then(|| received.ok())
     })
 }
 
-/// Deletes older clips if the disk is nearly full, and fails if that does not help.
-fn make_room(retention: &Retention) -> anyhow::Result<()> {
-    if retention.missing_reserve() > 0 {
-        let deleted = retention.apply();
-        if retention.missing_reserve() > 0 {
-            deleted.context("the disk is nearly full, and old clips cannot be deleted")?;
+/// Has older clips deleted if the disk is nearly full, and fails if that does not help.
+fn make_room(library: &Library) -> anyhow::Result<()> {
+    if library.missing_reserve() > 0 {
+        library.request_sweep(FULL_DISK_PATIENCE);
+        if library.missing_reserve() > 0 {
             bail!("the disk is nearly full, and the rest is kept for events");
         }
     }

@@ -7,14 +7,25 @@ use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
+use serde_with::DeserializeFromStr;
+use strum::{EnumString, IntoStaticStr, VariantNames};
 
-use super::{
-    Address, Drawing, Invalid, Line, Mask, Model, Name, Secret, Zone, check_range, check_text,
+use super::{Address, Invalid, Model, Name, Secret, check_range, check_text};
+use crate::rules::values::{OptionalDuration, no_choice, texts};
+use crate::rules::{
+    self, Drawing, Ground, Id, Limits, Line, Mask, Recording, Rules, Schedule, Zone,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Camera {
+    /// By default the name of its table.
+    pub(crate) id: Id,
+    /// In place of that of its table, once it has been renamed on the page.
+    pub(super) name: Option<Name>,
+    /// Its key in `[cameras]`.
+    #[serde(skip)]
+    pub(crate) table: String,
     /// Exactly one of `uri` and `pipeline` is set.
     pub(crate) uri: Option<Location>,
     /// A launch line, which may well have a password in it.
@@ -30,6 +41,9 @@ pub(crate) struct Camera {
     pub(crate) record_uri: Option<Location>,
     /// `false` leaves the camera out of `[clips]`.
     pub(crate) clips: Option<bool>,
+    /// What `[clips]` and `clips` come to.
+    #[serde(skip)]
+    pub(crate) recording: Recording,
     /// In place of the stream's own orientation tag.
     pub(crate) rotate: Option<Rotation>,
     pub(crate) detections: Detections,
@@ -37,12 +51,12 @@ pub(crate) struct Camera {
     /// A file with the names of the model's classes, if they are not COCO's.
     pub(crate) model_labels: Option<PathBuf>,
     /// The classes that the model looks for.
-    #[serde(deserialize_with = "super::drawing::texts")]
+    #[serde(deserialize_with = "texts")]
     pub(crate) detect: Vec<String>,
     pub(crate) transport: Transport,
     pub(crate) decoder: Decoder,
     /// How long the camera may send no picture before it counts as offline.
-    #[serde(with = "super::duration")]
+    #[serde(with = "OptionalDuration")]
     pub(crate) timeout: Option<Duration>,
     /// Play a file at its own pace, as if it were a camera.
     pub(crate) realtime: bool,
@@ -56,39 +70,29 @@ pub(crate) struct Camera {
     pub(crate) min_speed: Option<f32>,
     pub(crate) max_speed: Option<f32>,
     /// When it raises alerts. Counts go on at other times.
-    pub(crate) active: Option<super::Schedule>,
+    pub(crate) active: Option<Schedule>,
     /// After an alert, none of its type on this camera for this long.
-    #[serde(with = "super::duration")]
+    #[serde(with = "OptionalDuration")]
     pub(crate) cooldown: Option<Duration>,
-    pub(crate) ground: Option<super::Ground>,
+    pub(crate) ground: Option<Ground>,
     pub(crate) stereo: Option<Stereo>,
     pub(crate) lines: BTreeMap<Name, Line>,
     pub(crate) zones: BTreeMap<Name, Zone>,
     pub(crate) ignore: BTreeMap<Name, Mask>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, DeserializeFromStr, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[strum(parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
 pub(crate) enum Transport {
     #[default]
     Tcp,
     Udp,
 }
 
-impl TryFrom<String> for Transport {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        match text.to_lowercase().as_str() {
-            "tcp" => Ok(Self::Tcp),
-            "udp" => Ok(Self::Udp),
-            _ => Err(format!("{text:?} is not allowed; give tcp or udp")),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, DeserializeFromStr, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[strum(parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
 pub(crate) enum Decoder {
     /// A hardware decoder where there is one.
     #[default]
@@ -96,21 +100,20 @@ pub(crate) enum Decoder {
     Software,
 }
 
-impl TryFrom<String> for Decoder {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        match text.to_lowercase().as_str() {
-            "auto" => Ok(Self::Auto),
-            "software" => Ok(Self::Software),
-            _ => Err(format!("{text:?} is not allowed; give auto or software")),
-        }
-    }
-}
-
 /// Whose boxes are tracked: the property of `oclmotion`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    DeserializeFromStr,
+    EnumString,
+    VariantNames,
+    IntoStaticStr,
+)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[strum(parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
 pub(crate) enum Detections {
     /// `Both` if there is a detector, else `Own`.
     #[default]
@@ -123,23 +126,7 @@ pub(crate) enum Detections {
 
 impl Detections {
     pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Auto => "auto",
-            Self::Own => "own",
-            Self::Upstream => "upstream",
-            Self::Both => "both",
-        }
-    }
-}
-
-impl TryFrom<String> for Detections {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        [Self::Auto, Self::Own, Self::Upstream, Self::Both]
-            .into_iter()
-            .find(|choice| choice.as_str().eq_ignore_ascii_case(&text))
-            .ok_or_else(|| format!("{text:?} is not allowed; give auto, own, upstream or both"))
+        self.into()
     }
 }
 
@@ -287,6 +274,20 @@ impl Camera {
             ignore: self.ignore.clone(),
             ground: self.ground.clone(),
         }
+    }
+
+    pub(crate) fn rules(&self) -> Rules {
+        let settings = rules::Settings {
+            limits: Limits {
+                max_size: self.max_size,
+                min_speed: self.min_speed,
+                max_speed: self.max_speed,
+            },
+            active: self.active.clone(),
+            cooldown: self.cooldown,
+            recording: self.recording.clone(),
+        };
+        Rules::new(settings, self.drawing())
     }
 
     pub(crate) fn set_drawing(&mut self, drawing: Drawing) {

@@ -2,16 +2,19 @@
 
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use serde::Deserialize;
+use strum::VariantArray;
 
-use super::{ByteSize, Drawing, Invalid};
+use super::Invalid;
 use crate::event::Kind;
+use crate::rules::Recording;
+use crate::rules::values::{OptionalDuration, Texts};
 
 const DEFAULT_BEFORE: Duration = Duration::from_secs(5);
 const DEFAULT_AFTER: Duration = Duration::from_secs(5);
 const DEFAULT_KEEP: Duration = Duration::from_hours(14 * 24);
-const DEFAULT_MAX_SIZE: ByteSize = ByteSize::megabytes(4000);
-const DEFAULT_ON: [Kind; 4] = [Kind::LineCross, Kind::ZoneEnter, Kind::Loiter, Kind::Tamper];
+const DEFAULT_MAX_SIZE: ByteSize = ByteSize::gb(4);
 /// This much of each camera's stream is held in memory all the time.
 const MAX_BEFORE: Duration = Duration::from_mins(1);
 const MAX_AFTER: Duration = Duration::from_mins(10);
@@ -20,30 +23,37 @@ const MIN_KEEP: Duration = Duration::from_secs(1);
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Clips {
-    #[serde(with = "super::duration")]
+    #[serde(with = "OptionalDuration")]
     before: Option<Duration>,
-    #[serde(with = "super::duration")]
+    #[serde(with = "OptionalDuration")]
     after: Option<Duration>,
-    #[serde(with = "super::duration")]
+    #[serde(with = "OptionalDuration")]
     keep: Option<Duration>,
+    #[serde(deserialize_with = "super::size")]
     max_size: Option<ByteSize>,
     on: Option<Triggers>,
 }
 
 /// The types of event that start or lengthen a clip.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "super::drawing::Texts")]
+#[serde(try_from = "Texts")]
 struct Triggers(Vec<Kind>);
 
-impl TryFrom<super::drawing::Texts> for Triggers {
+impl TryFrom<Texts> for Triggers {
     type Error = String;
 
-    fn try_from(texts: super::drawing::Texts) -> Result<Self, String> {
-        let allowed = Kind::ALL.iter().copied().filter(|kind| kind.is_visible());
+    fn try_from(texts: Texts) -> Result<Self, String> {
+        let allowed = Kind::VARIANTS
+            .iter()
+            .copied()
+            .filter(|kind| kind.is_visible());
         let parse = |name: &String| {
-            (allowed.clone()).find(|kind| kind.as_str().eq_ignore_ascii_case(name.trim()))
+            name.trim()
+                .parse()
+                .ok()
+                .filter(|kind: &Kind| kind.is_visible())
         };
-        let kinds: Option<Vec<_>> = Vec::from(texts).iter().map(parse).collect();
+        let kinds: Option<Vec<_>> = texts.0.iter().map(parse).collect();
         (kinds.filter(|kinds| !kinds.is_empty()).map(Self)).ok_or_else(|| {
             let names = Vec::from_iter(allowed.clone().map(Kind::as_str));
             format!("give one or more of {}", names.join(", "))
@@ -85,15 +95,10 @@ impl Clips {
     }
 
     pub(crate) fn max_bytes(&self) -> u64 {
-        self.max_size.unwrap_or(DEFAULT_MAX_SIZE).bytes()
+        self.max_size.unwrap_or(DEFAULT_MAX_SIZE).as_u64()
     }
 
-    /// Whether an event of this type gets a clip, on a camera with this drawing.
-    pub(crate) fn is_on(&self, kind: Kind, drawing: &Drawing) -> bool {
-        let has_no_rule = drawing.lines.is_empty() && drawing.zones.is_empty();
-        match &self.on {
-            Some(Triggers(kinds)) => kinds.contains(&kind),
-            None => DEFAULT_ON.contains(&kind) || (kind == Kind::TrackStart && has_no_rule),
-        }
+    pub(super) fn recording(&self) -> Recording {
+        (self.on.clone()).map_or(Recording::Usual, |Triggers(kinds)| Recording::Only(kinds))
     }
 }

@@ -2,25 +2,28 @@
 
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use serde::Deserialize;
 
-use super::{ByteSize, Invalid};
+use super::Invalid;
+use crate::rules::values::OptionalDuration;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const DEFAULT_KEEP: Duration = DAY.saturating_mul(30);
 /// Enough to compare a month with the same one of the year before.
 const DEFAULT_KEEP_COUNTS: Duration = DAY.saturating_mul(400);
-const DEFAULT_MAX_SIZE: ByteSize = ByteSize::megabytes(256);
+const DEFAULT_MAX_SIZE: ByteSize = ByteSize::mb(256);
 /// The empty tables and a few snapshots.
-const LEAST_MAX_SIZE: ByteSize = ByteSize::megabytes(1);
+const LEAST_MAX_SIZE: ByteSize = ByteSize::mb(1);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct History {
-    #[serde(with = "super::duration")]
+    #[serde(with = "OptionalDuration")]
     keep: Option<Duration>,
-    #[serde(with = "super::duration")]
+    #[serde(with = "OptionalDuration")]
     keep_counts: Option<Duration>,
+    #[serde(deserialize_with = "super::size")]
     max_size: Option<ByteSize>,
 }
 
@@ -29,7 +32,10 @@ impl History {
         match self.max_size {
             Some(size) if size < LEAST_MAX_SIZE => Err(Invalid::new(
                 "max-size",
-                format!("{size} is too little; give at least \"{LEAST_MAX_SIZE}\""),
+                format!(
+                    "it is too little; give at least \"{}MB\"",
+                    LEAST_MAX_SIZE.as_mb()
+                ),
             )),
             _ => Ok(()),
         }
@@ -45,6 +51,6 @@ impl History {
     }
 
     pub(crate) fn max_bytes(&self) -> u64 {
-        self.max_size.unwrap_or(DEFAULT_MAX_SIZE).bytes()
+        self.max_size.unwrap_or(DEFAULT_MAX_SIZE).as_u64()
     }
 }

@@ -1,4 +1,4 @@
-//! From a file and the environment to a `Config`.
+//! From a file and the environment to keys, and from keys to their types.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -9,19 +9,20 @@ use config::{ConfigError, FileFormat, Format, Map, Value, ValueKind};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Config, Table, hide_addresses, name::fold};
+use super::{Table, hide_addresses};
+use crate::rules::name::fold;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const VARIABLE_PREFIX: &str = "FLOWSENTRY__";
 
-pub(super) fn load(
+pub(super) fn keys(
     path: &Path,
     environment: impl Iterator<Item = (OsString, OsString)>,
-) -> Result<Config, String> {
+) -> Result<Table, String> {
     let text = read_text(path)?;
     let mut table = FileFormat::Toml
         .parse(None, &text)
-        .map_err(|error| explain_syntax(&error.to_string()))?;
+        .map_err(|error| explain_syntax(&*error, &text))?;
     for (variable, value) in environment {
         let variable = variable.to_string_lossy();
         if let Some(key) = variable.strip_prefix(VARIABLE_PREFIX) {
@@ -32,18 +33,25 @@ pub(super) fn load(
                 .map_err(|cause| format!("the variable {variable}: {cause}"))?;
         }
     }
-    let table = Value::new(None, table);
-    let mut config: Config = table.clone().try_deserialize().map_err(explain)?;
-    config.written = table.try_deserialize().map_err(explain)?;
-    let path = std::path::absolute(path).map_err(|cause| cause.to_string())?;
-    let folder = path.parent().unwrap_or(&path);
-    config.resolve(folder).map_err(|error| error.to_string())?;
-    config.written.folder = folder.to_owned();
-    Ok(config)
+    let mut keys = Value::new(None, table).try_deserialize().map_err(explain)?;
+    keep_nan(&mut keys);
+    serde_json::from_value(keys).map_err(|error| error.to_string())
 }
 
-/// Reads keys that came as JSON, with the messages that the file would get.
-pub(crate) fn from_table<T: DeserializeOwned>(table: &Table) -> Result<T, String> {
+/// JSON turns `nan` and `inf` into `null`, which would pass for a key that was left out.
+fn keep_nan(value: &mut serde_json::Value) {
+    match value {
+        serde_json::Value::Null => *value = "nan".into(),
+        serde_json::Value::Array(items) => items.iter_mut().for_each(keep_nan),
+        serde_json::Value::Object(table) => table.values_mut().for_each(keep_nan),
+        _ => {}
+    }
+}
+
+/// A refusal begins with the key at fault.
+pub(crate) fn from_table<'a, T: DeserializeOwned>(
+    table: impl serde::Deserializer<'a>,
+) -> Result<T, String> {
     let value = Value::deserialize(table).map_err(|error| error.to_string())?;
     (value.try_deserialize()).map_err(|error| hide_addresses(&explain(error)))
 }
@@ -63,15 +71,25 @@ pub(super) fn read_text(path: &Path) -> Result<String, String> {
     }
 }
 
-/// The parser quotes the faulty line, which may be the one with the password. So the line is left
-/// out, and only a character in it that cannot be told from the right one by eye is named.
-fn explain_syntax(message: &str) -> String {
-    let is_quote = |line: &&str| {
-        line.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ')
-            .starts_with('|')
+/// The faulty line may be the one with the password. So it is not quoted, and only a character in
+/// it that cannot be told from the right one by eye is named.
+fn explain_syntax(error: &(dyn std::error::Error + 'static), text: &str) -> String {
+    let Some(error) = error.downcast_ref::<toml::de::Error>() else {
+        return "it is not TOML".to_owned();
     };
-    let (quoted, kept): (Vec<_>, Vec<_>) = message.lines().partition(is_quote);
-    let lookalike = quoted.concat().chars().find_map(|character| {
+    let before = (error.span())
+        .and_then(|span| text.get(..span.start))
+        .unwrap_or_default();
+    let number = before.split('\n').count();
+    let column = before
+        .rsplit('\n')
+        .next()
+        .unwrap_or_default()
+        .chars()
+        .count()
+        + 1;
+    let line = text.lines().nth(number - 1).unwrap_or_default();
+    let lookalike = line.chars().find_map(|character| {
         let (name, cure) = match character {
             '\u{a0}' | '\u{202f}' => ("a non-breaking space", "type an ordinary space"),
             '\u{200b}'..='\u{200f}' | '\u{feff}' => ("an invisible character", "delete it"),
@@ -84,7 +102,8 @@ fn explain_syntax(message: &str) -> String {
         let code = u32::from(character);
         Some(format!("; the line has {name} (U+{code:04X}): {cure}"))
     });
-    kept.join(": ") + &lookalike.unwrap_or_default()
+    let (cause, lookalike) = (error.message(), lookalike.unwrap_or_default());
+    format!("TOML parse error at line {number}, column {column}: {cause}{lookalike}")
 }
 
 /// Sets the key that `MQTT__PASSWORD` or the like stands for. The value stays text until its

@@ -3,49 +3,45 @@
 mod address;
 mod camera;
 mod clips;
-mod drawing;
-mod ground;
 mod history;
 mod load;
 mod model;
 mod mqtt;
-mod name;
-mod schedule;
+mod origin;
+pub(crate) mod overlay;
 mod secret;
-mod size;
 mod tls;
 mod web;
-mod written;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use bytesize::ByteSize;
+use serde::{Deserialize, Deserializer, de};
 
-#[allow(unused_imports)]
 pub(crate) use self::{
     address::{Address, hide_addresses},
     camera::{Camera, Decoder, Detections, Fingerprint, Location, Rotation, Stereo, Transport},
     clips::Clips,
-    drawing::{Anchor, Drawing, Line, Mask, Point, Zone},
-    ground::{Ground, Homography},
     history::History,
     model::Model,
     mqtt::{Mqtt, Protocol},
-    name::Name,
-    schedule::Schedule,
     secret::Secret,
-    size::ByteSize,
     tls::Identity,
     web::Web,
-    written::{Table, Written},
 };
 
 pub(crate) use self::load::from_table;
+use self::origin::Origin;
+use crate::rules::name;
+pub(crate) use crate::rules::{Drawing, Invalid, Line, Name, Point, values::check_range};
 
 pub(crate) const DEFAULT_PATH: &str = "/etc/flowsentry/flowsentry.toml";
 const MAX_CAMERAS: usize = 64;
+
+/// Keys of the config with their values, not yet checked. It may hold a password.
+pub(crate) type Table = serde_json::Map<String, serde_json::Value>;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -61,11 +57,8 @@ pub(crate) struct Config {
     pub(crate) web: Option<Web>,
     pub(crate) clips: Option<Clips>,
     pub(crate) cameras: BTreeMap<Name, Camera>,
-    /// The cameras' drawings as the file has them, before what was drawn on the page is laid over.
     #[serde(skip)]
-    pub(crate) written_drawings: BTreeMap<Name, Drawing>,
-    #[serde(skip)]
-    pub(crate) written: Written,
+    pub(crate) origin: Origin,
 }
 
 impl Default for Config {
@@ -82,19 +75,12 @@ impl Default for Config {
             web: None,
             clips: None,
             cameras: BTreeMap::new(),
-            written_drawings: BTreeMap::new(),
-            written: Written::default(),
+            origin: Origin::default(),
         }
     }
 }
 
 impl Config {
-    /// Reads, overrides from the environment, and validates. In the result every path is absolute,
-    /// and every password is in its `password` field, wherever it was written.
-    pub(crate) fn load(path: &Path) -> Result<Self, Error> {
-        load::load(path, std::env::vars_os()).map_err(|reason| Error::new(path, reason))
-    }
-
     /// `folder` holds the config file; relative paths start there.
     fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
         self.state_dir = folder.join(&self.state_dir);
@@ -107,39 +93,51 @@ impl Config {
         if let Some(web) = &mut self.web {
             web.resolve(folder).map_err(|error| error.under("web"))?;
         }
-        self.check_cameras()?;
-        model::resolve(&mut self.model, &mut self.model_labels, folder)?;
-        for (name, mut camera) in std::mem::take(&mut self.cameras) {
-            self.resolve_camera(&mut camera, folder)
-                .map_err(|error| error.under(format!("cameras.{name}")))?;
-            self.cameras.insert(name, camera);
+        if let Some(clips) = &self.clips {
+            clips.validate().map_err(|error| error.under("clips"))?;
         }
-        Ok(())
+        if self.cameras.len() > MAX_CAMERAS {
+            let reason = format!(
+                "there are {}; at most {MAX_CAMERAS} are allowed",
+                self.cameras.len()
+            );
+            return Err(Invalid::new("cameras", reason));
+        }
+        model::resolve(&mut self.model, &mut self.model_labels, folder)?;
+        for (table, mut camera) in std::mem::take(&mut self.cameras) {
+            self.resolve_camera(&mut camera, folder)
+                .map_err(|error| error.under(format!("cameras.{table}")))?;
+            if camera.id.is_empty() {
+                camera.id = (*table).into();
+            }
+            camera.table = table.to_string();
+            let name = camera.name.take().unwrap_or(table);
+            if self.cameras.insert(name.clone(), camera).is_some() {
+                return Err(Invalid::new(
+                    "cameras",
+                    format!("two have the name \"{name}\"; rename one"),
+                ));
+            }
+        }
+        name::check_distinct("cameras", self.cameras.keys())?;
+        let ids = self
+            .cameras
+            .iter()
+            .map(|(name, camera)| (camera.id.clone(), name));
+        name::check_ids("cameras", ids.collect())
     }
 
-    pub(crate) fn resolve_camera(&self, camera: &mut Camera, folder: &Path) -> Result<(), Invalid> {
+    fn resolve_camera(&self, camera: &mut Camera, folder: &Path) -> Result<(), Invalid> {
         camera.resolve(folder)?;
         self.hand_down_model(camera);
+        if let Some(clips) = self.clips.as_ref().filter(|_| camera.clips != Some(false)) {
+            camera.recording = clips.recording();
+        }
         if camera.detections == Detections::Upstream && !camera.can_have_labels() {
             let reason = "\"upstream\" needs a model, or a pipeline with a detector in it";
             return Err(Invalid::new("detections", reason));
         }
         Ok(())
-    }
-
-    /// The checks that concern the cameras together.
-    pub(crate) fn check_cameras(&self) -> Result<(), Invalid> {
-        if let Some(clips) = &self.clips {
-            clips.validate().map_err(|error| error.under("clips"))?;
-        }
-        if self.cameras.len() > MAX_CAMERAS {
-            let count = self.cameras.len();
-            return Err(Invalid::new(
-                "cameras",
-                format!("there are {count}; at most {MAX_CAMERAS} are allowed"),
-            ));
-        }
-        name::check_distinct("cameras", self.cameras.keys())
     }
 }
 
@@ -167,71 +165,19 @@ impl Error {
     }
 }
 
-/// A key whose value is not allowed, and what is.
-#[derive(Debug, thiserror::Error)]
-#[error("{key}: {reason}")]
-pub(crate) struct Invalid {
-    key: String,
-    reason: String,
-}
-
-impl Invalid {
-    pub(crate) fn new(key: impl Display, reason: impl Display) -> Self {
-        Self {
-            key: key.to_string(),
-            reason: reason.to_string(),
-        }
-    }
-
-    /// Puts the key in its table.
-    pub(crate) fn under(self, table: impl Display) -> Self {
-        Self::new(format!("{table}.{}", self.key), self.reason)
-    }
-}
-
-/// Refuses a value outside `low..=high`, and NaN.
-pub(crate) fn check_range<T: PartialOrd + Display>(
-    key: &str,
-    value: Option<T>,
-    low: T,
-    high: T,
-) -> Result<(), Invalid> {
-    match value {
-        Some(value) if !(value >= low && value <= high) => Err(Invalid::new(
-            key,
-            format!("{value} is not allowed; give a number from {low} to {high}"),
-        )),
-        _ => Ok(()),
-    }
-}
-
-/// Optional durations as `"20s"` or `"1m 30s"`, for `#[serde(with)]`.
-pub(crate) mod duration {
-    use std::time::Duration;
-
-    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-
-    pub(crate) fn serialize<S: Serializer>(
-        value: &Option<Duration>,
-        out: S,
-    ) -> Result<S::Ok, S::Error> {
-        value
-            .map(|value| humantime::format_duration(value).to_string())
-            .serialize(out)
-    }
-
-    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
-        input: D,
-    ) -> Result<Option<Duration>, D::Error> {
-        let parse = |text: String| {
-            humantime::parse_duration(&text).map_err(|_| {
-                de::Error::custom(format!(
-                    "{text:?} is no duration; give a number with a unit, as \"500ms\", \"20s\" or \"2m\""
-                ))
-            })
-        };
-        Option::<String>::deserialize(input)?.map(parse).transpose()
-    }
+/// A size on disk, as `"256MB"` or `"1.5 GiB"`.
+fn size<'de, D: Deserializer<'de>>(input: D) -> Result<Option<ByteSize>, D::Error> {
+    let text = String::deserialize(input)?;
+    // A bare number is more likely meant as megabytes than as bytes.
+    let size = text
+        .parse()
+        .ok()
+        .filter(|_| text.contains(char::is_alphabetic));
+    size.map(Some).ok_or_else(|| {
+        de::Error::custom(format!(
+            "{text:?} is no size; give a number with a unit, as \"256MB\" or \"1.5GB\""
+        ))
+    })
 }
 
 /// Refuses text that C libraries cannot take.

@@ -1,14 +1,16 @@
 //! The `[mqtt]` table.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde_with::DeserializeFromStr;
+use strum::{Display, EnumString, VariantNames};
 use url::Host;
 
 use super::tls::Tls;
 use super::{Address, Invalid, Name, Secret, check_range};
+use crate::rules::values::{OptionalDuration, no_choice, texts};
 
 const DEFAULT_KEEP_ALIVE: Duration = Duration::from_secs(15);
 /// MQTT counts the bytes of a text in 16 bits.
@@ -28,7 +30,7 @@ pub(crate) struct Mqtt {
     /// Unset: version 5, or 3.1.1 if the broker rejects that.
     pub(crate) protocol: Option<Protocol>,
     client_id: Option<Name>,
-    #[serde(default, with = "super::duration")]
+    #[serde(default, with = "OptionalDuration")]
     keep_alive: Option<Duration>,
     #[serde(default = "default_prefix")]
     pub(crate) prefix: String,
@@ -40,7 +42,7 @@ pub(crate) struct Mqtt {
     #[serde(default = "default_outbox_size")]
     pub(crate) outbox_size: usize,
     /// The protocols to offer in the TLS handshake.
-    #[serde(default, deserialize_with = "one_or_many")]
+    #[serde(default, deserialize_with = "texts")]
     alpn: Vec<String>,
     ca_file: Option<PathBuf>,
     cert_file: Option<PathBuf>,
@@ -48,19 +50,6 @@ pub(crate) struct Mqtt {
     /// What those three files hold, so that a reload notices a renewed certificate.
     #[serde(skip)]
     tls: Option<Tls>,
-}
-
-fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "give a name, as \"mqtt\", or a list of names")]
-    enum Names {
-        One(String),
-        Many(Vec<String>),
-    }
-    Ok(match Names::deserialize(input)? {
-        Names::One(name) => vec![name],
-        Names::Many(names) => names,
-    })
 }
 
 fn default_prefix() -> String {
@@ -79,32 +68,13 @@ fn default_outbox_size() -> usize {
     Mqtt::DEFAULT_OUTBOX_SIZE
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, DeserializeFromStr, Display, EnumString, VariantNames)]
+#[strum(parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
 pub(crate) enum Protocol {
+    #[strum(to_string = "5", serialize = "5.0")]
     V5,
+    #[strum(to_string = "3.1.1")]
     V3,
-}
-
-impl TryFrom<String> for Protocol {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        match text.as_str() {
-            "5" | "5.0" => Ok(Self::V5),
-            "3.1.1" => Ok(Self::V3),
-            _ => Err(format!("{text:?} is not allowed; give \"5\" or \"3.1.1\"")),
-        }
-    }
-}
-
-impl fmt::Display for Protocol {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::V5 => "5",
-            Self::V3 => "3.1.1",
-        })
-    }
 }
 
 impl Mqtt {

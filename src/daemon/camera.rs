@@ -2,12 +2,14 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
 
 use super::overload::LoadMeter;
 use super::reporter::Reporter;
 use super::scheduler::Scheduler;
-use super::signals::{End, Signals};
 use crate::backoff::Backoff;
 use crate::clips::Recorder;
 use crate::config::{Camera, Decoder, Name};
@@ -24,13 +26,41 @@ const LONGEST_RETRY: Duration = Duration::from_secs(5);
 /// A connection that lasted this long was sound, so the back-off starts again.
 const STEADY: Duration = Duration::from_secs(10);
 
+pub(super) enum End {
+    /// A recording has ended, or a stop was asked for.
+    Finished,
+    /// A recording could not be played.
+    Failed,
+    /// The process must start afresh.
+    Fatal(String),
+}
+
+/// A sign of life for the watchdog. Waiting for a camera is life; waiting for the device is not.
+#[derive(Clone, Default)]
+pub(super) struct Heartbeat(Arc<AtomicBool>);
+
+impl Heartbeat {
+    fn beat(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn has_beaten(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn forget(&self) {
+        self.0.store(false, Ordering::Relaxed);
+    }
+}
+
 pub(super) struct CameraLoop {
     name: Name,
     camera: Camera,
     analysis: CameraAnalysis,
     reporter: Reporter,
     state: Arc<LiveCamera>,
-    signals: Arc<Signals>,
+    stop: CancellationToken,
+    heartbeat: Heartbeat,
     recorder: Option<Recorder>,
     sees_movement: bool,
 }
@@ -41,8 +71,8 @@ impl CameraLoop {
         camera: &Camera,
         device: &str,
         reporter: Reporter,
-        state: Arc<LiveCamera>,
-        signals: Arc<Signals>,
+        stop: CancellationToken,
+        heartbeat: Heartbeat,
         recorder: Option<Recorder>,
     ) -> Self {
         let mut analysis = CameraAnalysis::new(camera, device, true);
@@ -51,9 +81,10 @@ impl CameraLoop {
             name: name.clone(),
             camera: camera.clone(),
             analysis,
+            state: reporter.state.clone(),
             reporter,
-            state,
-            signals,
+            stop,
+            heartbeat,
             recorder,
             sees_movement: false,
         }
@@ -66,8 +97,8 @@ impl CameraLoop {
         let end = self.stay_connected();
         if let Some(recorder) = self.recorder {
             recorder.finish(|| {
-                self.signals.beat();
-                !self.signals.should_stop() && !matches!(end, End::Fatal(_))
+                self.heartbeat.beat();
+                !self.stop.is_cancelled() && !matches!(end, End::Fatal(_))
             });
         }
         end
@@ -75,7 +106,7 @@ impl CameraLoop {
 
     fn stay_connected(&mut self) -> End {
         let mut backoff = Backoff::new(FIRST_RETRY, LONGEST_RETRY);
-        while !self.signals.should_stop() {
+        while !self.stop.is_cancelled() {
             let began = Instant::now();
             if let Some(end) = self.connect_once() {
                 return end;
@@ -84,8 +115,8 @@ impl CameraLoop {
                 backoff.reset();
             }
             let resume = Instant::now() + backoff.next_delay();
-            while Instant::now() < resume && !self.signals.should_stop() {
-                self.signals.beat();
+            while Instant::now() < resume && !self.stop.is_cancelled() {
+                self.heartbeat.beat();
                 std::thread::sleep(TICK);
             }
         }
@@ -106,7 +137,7 @@ impl CameraLoop {
         // Subscribers hear first: taking a dead connection down may be slow.
         self.reporter.send(self.analysis.close());
         match &outcome {
-            Ok(()) => self.reporter.ended(!self.signals.should_stop()),
+            Ok(()) => self.reporter.ended(!self.stop.is_cancelled()),
             Err(failure) => self.reporter.offline(&failure.to_string()),
         }
         self.state.update(|state| state.load = Load::default());
@@ -114,7 +145,7 @@ impl CameraLoop {
             recorder.disconnected();
         }
         drop(feed);
-        self.signals.beat();
+        self.heartbeat.beat();
         self.analysis.reset();
         match outcome {
             Ok(()) => Some(End::Finished),
@@ -127,8 +158,8 @@ impl CameraLoop {
     fn follow(&mut self, feed: &mut Feed) -> Result<(), Failure> {
         let mut silence = Silence::new(self.camera.timeout.unwrap_or(DEFAULT_TIMEOUT));
         let (mut meter, mut has_told_of_damage) = (LoadMeter::default(), false);
-        while !self.signals.should_stop() {
-            self.signals.beat();
+        while !self.stop.is_cancelled() {
+            self.heartbeat.beat();
             let next = feed.next()?;
             if let Some(drawing) = self.reporter.take_new_drawing() {
                 self.reporter.send(self.analysis.redraw(drawing));
@@ -181,20 +212,21 @@ impl CameraLoop {
             if began.elapsed() >= STALL_LIMIT {
                 self.reporter.stalled();
             }
-            self.signals.should_stop()
+            self.stop.is_cancelled()
         };
         let Some(slot) = Scheduler::shared().acquire(self.sees_movement, &while_waiting) else {
             return Ok(());
         };
-        let outcome = (self.analysis).analyse(frame, Some(SystemTime::now()), &while_waiting)?;
+        let conditions = || self.reporter.conditions();
+        let outcome = (self.analysis).analyse(frame, &conditions, &while_waiting)?;
         drop(slot);
         if let Some(outcome) = outcome {
             self.sees_movement = outcome.has_movement;
             self.reporter.online(is_live);
             let tracks = self.analysis.rules().tracks().collect();
-            let events = self.reporter.analysed(frame, outcome, tracks);
+            self.reporter.analysed(frame, outcome, tracks);
             if let Some(recorder) = &mut self.recorder {
-                recorder.analysed(frame, self.analysis.rules(), &events);
+                recorder.analysed(frame, self.analysis.rules().tracks());
             }
         }
         Ok(())

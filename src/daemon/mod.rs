@@ -4,37 +4,40 @@ mod camera;
 mod overload;
 mod reporter;
 mod scheduler;
-mod signals;
 mod systemd;
-mod worker;
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::signals::End;
-use self::worker::Worker;
-use crate::config::{Camera, Config, Drawing, Name};
-use crate::delivery::{Backlog, Delivery};
+use self::camera::{CameraLoop, End, Heartbeat};
+use self::reporter::Reporter;
+use crate::clips::Recorder;
+use crate::config::{Camera, Config, Drawing, Name, overlay};
+use crate::delivery::Backlog;
 use crate::event::rfc3339;
-use crate::live::{CameraState, Live, Status};
+use crate::event_log::EventLog;
+use crate::history::Presence;
+use crate::live::{CameraState, Live, LiveCamera, Status};
 use crate::pipeline;
-use crate::saved::settings::{Edit, Settings};
+use crate::saved::{self, Edit};
 use crate::task::{self, Task};
 use crate::web::{self, Change};
 
 const SUPERVISION_INTERVAL: Duration = Duration::from_millis(200);
 const STATS_INTERVAL: Duration = Duration::from_secs(5);
-/// With the time that delivery takes to stop, this stays under 5 s.
+/// With `STOP_LIMIT`, this stays under 5 s.
 const CAMERA_STOP_LIMIT: Duration = Duration::from_millis(1500);
-/// How long a stop waits for a live picture that is under way.
-const PAGE_STOP_LIMIT: Duration = Duration::from_millis(500);
+/// From there, how long a stop waits at worst for the broker or standard output, and for the rest.
+const DELIVERY_STOP_LIMIT: Duration = Duration::from_millis(2200);
+const STOP_LIMIT: Duration = Duration::from_millis(3000);
 
 pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
     // This thread supervises, and may block: the runtime's own threads run the tasks.
@@ -47,14 +50,12 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
         let config = pipeline::load_config(path)?;
         // Held to the end, so that compiled kernels outlive a camera's reconnects.
         let device = flowsentry_kernels::Device::open(&config.device)?;
-        let delivery = Delivery::start(&config)?;
-        let live = Arc::new(Live::new(config, delivery, device.info().name.clone()));
+        let mut daemon = Daemon::new(config, device.info().name.clone())?;
         log::info!(
             "flowsentry {} runs on {}",
             env!("CARGO_PKG_VERSION"),
-            live.device
+            daemon.live.device
         );
-        let mut daemon = Daemon::new(live);
 
         let outcome = async {
             let (to_daemon, mut changes) = tokio::sync::mpsc::channel(1);
@@ -86,9 +87,18 @@ enum Progress {
     Done,
 }
 
+/// A camera's thread.
+struct Worker {
+    task: Task<End>,
+    heartbeat: Heartbeat,
+}
+
 struct Daemon {
     live: Arc<Live>,
     page: Option<Task>,
+    sweeping: Task,
+    delivering: Task,
+    storing: Task,
     workers: BTreeMap<Name, Worker>,
     watchdog: systemd::Watchdog,
     stats_due: Instant,
@@ -98,8 +108,16 @@ struct Daemon {
 }
 
 impl Daemon {
-    fn new(live: Arc<Live>) -> Self {
-        Self {
+    fn new(config: Config, device: String) -> anyhow::Result<Self> {
+        let (log, storing) = EventLog::open(&config)?;
+        if let Err(cause) = overlay::migrate(&config.state_dir, &config.origin.patch) {
+            log::warn!("{cause:#}");
+        }
+        let live = Arc::new(Live::new(config, log, device));
+        Ok(Self {
+            sweeping: live.clips.start_sweeping()?,
+            delivering: live.delivery.start(),
+            storing,
             live,
             page: None,
             workers: BTreeMap::new(),
@@ -107,13 +125,14 @@ impl Daemon {
             stats_due: Instant::now(),
             summary: String::new(),
             has_stragglers: false,
-        }
+        })
     }
 
     fn start_cameras(&mut self) -> anyhow::Result<()> {
         for (name, state) in self.live.cameras() {
             if !self.workers.contains_key(&name) {
-                let worker = Worker::start(&self.live, &name, state)
+                let worker = self
+                    .start_camera(&name, state)
                     .with_context(|| format!("cannot start the camera {name}"))?;
                 self.workers.insert(name, worker);
             }
@@ -126,39 +145,64 @@ impl Daemon {
         Ok(())
     }
 
+    fn start_camera(&self, name: &Name, state: Arc<LiveCamera>) -> anyhow::Result<Worker> {
+        let (config, name, heartbeat) = (self.live.config(), name.clone(), Heartbeat::default());
+        let reporter = Reporter::new(
+            self.live.clone(),
+            name.clone(),
+            config.cameras[&name].id.clone(),
+            state,
+        );
+        let (recorder, own) = (
+            Recorder::start(&config, &name, &self.live.clips)?,
+            heartbeat.clone(),
+        );
+        let task = Task::thread("camera", move |stop| {
+            let (camera, device) = (&config.cameras[&name], &config.device);
+            CameraLoop::new(&name, camera, device, reporter, stop, own, recorder).run()
+        })?;
+        Ok(Worker { task, heartbeat })
+    }
+
     fn stop_cameras(&mut self, is_chosen: impl Fn(&Name) -> bool) {
         let chosen = self.workers.extract_if(.., |name, _| is_chosen(name));
-        let stopping: Vec<_> = chosen
-            .map(|(_, worker)| worker)
-            .inspect(Worker::ask_to_stop)
-            .collect();
+        let tasks = Vec::from_iter(chosen.map(|(_, worker)| worker.task).inspect(Task::cancel));
         let deadline = Instant::now() + CAMERA_STOP_LIMIT;
-        for worker in stopping {
-            self.has_stragglers |= !worker.wait_until(deadline);
+        for mut task in tasks {
+            self.has_stragglers |= !task.stop_by(deadline);
         }
     }
 
     fn supervise(&mut self) -> anyhow::Result<Progress> {
-        self.live.delivery.supervise(SUPERVISION_INTERVAL)?;
-        let (mut all_ended, mut failed) = (!self.workers.is_empty(), Vec::new());
+        self.live.log.tick();
+        for task in [&mut self.storing, &mut self.delivering, &mut self.sweeping] {
+            task.poll()
+                .map_err(|crash| anyhow!("{crash}; stopping, to be started afresh"))?;
+        }
+        let (mut all_ended, mut all_alive) = (!self.workers.is_empty(), true);
+        let mut failed = Vec::new();
         for (name, worker) in &mut self.workers {
-            match worker.end() {
-                None => all_ended = false,
+            let fatal = |cause: &dyn Display| {
+                anyhow!("camera {name}: {cause}; stopping, to be started afresh")
+            };
+            match worker.task.poll().map_err(|crash| fatal(&crash))? {
+                None => {
+                    all_ended = false;
+                    all_alive &= worker.heartbeat.has_beaten();
+                }
                 Some(End::Finished) => {}
                 Some(End::Failed) => failed.push(name.to_string()),
-                Some(End::Fatal(cause)) => {
-                    bail!("camera {name}: {cause}; stopping, to be started afresh")
-                }
+                Some(End::Fatal(cause)) => return Err(fatal(cause)),
             }
         }
-        if self.workers.values().all(Worker::has_moved) && self.watchdog.feed_if_due() {
-            self.workers.values().for_each(Worker::forget_movement);
+        if all_alive && self.watchdog.feed_if_due() {
+            (self.workers.values()).for_each(|worker| worker.heartbeat.forget());
         }
         self.report();
         if !all_ended {
             return Ok(Progress::Running);
         }
-        match self.live.delivery.wait_until_delivered(Duration::ZERO) {
+        match self.live.delivery.backlog() {
             Backlog::Waiting => Ok(Progress::Running),
             Backlog::Refused => bail!("the broker refuses some events; they stay in the outbox"),
             Backlog::Delivered if failed.is_empty() => Ok(Progress::Done),
@@ -202,11 +246,9 @@ impl Daemon {
 
     fn reload(&mut self, path: &Path) -> anyhow::Result<()> {
         systemd::reloading();
-        let _no_saving = crate::saved::hold();
-        match pipeline::load_config(path) {
-            Ok(mut new) => {
-                keep_fixed_settings(&self.live.config(), &mut new);
-                self.switch_to(new)?;
+        match pipeline::load_config_over(path, Some(&self.live.config())) {
+            Ok(new) => {
+                self.switch_to(new, Presence::Absent)?;
                 log::info!("reloaded {}", path.display());
             }
             Err(error) => log::error!("the old config stays in force: {error:#}"),
@@ -215,33 +257,34 @@ impl Daemon {
         Ok(())
     }
 
-    /// The disk comes first: what is in force is always what a restart would bring back.
-    fn edit(&mut self, Change { edit, done }: Change) -> anyhow::Result<()> {
-        let _no_saving = crate::saved::hold();
-        let outcome = match Settings::read(&self.live.config()).and_then(|it| it.save(&edit)) {
+    /// Saves and reloads take turns here, so that neither undoes the other.
+    fn edit(&mut self, change: Change) -> anyhow::Result<()> {
+        let saved = saved::save(
+            &self.live.config(),
+            &change.edit,
+            change.revision.as_deref(),
+        );
+        let outcome = match saved {
             Ok(new) => {
-                match edit {
-                    Edit::Camera(name, _) => {
-                        let [old, new] = [&*self.live.config(), &new].map(|config| {
-                            let camera = config.cameras.get(&name);
-                            camera.map(Camera::drawing).unwrap_or_default()
-                        });
-                        self.live.forget_counts(&name, &old, &new);
-                        log::info!("camera {name} was set on the page");
-                    }
+                match &change.edit {
+                    Edit::Camera(name, _) => log::info!("camera {name} was set on the page"),
                     Edit::RemoveCamera(name) => log::info!("camera {name} was removed on the page"),
+                    Edit::Drawing(name, _) => {
+                        log::info!("camera {name}: saved what was drawn on the page")
+                    }
                     Edit::Broker(_) => log::info!("the broker was set on the page"),
                 }
-                Ok(self.switch_to(new)?)
+                self.switch_to(new, Presence::Deleted)?;
+                Ok(self.live.config())
             }
             Err(refusal) => Err(refusal),
         };
-        let _ = done.send(outcome);
+        let _ = change.done.send(outcome);
         Ok(())
     }
 
     /// Restarts only the cameras whose settings differ in more than their drawing.
-    fn switch_to(&mut self, new: Config) -> anyhow::Result<()> {
+    fn switch_to(&mut self, new: Config, absence: Presence) -> anyhow::Result<()> {
         let old = self.live.config();
         // Cameras stop first, so that their last events go out under the old config.
         self.stop_cameras(|name| {
@@ -249,7 +292,7 @@ impl Daemon {
                 || old.cameras.get(name).map(without_drawing)
                     != new.cameras.get(name).map(without_drawing)
         });
-        self.live.reconfigure(new);
+        self.live.configure(new, absence);
         self.start_cameras()
     }
 
@@ -257,9 +300,13 @@ impl Daemon {
         systemd::stopping();
         self.page.iter().for_each(Task::cancel);
         self.stop_cameras(|_| true);
-        self.live.delivery.stop();
-        if let Some(page) = &mut self.page {
-            page.stop_by(Instant::now() + PAGE_STOP_LIMIT);
+        // In the order in which an event passes them.
+        let began = Instant::now();
+        self.sweeping.cancel();
+        self.live.log.close();
+        self.delivering.stop_by(began + DELIVERY_STOP_LIMIT);
+        for task in [&mut self.storing].into_iter().chain(&mut self.page) {
+            task.stop_by(began + STOP_LIMIT);
         }
         if let Err(error) = &outcome {
             log::error!("{error:#}");
@@ -283,16 +330,4 @@ fn without_drawing(camera: &Camera) -> Camera {
     let mut camera = camera.clone();
     camera.set_drawing(Drawing::default());
     camera
-}
-
-fn keep_fixed_settings(old: &Config, new: &mut Config) {
-    fn keep<T: Clone + PartialEq>(key: &str, old: &T, new: &mut T) {
-        if old != new {
-            log::warn!("a change of {key} takes a restart");
-            new.clone_from(old);
-        }
-    }
-    keep("state-dir", &old.state_dir, &mut new.state_dir);
-    keep("device", &old.device, &mut new.device);
-    keep("web", &old.web, &mut new.web);
 }

@@ -1,52 +1,72 @@
 //! What subscribers ask of the daemon.
 
-use super::shared::Shared;
+use serde_json::json;
+use uuid::Uuid;
+
+use super::Delivery;
+use super::message::{Class, Message};
 use super::topics::Command;
 
 /// Each costs a read of the disk, and the memory of a picture until that is sent.
 const MAX_OPEN_REQUESTS: usize = 16;
+const NO_CAMERA: &str = "there is no such camera";
 
 /// A retained request would be repeated at each connection, which only the switch can bear.
-pub(super) fn obey(shared: &Shared, topic: &str, command: Command, payload: &str, retained: bool) {
+pub(super) fn obey(
+    delivery: &Delivery,
+    topic: &str,
+    command: Command,
+    payload: &str,
+    retained: bool,
+) {
     let outcome = match command {
         // Somebody takes a retained command off the broker.
         _ if payload.is_empty() => Ok(()),
-        Command::Arm { camera } => arm(shared, camera, payload),
+        Command::Arm { camera } => arm(delivery, camera, payload),
         _ if retained => Err("it is retained"),
-        Command::Reset { camera, line } => shared
-            .change(|state| state.reset_line(camera, line))
+        Command::Reset { camera, line } => (delivery.log.reset_line(camera, line))
             .then(|| log::info!(camera; "the totals of {camera}'s line {line} are reset"))
             .ok_or("there is no such line"),
-        Command::Snapshot { camera } => request_snapshot(shared, camera, payload),
+        Command::Snapshot { camera } => request_snapshot(delivery, camera, payload),
     };
     if let Err(reason) = outcome {
         log::warn!("the message on {topic} is ignored: {reason}");
     }
 }
 
-fn arm(shared: &Shared, camera: &str, payload: &str) -> Result<(), &'static str> {
+fn arm(delivery: &Delivery, camera: &str, payload: &str) -> Result<(), &'static str> {
     let armed = match payload.to_ascii_uppercase().as_str() {
         "ON" => true,
         "OFF" => false,
         _ => return Err("it takes ON or OFF"),
     };
-    if !shared.change(|state| state.set_armed(camera, armed)) {
-        return Err("there is no such camera");
+    let is_known = delivery.log.set_armed(camera, armed, "mqtt");
+    is_known.then_some(()).ok_or(NO_CAMERA)
+}
+
+fn request_snapshot(delivery: &Delivery, camera: &str, payload: &str) -> Result<(), &'static str> {
+    let event = payload.parse().map_err(|_| "it takes an event's id")?;
+    delivery.log.summary(camera).ok_or(NO_CAMERA)?;
+    let mut state = delivery.lock();
+    if state.open_requests + state.replies.len() >= MAX_OPEN_REQUESTS {
+        return Err("too many requests are open");
     }
-    log::info!(camera; "{camera} is {}", if armed { "armed" } else { "disarmed" });
+    state.open_requests += 1;
+    let (delivery, camera) = (delivery.clone(), camera.to_owned());
+    tokio::task::spawn_blocking(move || answer(&delivery, &camera, event));
     Ok(())
 }
 
-fn request_snapshot(shared: &Shared, camera: &str, payload: &str) -> Result<(), &'static str> {
-    let event = payload.parse().map_err(|_| "it takes an event's id")?;
-    shared.change(|state| {
-        if !state.journal.records().contains_key(camera) {
-            return Err("there is no such camera");
-        }
-        if state.snapshot_requests.len() + state.replies.len() >= MAX_OPEN_REQUESTS {
-            return Err("too many requests are open");
-        }
-        state.snapshot_requests.push((camera.to_owned(), event));
-        Ok(())
-    })
+/// Sends the event's snapshot, and then which event it shows.
+fn answer(delivery: &Delivery, camera: &str, event: Uuid) {
+    let found = delivery.log.snapshot(event).ok().flatten();
+    let jpeg = found.filter(|it| it.0.camera == camera).map(|it| it.1);
+    let about = json!({"event_id": event, "found": jpeg.is_some()}).to_string();
+    delivery.change(|state| {
+        let topic = |leaf| state.route.topics.camera(camera, leaf);
+        let picture = jpeg.map(|jpeg| Message::new(Class::Reply, topic("event_snapshot"), jpeg));
+        let about = Message::new(Class::Reply, topic("event_snapshot/id"), about.into_bytes());
+        state.replies.extend(picture.into_iter().chain([about]));
+        state.open_requests -= 1;
+    });
 }

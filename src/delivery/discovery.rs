@@ -1,10 +1,11 @@
 //! Home Assistant's device discovery: one device for the node, and one for each camera.
 
 use serde_json::{Map, Value, json};
+use strum::VariantArray;
 
+use super::layout::Layout;
 use super::topics::Topics;
 use crate::event::Kind;
-use crate::history::Layout;
 
 pub(super) struct Discovery<'a> {
     pub(super) prefix: &'a str,
@@ -91,6 +92,7 @@ impl Discovery<'_> {
     /// The entities that every camera has.
     fn fixed(&self, camera: &str) -> [(String, Value); 8] {
         let topic = |leaf| self.topics.camera(camera, leaf);
+        let kinds = Vec::from_iter(Kind::VARIANTS.iter().filter(|kind| kind.is_published()));
         [
             (
                 "status",
@@ -125,7 +127,7 @@ impl Discovery<'_> {
                 "events",
                 json!({
                     "p": "event", "name": "Event", "state_topic": topic("events"), "qos": 1,
-                    "event_types": Kind::ALL, "value_template": AS_EVENT,
+                    "event_types": kinds, "value_template": AS_EVENT,
                 }),
             ),
             (

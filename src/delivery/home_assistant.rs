@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::history::Entry;
+use crate::event_log::Entry;
 
 /// It tries to connect every 10 s, and then takes 5 to 10 s over discovery.
 const LONGEST_HOLD: Duration = Duration::from_secs(30);
@@ -86,6 +86,7 @@ mod tests {
             id: 1,
             camera: "yard".to_owned(),
             payload: "{}".into(),
+            vouched: 0,
         };
         assistant.heard(true, true);
         assistant.outage_ended(start);

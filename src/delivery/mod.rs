@@ -1,13 +1,12 @@
-//! Gets events and state to the broker, or events to standard output when there is no broker.
-//!
-//! [`Delivery`] only changes a [`State`] in memory, so video never waits for a disk or a network.
-//! One thread stores that state's journal in the event log, and another sends what is stored.
+//! A consumer of the event log: it gets events and state to the broker, or events to standard
+//! output when there is no broker.
 
 mod commands;
 mod discovery;
 mod failure;
 mod home_assistant;
 mod latest;
+mod layout;
 mod link;
 mod message;
 mod outbox;
@@ -16,121 +15,127 @@ mod probe;
 mod refusals;
 mod route;
 mod sender;
-mod shared;
 mod state;
 pub(crate) mod status;
-mod storing;
 #[cfg(test)]
 mod tests;
 mod topics;
 mod window;
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
+use parking_lot::{Mutex, MutexGuard};
 use serde::Serialize;
+use tokio::sync::watch;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use self::message::Class;
 pub(crate) use self::probe::probe;
-use self::shared::Shared;
 use self::state::State;
 pub(crate) use self::status::{Backlog, Status};
 use crate::config::Config;
-use crate::event::{self, Event, Track};
-use crate::history::{CameraRecord, History, Layout, StoreWriter};
+use crate::event::{self, Track};
+use crate::event_log::EventLog;
+use crate::task::Task;
 use crate::to_json;
 
-/// How long a stop takes at worst, when the disk or standard output hangs.
-const STOP_LIMIT: Duration = Duration::from_millis(2500);
+/// How often it looks at the clock while the log has no news.
+const IDLE_TICK: Duration = Duration::from_secs(1);
+/// How often a full outbox is mentioned at most.
+const DROP_REPORTS: Duration = Duration::from_secs(60);
 
-/// A handle that is cheap to clone. Only `start`, `wait_until_delivered` and `stop` can block.
+/// A handle that is cheap to clone, and never blocks.
 #[derive(Clone)]
-pub(crate) struct Delivery(Arc<Shared>);
+pub(crate) struct Delivery {
+    log: EventLog,
+    /// Nobody holds the lock across I/O. The log's own is taken under it, and never the reverse.
+    state: Arc<Mutex<State>>,
+    changed: watch::Sender<()>,
+}
 
 impl Delivery {
-    /// Opens the event log in `state-dir`, ends what a killed daemon left open, and starts sending.
-    /// A broker that is away or a disk that is full is no error; a newer or a busy log is.
-    pub(crate) fn start(config: &Config) -> anyhow::Result<Self> {
-        let (writer, stored) = StoreWriter::open(&config.state_dir)?;
-        let mut state = State::new(config, stored);
-        state.disk_problem = writer.problem();
-        let (shared, history) = (Shared::new(state), History::new(&config.state_dir));
-        let runtime = crate::task::runtime();
-        shared.spawn("storing", move |shared| {
-            storing::run(shared, writer, &history)
-        })?;
-        shared.spawn("delivery", move |shared| {
-            loop {
-                let route = shared.lock().route.clone();
-                match &route.mqtt {
-                    Some(mqtt) => runtime.block_on(sender::run(shared, &route, mqtt)),
-                    None => printer::run(shared),
-                }
-                if shared.lock().stopping {
-                    break;
-                }
+    /// Subscribes to the log, which is to be configured before `start`.
+    pub(crate) fn new(config: &Config, log: &EventLog) -> Self {
+        Self {
+            log: log.clone(),
+            state: Arc::new(Mutex::new(State::new(config, log))),
+            changed: watch::Sender::new(()),
+        }
+    }
+
+    /// A broker that is away is no error. On a stop the task sends for 2 s more, and says `offline`.
+    pub(crate) fn start(&self) -> Task {
+        let delivery = self.clone();
+        Task::spawn("delivery", |stop| async move {
+            tokio::select! {
+                () = delivery.send(&stop) => {}
+                () = delivery.follow_log() => {}
             }
-            shared.change(|state| state.sending_ended = true);
-        })?;
-        Ok(Self(shared))
+            let outbox = delivery.lock().outbox_status();
+            if outbox.depth > 0 {
+                log::warn!("stopping with {} events not yet delivered", outbox.depth);
+            }
+        })
     }
 
-    /// Takes over the node's name, `[mqtt]`, and the cameras with their lines and zones. The topics
-    /// of those that are gone are cleared. The connection stays unless its settings changed.
-    pub(crate) fn reconfigure(&self, config: &Config) {
-        self.0.change(|state| state.configure(config));
+    async fn send(&self, stop: &CancellationToken) {
+        loop {
+            let route = self.lock().route.clone();
+            match &route.mqtt {
+                Some(mqtt) => sender::run(self, &route, mqtt, stop).await,
+                None => printer::run(self, stop).await,
+            }
+            if stop.is_cancelled() {
+                return;
+            }
+        }
     }
 
-    /// Counts and logs the events of one camera's frame, and returns them as they will be sent.
-    /// Left out are those that only count, a disarmed camera's, and the ends of such starts.
-    ///
-    /// Pass every event, armed or not: `motion` and the zone and line counts follow from them.
-    pub(crate) fn record(&self, events: Vec<Event>, snapshot: Option<Arc<[u8]>>) -> Vec<Event> {
-        self.0.change(|state| state.record(events, snapshot))
+    /// Wakes the sender for the log's news. It never returns.
+    async fn follow_log(&self) {
+        let mut news = self.lock().subscription.news.clone();
+        let (mut reported, mut report_due) = (0, Instant::now());
+        loop {
+            let _ = timeout(IDLE_TICK, news.changed()).await;
+            let dropped = self.change(|state| {
+                state.end_tampering(false);
+                state.outbox.dropped
+            });
+            if dropped > reported && Instant::now() >= report_due {
+                log::warn!(
+                    "the outbox is full, and has dropped its oldest events, {dropped} so far; \
+                     get the broker to take them, or raise mqtt.outbox-size"
+                );
+                (reported, report_due) = (dropped, Instant::now() + DROP_REPORTS);
+            }
+        }
     }
 
-    /// Records one event that has no snapshot.
-    pub(crate) fn event(&self, event: Event) -> Option<Event> {
-        self.record(vec![event], None).pop()
-    }
-
-    pub(crate) fn is_armed(&self, camera: &str) -> bool {
-        !self.read_record(camera, |record| record.disarmed)
-    }
-
-    /// The highest track id that the camera has ever used.
-    pub(crate) fn last_track_id(&self, camera: &str) -> u64 {
-        self.read_record(camera, |record| record.last_track)
-    }
-
-    fn read_record<T: Default>(&self, camera: &str, read: impl FnOnce(&CameraRecord) -> T) -> T {
-        let state = self.0.lock();
+    /// The state has all that the log had by then.
+    fn lock(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        state.catch_up();
         state
-            .journal
-            .records()
-            .get(camera)
-            .map(read)
-            .unwrap_or_default()
     }
 
-    /// Sets a line's totals to zero; its counts by the hour stay. False if there is no such line.
-    pub(crate) fn reset_line(&self, camera: &str, line: &str) -> bool {
-        self.0.change(|state| state.reset_line(camera, line))
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let result = change(&mut self.lock());
+        self.changed.send_replace(());
+        result
     }
 
-    /// Keeps the totals and counts of a line or zone from passing to another of its name.
-    pub(crate) fn forget_counts(&self, camera: &str, shapes: &Layout) {
-        self.0.change(|state| state.forget_counts(camera, shapes));
+    async fn wait_until(&self, ready: impl Fn(&State) -> bool) {
+        let mut changes = self.changed.subscribe();
+        while !ready(&self.lock()) && changes.changed().await.is_ok() {}
     }
 
-    /// Sets `<camera>/status`. Every camera begins offline.
-    pub(crate) fn set_online(&self, camera: &str, online: bool) {
-        self.0.change(|state| state.set_online(camera, online));
-    }
-
-    /// Does what a message on `<camera>/armed/set` does. False if there is no such camera.
-    pub(crate) fn set_armed(&self, camera: &str, armed: bool) -> bool {
-        self.0.change(|state| state.set_armed(camera, armed))
+    /// Takes over the node's name, `[mqtt]`, and the cameras with their lines and zones, after the
+    /// log has. The topics of those that are gone are cleared. The connection stays unless its
+    /// settings changed.
+    pub(crate) fn configure(&self, config: &Config) {
+        self.change(|state| state.configure(config));
     }
 
     /// The caller sets the pace. Only the latest list waits for a slow broker.
@@ -142,7 +147,7 @@ impl Delivery {
             tracks: &'a [Track],
         }
         let payload = to_json(&Payload { time, tracks });
-        self.0.change(|state| {
+        self.change(|state| {
             let topic = state.route.topics.camera(camera, "tracks");
             state.latest.put(Class::Live, topic, &payload);
         });
@@ -156,48 +161,20 @@ impl Delivery {
             stats: &'a T,
             outbox: status::Outbox,
         }
-        let outbox = self.0.lock().outbox_status();
+        let outbox = self.lock().outbox_status();
         let payload = to_json(&Payload { stats, outbox });
-        self.0.change(|state| {
+        self.change(|state| {
             state
                 .latest
                 .put(Class::Live, state.route.topics.node("stats"), &payload)
         });
     }
 
-    /// To be called once every `interval`. An error means that only a restart delivers again.
-    pub(crate) fn supervise(&self, interval: Duration) -> anyhow::Result<()> {
-        if let Some(name) = self.0.crashed.get() {
-            anyhow::bail!("the {name} thread crashed; stopping, to be started afresh");
-        }
-        storing::watch_disk(&self.0, interval);
-        if self.0.lock().has_stale_tampering() {
-            self.0.change(State::end_stale_tampering);
-        }
-        Ok(())
-    }
-
     pub(crate) fn status(&self) -> Status {
-        self.0.lock().status()
+        self.lock().status()
     }
 
-    /// Returns [`Backlog::Waiting`] only after `timeout`, which may be zero.
-    pub(crate) fn wait_until_delivered(&self, timeout: Duration) -> Backlog {
-        self.0
-            .wait_at_most(timeout, |state| state.backlog() != Backlog::Waiting)
-            .backlog()
-    }
-
-    /// Ends every start that is still open, says `offline`, and returns within 2.5 s.
-    pub(crate) fn stop(&self) {
-        self.0.change(State::begin_stop);
-        let depth = self
-            .0
-            .wait_at_most(STOP_LIMIT, |state| state.storing_ended)
-            .outbox
-            .depth();
-        if depth > 0 {
-            log::warn!("stopping with {depth} events not yet delivered");
-        }
+    pub(crate) fn backlog(&self) -> Backlog {
+        self.lock().backlog()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::history::Entry;
+use crate::event_log::Entry;
 
 /// An event waits this long for the disk, and then goes out unstored. A sound SD card flushes in
 /// some tens of milliseconds.
@@ -83,6 +83,11 @@ impl Outbox {
             queue.sent_through = 0;
             queue.entries.push_front((entry, Instant::now()));
         }
+    }
+
+    pub(super) fn entries(&mut self) -> impl Iterator<Item = &mut Entry> {
+        let queues = self.queues.values_mut();
+        queues.flat_map(|queue| queue.entries.iter_mut().map(|(entry, _)| entry))
     }
 
     /// The cameras that have entries.

@@ -3,40 +3,50 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use super::shared::Shared;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::Delivery;
 use super::state::State;
 
-/// How often the wait looks at the clock, and the longest delay after a failed write.
+/// How often the wait looks at the clock and for a stop.
+const TICK: Duration = Duration::from_millis(100);
+/// The longest delay after a failed write.
 const RETRY: Duration = Duration::from_millis(500);
 
 /// Returns when a broker is configured, or on a stop once nothing more can be written.
-pub(super) fn run(shared: &Shared) {
+pub(super) async fn run(delivery: &Delivery, stop: &CancellationToken) {
     let next = |state: &State| {
-        let rested = |camera: &str| {
-            !state
-                .refused
-                .is_backing_off(&state.route.topics.events(camera))
-        };
-        state.outbox.next(rested).cloned()
+        let rested =
+            |camera: &str| !(state.refused).is_backing_off(&state.route.topics.events(camera));
+        let entry = state.outbox.next(rested)?.clone();
+        Some((state.route.topics.events(&entry.camera), entry))
     };
     let is_over =
-        |state: &State| state.route.mqtt.is_some() || (state.stopping && state.is_flushed());
+        |state: &State| state.route.mqtt.is_some() || (stop.is_cancelled() && state.is_flushed());
     loop {
-        let state = shared.wait_at_most(RETRY, |state| is_over(state) || next(state).is_some());
-        if is_over(&state) {
+        let _ = timeout(
+            TICK,
+            delivery.wait_until(|state| is_over(state) || next(state).is_some()),
+        )
+        .await;
+        if is_over(&delivery.lock()) {
             return;
         }
-        let Some(entry) = next(&state) else { continue };
-        let topic = state.route.topics.events(&entry.camera);
-        drop(state);
-        match writeln!(io::stdout().lock(), "{}", entry.payload) {
-            Ok(()) => shared.change(|state| {
+        let Some((topic, entry)) = next(&delivery.lock()) else {
+            continue;
+        };
+        let line = entry.payload.clone();
+        let written = spawn_blocking(move || writeln!(io::stdout().lock(), "{line}")).await;
+        match written.unwrap_or_else(|crash| Err(crash.into())) {
+            Ok(()) => delivery.change(|state| {
                 state.acknowledge(&entry);
                 state.refused.clear(&topic);
             }),
             Err(cause) => {
                 let reason = format!("cannot write to standard output: {cause}");
-                if shared.change(|state| state.refused.refuse(&topic, &reason, RETRY)) {
+                if delivery.change(|state| state.refused.refuse(&topic, &reason, RETRY)) {
                     log::warn!("{reason}; events stay in the outbox");
                 }
             }

@@ -4,17 +4,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
-use super::commands;
 use super::failure::Failure;
 use super::home_assistant::HomeAssistant;
 use super::link::{Link, Signal};
 use super::message::Class;
 use super::route::Route;
-use super::shared::Shared;
 use super::state::Connection;
 use super::topics::availability;
-use super::window::{InFlight, Source, Window};
+use super::window::{InFlight, Origin, Window};
+use super::{Delivery, commands};
 use crate::backoff::Backoff;
 use crate::config::Mqtt;
 
@@ -36,33 +36,40 @@ const LONGEST_RETRY_AFTER_HANG_UP: Duration = Duration::from_secs(600);
 const REMINDER: Duration = Duration::from_secs(600);
 
 /// Returns when the route changes, or on a stop. Without a goodbye, the will says `offline`.
-pub(super) async fn run(shared: &Shared, route: &Arc<Route>, mqtt: &Mqtt) {
+pub(super) async fn run(
+    delivery: &Delivery,
+    route: &Arc<Route>,
+    mqtt: &Mqtt,
+    stop: &CancellationToken,
+) {
     let mut sender = Sender {
-        shared,
+        delivery,
+        stop,
         route,
         mqtt,
         window: Window::default(),
         home_assistant: HomeAssistant::default(),
     };
     let out_of_time = async {
-        shared.wait_async(|state| state.stopping).await;
+        stop.cancelled().await;
         sleep(LAST_SENDING).await;
     };
     tokio::select! {
         biased;
-        () = shared.wait_async(|state| !Arc::ptr_eq(&state.route, route)) => {}
+        () = delivery.wait_until(|state| !Arc::ptr_eq(&state.route, route)) => {}
         () = out_of_time => {}
         () = sender.keep_connected() => {}
     }
-    shared.change(|state| {
-        if let Some(Source::Event(entry)) = sender.window.broke(state).map(|it| it.source) {
+    delivery.change(|state| {
+        if let Some(Origin::Event(entry)) = sender.window.broke(state).map(|it| it.origin) {
             state.outbox.rewind(&entry.camera);
         }
     });
 }
 
 struct Sender<'a> {
-    shared: &'a Shared,
+    delivery: &'a Delivery,
+    stop: &'a CancellationToken,
     route: &'a Route,
     mqtt: &'a Mqtt,
     window: Window,
@@ -86,7 +93,7 @@ impl Sender<'_> {
                     let Err(problem) = self.converse(link, flaps >= FLAPPING).await else {
                         return;
                     };
-                    if let Some(culprit) = self.shared.change(|state| self.window.broke(state)) {
+                    if let Some(culprit) = self.delivery.change(|state| self.window.broke(state)) {
                         let cure = "check the broker's ACL and size limit";
                         let reason = format!("each time it is sent, {problem}; {cure}");
                         self.refused(&culprit, &reason, LONGEST_RETRY_AFTER_HANG_UP);
@@ -115,10 +122,12 @@ impl Sender<'_> {
                 );
                 logged = Some((problem.clone(), Instant::now()));
             }
-            self.shared
+            self.delivery
                 .change(|state| state.connection = Connection::Down(problem));
-            let stop = self.shared.wait_async(|state| state.stopping);
-            if timeout(reconnects.next_delay(), stop).await.is_ok() {
+            if timeout(reconnects.next_delay(), self.stop.cancelled())
+                .await
+                .is_ok()
+            {
                 return;
             }
         }
@@ -128,7 +137,7 @@ impl Sender<'_> {
     async fn converse(&mut self, mut link: Link, is_flapping: bool) -> Result<(), String> {
         self.subscriptions()
             .for_each(|filter| link.subscribe(filter));
-        self.shared.change(|state| {
+        self.delivery.change(|state| {
             state.connection = Connection::Up;
             // Tracks that waited for a connection are stale by the time there is one.
             state.latest.retain(|class| class != Class::Live);
@@ -142,13 +151,13 @@ impl Sender<'_> {
             Duration::ZERO
         };
         let mut repeat_at = Some(Instant::now() + delay);
-        let mut changes = self.shared.changed_async.subscribe();
+        let mut changes = self.delivery.changed.subscribe();
         let mut progress = Instant::now();
         loop {
-            let now = Instant::now();
+            let (now, is_stopping) = (Instant::now(), self.stop.is_cancelled());
             self.home_assistant.update(now);
             if repeat_at.take_if(|at| *at <= now).is_some() {
-                self.shared.change(|state| state.latest.repeat_all());
+                self.delivery.change(|state| state.latest.repeat_all());
             }
             if self.window.is_empty() {
                 progress = now;
@@ -160,7 +169,7 @@ impl Sender<'_> {
                 link.disconnect().await;
                 return Ok(());
             }
-            let tick = if self.shared.lock().is_flushed() {
+            let tick = if self.delivery.lock().is_flushed() {
                 IDLE_TICK
             } else {
                 BUSY_TICK
@@ -174,6 +183,7 @@ impl Sender<'_> {
                 }
                 _ = changes.changed() => {}
                 () = sleep(tick) => {}
+                () = self.stop.cancelled(), if !is_stopping => {}
             }
         }
     }
@@ -185,11 +195,13 @@ impl Sender<'_> {
 
     /// True once the daemon is stopping and has said all that it has to say.
     fn send_what_fits(&mut self, link: &Link) -> bool {
-        let (mut state, holds_events) = (self.shared.lock(), self.home_assistant.holds_events());
+        let (mut state, holds_events) = (self.delivery.lock(), self.home_assistant.holds_events());
+        let is_stopping = self.stop.is_cancelled();
+        state.end_tampering(is_stopping);
         while let Some(message) = self.window.admit(&mut state, holds_events) {
             link.publish(message);
         }
-        if !(state.stopping && (holds_events || state.is_flushed()) && self.window.is_empty()) {
+        if !(is_stopping && (holds_events || state.is_flushed()) && self.window.is_empty()) {
             return false;
         }
         let status = self.route.topics.node("status");
@@ -216,7 +228,7 @@ impl Sender<'_> {
                 retained,
             } => match self.route.topics.command(&topic) {
                 Some(command) => {
-                    commands::obey(self.shared, &topic, command, payload.trim(), retained);
+                    commands::obey(self.delivery, &topic, command, payload.trim(), retained);
                 }
                 None => self.hear_home_assistant(payload.trim() == availability(true), retained),
             },
@@ -233,7 +245,7 @@ impl Sender<'_> {
     fn hear_home_assistant(&mut self, is_online: bool, is_retained: bool) {
         let unheard = self.home_assistant.heard(is_online, is_retained);
         if is_online && !is_retained {
-            self.shared.change(|state| {
+            self.delivery.change(|state| {
                 state.latest.repeat_all();
                 state.outbox.put_back(unheard);
             });
@@ -243,17 +255,17 @@ impl Sender<'_> {
     fn accepted(
         &mut self,
         InFlight {
-            message, source, ..
+            message, origin, ..
         }: &InFlight,
     ) {
-        let was_refused = self.shared.change(|state| {
-            match source {
-                Source::Event(entry) if state.outbox.is_behind_another(entry) => return false,
-                Source::Event(entry) if state.acknowledge(entry) => {
+        let was_refused = self.delivery.change(|state| {
+            match origin {
+                Origin::Event(entry) if state.outbox.is_behind_another(entry) => return false,
+                Origin::Event(entry) if state.acknowledge(entry) => {
                     self.home_assistant.note_delivery(entry);
                 }
-                Source::Latest => state.settle_retained(message),
-                Source::Event(_) | Source::Snapshot { .. } | Source::Reply => {}
+                Origin::Latest => state.settle_retained(message),
+                Origin::Event(_) | Origin::Snapshot { .. } | Origin::Reply => {}
             }
             state.refused.clear(&message.topic)
         });
@@ -266,19 +278,19 @@ impl Sender<'_> {
     fn refused(
         &self,
         InFlight {
-            message, source, ..
+            message, origin, ..
         }: &InFlight,
         reason: &str,
         retry: Duration,
     ) {
-        let is_news = self.shared.change(|state| {
-            match source {
+        let is_news = self.delivery.change(|state| {
+            match origin {
                 // The refusal of the one before it has been counted.
-                Source::Event(entry) if state.outbox.is_behind_another(entry) => return false,
-                Source::Event(entry) => state.outbox.rewind(&entry.camera),
-                Source::Latest => state.latest.repeat(&message.topic),
-                Source::Reply => state.replies.clear(),
-                Source::Snapshot { .. } => {}
+                Origin::Event(entry) if state.outbox.is_behind_another(entry) => return false,
+                Origin::Event(entry) => state.outbox.rewind(&entry.camera),
+                Origin::Latest => state.latest.repeat(&message.topic),
+                Origin::Reply => state.replies.clear(),
+                Origin::Snapshot { .. } => {}
             }
             state.refused.refuse(&message.topic, reason, retry)
         });

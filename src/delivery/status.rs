@@ -1,17 +1,12 @@
 //! Delivery as seen from outside, for the web page, the metrics and the `stats` topic.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
-
-use crate::event::LineCount;
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Status {
     /// `None` when events go to standard output.
     pub(crate) broker: Option<Broker>,
     pub(crate) outbox: Outbox,
-    pub(crate) cameras: BTreeMap<String, Camera>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -40,15 +35,6 @@ pub(crate) struct Outbox {
 pub(crate) struct Refusal {
     pub(crate) topic: String,
     pub(crate) reason: String,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct Camera {
-    pub(crate) armed: bool,
-    pub(crate) motion: bool,
-    /// Tracks inside each zone.
-    pub(crate) zones: BTreeMap<String, usize>,
-    pub(crate) lines: BTreeMap<String, LineCount>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

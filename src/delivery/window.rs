@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::link::WINDOW;
 use super::message::{Class, Message};
 use super::state::State;
-use crate::history::Entry;
+use crate::event_log::Entry;
 
 /// More would only wait in the socket, ahead of other cameras' events.
 const MAX_PICTURES: usize = 2;
@@ -20,7 +20,7 @@ const EVENT_SPACING: Duration = Duration::from_millis(1);
 const BURST: Duration = Duration::from_millis(200);
 
 /// Where a message came from, and goes back to if the connection breaks.
-pub(super) enum Source {
+pub(super) enum Origin {
     Latest,
     Event(Entry),
     Snapshot { camera: String, before: i64 },
@@ -29,16 +29,16 @@ pub(super) enum Source {
 
 pub(super) struct InFlight {
     pub(super) message: Message,
-    pub(super) source: Source,
+    pub(super) origin: Origin,
     /// Known once it has left.
     packet: Option<u16>,
 }
 
 impl InFlight {
-    fn new(message: Message, source: Source) -> Self {
+    fn new(message: Message, origin: Origin) -> Self {
         Self {
             message,
-            source,
+            origin,
             packet: None,
         }
     }
@@ -70,16 +70,16 @@ impl Window {
             self.is_empty()
                 .then(|| self.choose(state, holds_events, rested))?
         })?;
-        match &next.source {
-            Source::Latest => state.latest.mark_sent(&next.message),
-            Source::Event(entry) => {
+        match &next.origin {
+            Origin::Latest => state.latest.mark_sent(&next.message),
+            Origin::Event(entry) => {
                 state.outbox.mark_sent(entry);
                 let earliest = Instant::now();
                 let from = self.paced_until.map_or(earliest, |at| at.max(earliest));
                 self.paced_until = Some(from + EVENT_SPACING);
             }
-            Source::Snapshot { camera, .. } => state.outbox.pop_snapshot(camera),
-            Source::Reply => drop(state.replies.pop_front()),
+            Origin::Snapshot { camera, .. } => state.outbox.pop_snapshot(camera),
+            Origin::Reply => drop(state.replies.pop_front()),
         }
         self.in_flight.push(next);
         self.in_flight.last().map(|it| &it.message)
@@ -101,11 +101,11 @@ impl Window {
         let latest = (state
             .latest
             .next(|it| allowed(&it.topic) && is_idle(&it.topic)))
-        .map(|message| InFlight::new(message.clone(), Source::Latest));
+        .map(|message| InFlight::new(message.clone(), Origin::Latest));
         // One by one, so that no answer names an event whose picture was refused.
         let reply = (state.replies.front())
             .filter(|next| allowed(&next.topic) && flying().all(|it| it.class != Class::Reply))
-            .map(|message| InFlight::new(message.clone(), Source::Reply));
+            .map(|message| InFlight::new(message.clone(), Origin::Reply));
         let queued = (!holds_events).then(|| self.choose_queued(state, is_open));
         let candidates = [latest, reply, queued.flatten()].into_iter().flatten();
         let next = candidates.min_by_key(|it| it.message.class)?;
@@ -128,7 +128,7 @@ impl Window {
             if is_open(&topic) && pictures < MAX_PICTURES {
                 let (camera, before) = (camera.to_owned(), *before);
                 let message = Message::new(Class::Snapshot, topic, Arc::clone(jpeg));
-                return Some(InFlight::new(message, Source::Snapshot { camera, before }));
+                return Some(InFlight::new(message, Origin::Snapshot { camera, before }));
             }
             if !state.refused.has(&topic) {
                 behind_snapshot.push(camera);
@@ -145,7 +145,7 @@ impl Window {
             .next(|camera| is_open(&topics.events(camera)) && !behind_snapshot.contains(&camera))?;
         let payload = Arc::clone(&entry.payload);
         let message = Message::new(Class::Event, topics.events(&entry.camera), payload);
-        Some(InFlight::new(message, Source::Event(entry.clone())))
+        Some(InFlight::new(message, Origin::Event(entry.clone())))
     }
 
     /// The oldest message that had not left has, with this packet id; 0 if it gets no answer.
@@ -181,19 +181,19 @@ impl Window {
             return self.in_flight.pop();
         }
         for InFlight {
-            message, source, ..
+            message, origin, ..
         } in self.in_flight.drain(..)
         {
-            match source {
-                Source::Latest => state.latest.repeat(&message.topic),
-                Source::Event(entry) => state.outbox.rewind(&entry.camera),
-                Source::Snapshot { camera, before } => {
+            match origin {
+                Origin::Latest => state.latest.repeat(&message.topic),
+                Origin::Event(entry) => state.outbox.rewind(&entry.camera),
+                Origin::Snapshot { camera, before } => {
                     // Unless the camera has gone meanwhile.
                     if !state.latest.is_erasing(&message.topic) {
                         state.outbox.push_snapshot(&camera, before, message.payload);
                     }
                 }
-                Source::Reply => {}
+                Origin::Reply => {}
             }
             if message.class != Class::Live {
                 self.suspects.insert(message.topic);

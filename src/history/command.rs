@@ -1,9 +1,7 @@
 //! `flowsentry events` and `flowsentry counts`.
 
-use std::fmt::Display;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
-use std::os::unix::fs::FileTypeExt;
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant, SystemTime};
@@ -13,11 +11,12 @@ use clap::{Args, ValueEnum};
 use jiff::tz::TimeZone;
 use rusqlite::OpenFlags;
 
-use super::counts::{CountQuery, as_text_cell, write_counts_csv};
+use super::counts::CountQuery;
 use super::database::{self, FILE_NAME, VERSION};
-use super::query::{Filter, History, MAX_PAGE, Order, parse_kinds};
-use super::store;
+use super::query::{Filter, History, MAX_PAGE, Order, parse_kinds, parse_list};
+use super::record::{former_cameras, read_records};
 use super::stream::count_stream;
+use super::tally::{self, as_text_cell};
 use super::time::{Step, local_text, millis, parse_time};
 use crate::config::{self, Config};
 use crate::event::{Event, Kind};
@@ -41,6 +40,9 @@ struct Selection {
     /// Only this camera
     #[arg(long, value_name = "NAME")]
     camera: Option<String>,
+    /// Only tracks with one of these labels, as person,car
+    #[arg(long = "label", value_name = "LABEL")]
+    labels: Vec<String>,
     /// From this time: RFC 3339, a local date or time, today, yesterday, or how long ago, as 2h
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     since: Option<SystemTime>,
@@ -72,11 +74,13 @@ pub(crate) struct CountsOptions {
     step: Step,
     #[arg(long, value_enum, default_value = "csv", ignore_case = true)]
     format: Format,
+    /// A row for each label, which a last column names
+    #[arg(long)]
+    by_label: bool,
     /// Set this line's totals to zero, and print nothing. Its counts by the hour stay
     #[arg(long, value_name = "LINE", conflicts_with_all = ["events", "since", "until"])]
     reset: Option<String>,
-    /// Count these events, one JSON object a line, and not the history. "-" is standard input,
-    /// which is also read if it is a pipe or a file and there is no --config
+    /// Count these events, one JSON object a line, and not the history. "-" is standard input
     #[arg(value_name = "EVENTS")]
     events: Option<PathBuf>,
 }
@@ -95,7 +99,9 @@ impl Selection {
         let path = self.config.as_deref();
         let config = Config::load(path.unwrap_or(Path::new(config::DEFAULT_PATH)))?;
         let history = History::new(&config.state_dir);
-        let mut cameras: Vec<_> = history.read(store::read_records)?.into_keys().collect();
+        let records = history.read(|file| Ok(read_records(file)?))?;
+        let mut cameras = former_cameras(&records);
+        cameras.extend(records.values().map(|record| record.name.clone()));
         if cameras.is_empty() {
             let folder = config.state_dir.display();
             log::warn!("{folder} holds no history; is it the daemon's state-dir?");
@@ -121,6 +127,7 @@ pub(crate) fn events(options: &EventsOptions) -> anyhow::Result<ExitCode> {
         camera: selection.camera.clone(),
         kinds: options.kinds.concat(),
         name: options.name.clone(),
+        labels: parse_list(&selection.labels.join(",")),
         since: selection.since,
         until: selection.until,
     };
@@ -130,7 +137,9 @@ pub(crate) fn events(options: &EventsOptions) -> anyhow::Result<ExitCode> {
             let page = history.page(&filter, cursor, MAX_PAGE, Order::OldestFirst)?;
             let events = page.events.iter().map(|logged| &logged.event);
             match options.format {
-                Format::Jsonl => write_lines(page.events.iter().map(|it| &it.payload), out)?,
+                Format::Jsonl => {
+                    (page.events.iter()).try_for_each(|it| writeln!(out, "{}", it.payload))?
+                }
                 Format::Csv => out.write_all(&events_csv(events, cursor.is_none())?)?,
             }
             cursor = page.next;
@@ -147,7 +156,7 @@ fn events_csv<'a>(
 ) -> anyhow::Result<Vec<u8>> {
     let (mut csv, zone) = (csv::Writer::from_writer(Vec::new()), TimeZone::system());
     if with_header {
-        let header = "time,camera,type,line,zone,direction,track,reason,seq,id";
+        let header = "time,camera,type,line,zone,direction,track,reason,seq,id,label,by";
         csv.write_record(header.split(','))?;
     }
     for event in events {
@@ -163,6 +172,8 @@ fn events_csv<'a>(
             details.reason.as_deref().map(as_text_cell),
             event.seq,
             event.id,
+            (details.track.and_then(|track| track.label)).map(|it| as_text_cell(it.as_str())),
+            details.by.as_deref().map(as_text_cell),
         ))?;
     }
     Ok(csv.into_inner()?)
@@ -180,50 +191,43 @@ pub(crate) fn counts(options: &CountsOptions) -> anyhow::Result<ExitCode> {
         since: selection.since,
         until: selection.until,
         step: options.step,
+        labels: parse_list(&selection.labels.join(",")),
+        is_by_label: options.by_label,
     };
     let counts = match options.events.as_deref() {
         Some(path) if path != Path::new("-") => File::open(path)
             .map_err(Into::into)
             .and_then(|file| count_stream(BufReader::new(file), &query, TimeZone::system()))
             .with_context(|| path.display().to_string())?,
-        None if !reads_standard_input(selection)? => selection.history()?.counts(&query)?,
-        _ => count_stream(io::stdin().lock(), &query, TimeZone::system())
+        None => selection.history()?.counts(&query)?,
+        Some(_) => count_stream(io::stdin().lock(), &query, TimeZone::system())
             .context("standard input")?,
     };
-    print(|out| match options.format {
-        Format::Jsonl => Ok(write_lines(counts.iter().map(crate::to_json), out)?),
-        Format::Csv => {
-            let mut csv = Vec::new();
-            write_counts_csv(&counts, &mut csv)?;
-            Ok(out.write_all(&csv)?)
-        }
+    let format = match options.format {
+        Format::Jsonl => tally::Format::JsonLines,
+        Format::Csv => tally::Format::Csv,
+    };
+    print(|out| {
+        counts
+            .print(format)
+            .try_for_each(|text| Ok(out.write_all(&text?)?))
     })
-}
-
-/// An empty pipe, as cron gives its jobs, is no input, unless there is no config to fall back on.
-fn reads_standard_input(selection: &Selection) -> io::Result<bool> {
-    let is_redirected = fs::metadata("/dev/stdin")
-        .is_ok_and(|input| input.is_file() || input.file_type().is_fifo());
-    Ok(selection.config.is_none()
-        && is_redirected
-        && (!io::stdin().lock().fill_buf()?.is_empty()
-            || !Path::new(config::DEFAULT_PATH).exists()))
 }
 
 /// Leaves a request, which the daemon carries out within a second, or at its next start.
 fn reset(history: &History, camera: Option<&str>, line: &str) -> anyhow::Result<()> {
-    let mut records = history.read(store::read_records)?;
-    records.retain(|name, record| {
-        let has_line = record
-            .layout
-            .as_ref()
-            .is_some_and(|it| it.lines.contains(line));
-        camera.is_none_or(|camera| camera == name) && has_line
-    });
-    let camera = match &records.into_keys().collect::<Vec<_>>()[..] {
-        [camera] => camera.clone(),
+    let records = history.read(|file| Ok(read_records(file)?))?;
+    let chosen = (records.iter())
+        .filter(|(_, it)| it.is_present && camera.is_none_or(|name| name == it.name));
+    let found =
+        chosen.filter_map(|(id, record)| Some((id, record.line_named(line)?, &*record.name)));
+    let (camera, line) = match Vec::from_iter(found)[..] {
+        [(camera, line, _)] => (camera, line),
         [] => bail!("there is no line {line:?}"),
-        several => bail!("{} have such a line; give --camera", several.join(" and ")),
+        ref several => {
+            let names = Vec::from_iter(several.iter().map(|it| it.2));
+            bail!("{} have such a line; give --camera", names.join(" and "))
+        }
     };
     let path = history.folder.join(FILE_NAME);
     let cannot = || format!("cannot write {}", path.display());
@@ -233,11 +237,14 @@ fn reset(history: &History, camera: Option<&str>, line: &str) -> anyhow::Result<
         "{} is from an older flowsentry; start this one's daemon once",
         path.display()
     );
-    file.execute("INSERT INTO resets VALUES (NULL, ?, ?)", (&camera, line))
-        .with_context(cannot)?;
+    file.execute(
+        "INSERT INTO resets VALUES (NULL, ?, ?)",
+        (&**camera, &**line),
+    )
+    .with_context(cannot)?;
+    let is_waiting = || file.query_one("SELECT count(*) > 0 FROM resets", [], |row| row.get(0));
     let began = Instant::now();
-    while database::is_daemon_running(&history.folder) && !store::read_resets(&file, 0)?.is_empty()
-    {
+    while database::is_daemon_running(&history.folder) && is_waiting()? {
         ensure!(
             began.elapsed() < RESET_PATIENCE,
             "the daemon has not reset it yet; see its log"
@@ -245,13 +252,6 @@ fn reset(history: &History, camera: Option<&str>, line: &str) -> anyhow::Result<
         std::thread::sleep(RESET_POLL);
     }
     Ok(())
-}
-
-fn write_lines(
-    mut lines: impl Iterator<Item = impl Display>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
-    lines.try_for_each(|line| writeln!(out, "{line}"))
 }
 
 /// A reader that has had enough, as `head` does, is no failure.

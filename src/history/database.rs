@@ -2,27 +2,28 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::salvage;
+use crate::state_dir;
 
-pub(super) const FILE_NAME: &str = "outbox.sqlite";
+pub(crate) const FILE_NAME: &str = "outbox.sqlite";
 /// Each raises the format, kept in `PRAGMA user_version`, by one. A released one never changes.
-const MIGRATIONS: [&str; 2] = [
+const MIGRATIONS: [&str; 3] = [
     include_str!("migrations/1.sql"),
     include_str!("migrations/2.sql"),
+    include_str!("migrations/3.sql"),
 ];
-pub(super) const VERSION: u32 = MIGRATIONS.len() as u32;
+pub(crate) const VERSION: u32 = MIGRATIONS.len() as u32;
 /// Time for a daemon that is just ending, or for a reader, to let go of the file.
-pub(super) const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+pub(crate) const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 const LOCK_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Error {
+pub(crate) enum Error {
     #[error(
         "it has format {0}, from a newer flowsentry, and this one reads up to {VERSION}; \
          upgrade again, or move the file away to start afresh"
@@ -61,8 +62,8 @@ impl From<io::Error> for Error {
 
 /// Keeps a second daemon out for as long as the result lives. The lock is on the folder, so that
 /// readers of the database are not held up, and a read-only disk can take it.
-pub(super) fn lock_folder(folder: &Path) -> Result<File, Error> {
-    std::fs::create_dir_all(folder)?;
+pub(crate) fn lock_folder(folder: &Path) -> Result<File, Error> {
+    state_dir::create_folder(folder)?;
     let (lock, began) = (File::open(folder)?, Instant::now());
     // A file system that has no such locks gives another error, and is used without.
     while let Err(TryLockError::WouldBlock) = lock.try_lock() {
@@ -74,19 +75,26 @@ pub(super) fn lock_folder(folder: &Path) -> Result<File, Error> {
     Ok(lock)
 }
 
-pub(super) fn is_daemon_running(folder: &Path) -> bool {
+pub(crate) fn is_daemon_running(folder: &Path) -> bool {
     File::open(folder)
         .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
-pub(super) fn connect(path: &Path, flags: OpenFlags) -> Result<Connection, Error> {
+/// One of the files that SQLite keeps beside `path`, such as `-wal`.
+pub(crate) fn companion(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+pub(crate) fn connect(path: &Path, flags: OpenFlags) -> Result<Connection, Error> {
     let connection = Connection::open_with_flags(path, flags)?;
     connection.busy_timeout(LOCK_PATIENCE)?;
     Ok(connection)
 }
 
 /// Zero for a new file.
-pub(super) fn version(connection: &Connection) -> Result<u32, Error> {
+pub(crate) fn version(connection: &Connection) -> Result<u32, Error> {
     match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
         version if version > VERSION => Err(Error::Newer(version)),
         version => Ok(version),
@@ -94,7 +102,7 @@ pub(super) fn version(connection: &Connection) -> Result<u32, Error> {
 }
 
 /// All or nothing.
-pub(super) fn migrate(connection: &mut Connection, to: u32) -> Result<(), Error> {
+pub(crate) fn migrate(connection: &mut Connection, to: u32) -> Result<(), Error> {
     let from = version(connection)?;
     if from < to {
         // The service may have no folder for temporary files.
@@ -109,22 +117,7 @@ pub(super) fn migrate(connection: &mut Connection, to: u32) -> Result<(), Error>
     Ok(())
 }
 
-/// Changes nothing on disk. A file of an older format, or none, is brought up to date in memory.
-pub(super) fn open_for_reading(folder: &Path) -> Result<Connection, Error> {
-    let path = folder.join(FILE_NAME);
-    let mut copy = Connection::open_in_memory()?;
-    if path.try_exists()? {
-        let file = connect_read_only(&path)?;
-        match version(&file)? {
-            VERSION => return Ok(file),
-            older => salvage::copy_readable_rows(&file, &mut copy, older).map(drop)?,
-        }
-    }
-    migrate(&mut copy, VERSION)?;
-    Ok(copy)
-}
-
-fn connect_read_only(path: &Path) -> Result<Connection, Error> {
+pub(super) fn connect_read_only(path: &Path) -> Result<Connection, Error> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let shared = connect(path, flags)?;
     if let Err(Error::Disk(_)) = version(&shared) {

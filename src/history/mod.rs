@@ -1,31 +1,23 @@
-//! The event log: every event with its number and snapshot, and the counts, in one SQLite file.
-//!
-//! The daemon appends to a [`Journal`] in memory, so video never waits for the disk, and a
-//! [`StoreWriter`] takes its changes to the file. [`History`] reads that file, from any process.
+//! The event log's file: its format, and how events, counts and clips are read from it by any process.
+//! [`crate::event_log`] writes it.
 
-mod changes;
 pub(crate) mod command;
 mod counts;
-mod database;
-mod journal;
+pub(crate) mod database;
 mod query;
 mod record;
-mod retention;
-mod salvage;
-mod store;
+pub(crate) mod salvage;
 mod stream;
-#[cfg(test)]
-pub(crate) mod tests;
+mod tally;
 mod time;
-mod writer;
 
 pub(crate) use self::{
-    changes::Entry,
-    counts::{CountQuery, TooMany, write_counts_csv},
-    journal::Journal,
-    query::{Cursor, Filter, History, Logged, parse_kinds},
-    record::{CameraRecord, Layout},
-    store::Stored,
-    time::parse_time,
-    writer::StoreWriter,
+    counts::CountQuery,
+    query::{Cursor, Filter, History, Logged, StoredClip, parse_kinds, parse_list, text},
+    record::{CameraRecord, Presence, former_cameras, read_records},
+    tally::{Column, Format, TooMany},
+    time::{DAY, Millis, QUARTER, duration_millis, millis, parse_time, system_time},
 };
+
+#[cfg(test)]
+pub(crate) use self::{stream::count_stream, tally::Tally};

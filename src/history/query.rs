@@ -1,21 +1,30 @@
-//! Reads events and snapshots from the log, whether or not a daemon is writing it.
+//! Reads events, snapshots and the clips' rows from the log, whether or not a daemon is writing it.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::SystemTime;
 
-use anyhow::Context;
 use rusqlite::{Connection, OptionalExtension, Row, named_params};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
+use serde_with::SerializeDisplay;
+use strum::VariantArray;
 use uuid::Uuid;
 
-use super::database::{self, FILE_NAME};
+use super::database::FILE_NAME;
+use super::record::{Naming, Records, read_records};
+use super::salvage;
+use super::tally::TooMany;
 use super::time::{Millis, millis};
 use crate::event::{Event, Kind};
+use crate::rules::Id;
 
 pub(super) const MAX_PAGE: usize = 1000;
-const COLUMNS: &str = "time, id, payload, EXISTS (SELECT 1 FROM snapshots WHERE id = snapshot)";
+const SELECT_EVENTS: &str = "
+    SELECT time, events.id, payload, EXISTS (SELECT 1 FROM snapshots WHERE id = snapshot),
+           coalesce(vouched, time), camera, place,
+           (SELECT path FROM clip_events JOIN clips ON clips.id = clip WHERE event = uuid)
+    FROM events LEFT JOIN series ON series.id = series";
 
 /// Each call opens the database anew and blocks, so no reader keeps old pages alive for long.
 #[derive(Clone)]
@@ -30,6 +39,8 @@ pub(crate) struct Filter {
     pub(crate) kinds: Vec<Kind>,
     /// Of a line or a zone.
     pub(crate) name: Option<String>,
+    /// Of the event's track. Empty for all.
+    pub(crate) labels: Vec<String>,
     pub(crate) since: Option<SystemTime>,
     /// Exclusive.
     pub(crate) until: Option<SystemTime>,
@@ -37,10 +48,16 @@ pub(crate) struct Filter {
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Logged {
+    /// With the present names of its camera, line and zone.
     #[serde(flatten)]
     pub(crate) event: Event,
     /// Whether its snapshot is still kept.
     pub(crate) snapshot: bool,
+    /// The video that shows it, under `state-dir`. Somebody may have deleted the file.
+    #[serde(skip)]
+    pub(crate) clip: Option<String>,
+    #[serde(skip)]
+    pub(crate) vouched: Millis,
     /// As it was published, without the fields of later releases.
     #[serde(skip)]
     pub(super) payload: String,
@@ -53,8 +70,21 @@ pub(crate) struct Page {
     pub(crate) next: Option<Cursor>,
 }
 
+/// A clip's row.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct StoredClip {
+    /// Of the video, under `state-dir`.
+    pub(crate) path: String,
+    pub(crate) camera: Id,
+    /// When it was last written: the date, and the time by which it expires.
+    pub(crate) time: Millis,
+    pub(crate) vouched: Millis,
+    /// Of all its files. `None` while it grows, and if its daemon was killed then.
+    pub(crate) bytes: Option<u64>,
+}
+
 /// The event at which a page ended. It stays valid when that event expires.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, SerializeDisplay)]
 pub(crate) struct Cursor {
     time: Millis,
     id: i64,
@@ -78,12 +108,6 @@ impl FromStr for Cursor {
     }
 }
 
-impl Serialize for Cursor {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(self)
-    }
-}
-
 #[derive(Clone, Copy)]
 pub(super) enum Order {
     NewestFirst,
@@ -92,19 +116,48 @@ pub(super) enum Order {
 
 /// Reads types of event with commas between them.
 pub(crate) fn parse_kinds(text: &str) -> Result<Vec<Kind>, String> {
-    let parse = |word: &str| {
-        let name = word.to_ascii_lowercase().replace('-', "_");
-        let kind = Kind::ALL.iter().find(|kind| kind.as_str() == name);
-        kind.copied().ok_or_else(|| {
-            let known: Vec<_> = Kind::ALL.iter().map(|kind| kind.as_str()).collect();
-            format!(
-                "{word:.40?} is no type of event; give one of {}",
-                known.join(", ")
-            )
+    let parse = |word: String| {
+        word.replace('-', "_").parse().map_err(|_| {
+            let known = Vec::from_iter(Kind::VARIANTS.iter().map(|kind| kind.as_str())).join(", ");
+            format!("{word:.40?} is no type of event; give one of {known}")
         })
     };
+    parse_list(text).into_iter().map(parse).collect()
+}
+
+/// Reads words with commas between them.
+pub(crate) fn parse_list(text: &str) -> Vec<String> {
     let words = text.split(',').map(str::trim);
-    words.filter(|word| !word.is_empty()).map(parse).collect()
+    words
+        .filter(|word| !word.is_empty())
+        .map(Into::into)
+        .collect()
+}
+
+/// Case is ignored, and an empty list has every label.
+pub(super) fn has_label(list: &[String], label: &str) -> bool {
+    list.is_empty() || (list.iter()).any(|it| it.to_lowercase() == label.to_lowercase())
+}
+
+impl Filter {
+    /// The ids of the series whose events it lets through, at any time.
+    fn series(&self, file: &Connection, records: &Records) -> rusqlite::Result<Vec<i64>> {
+        let mut select = file.prepare("SELECT camera, type, place, label, id FROM series")?;
+        let rows = select.query_map([], |row| {
+            let [camera, kind, place, label] = [0, 1, 2, 3].map(|index| text(row, index));
+            let is_line = kind == Kind::LineCross.as_str();
+            let is_wanted = (self.kinds.is_empty()
+                || self.kinds.iter().any(|it| it.as_str() == kind))
+                && has_label(&self.labels, label)
+                && (self.camera.as_ref())
+                    .is_none_or(|name| Naming::of_camera(records, camera).answers_to(name))
+                && (self.name.as_ref()).is_none_or(|name| {
+                    Naming::of_place(records, camera, is_line, place).answers_to(name)
+                });
+            is_wanted.then(|| row.get(4)).transpose()
+        })?;
+        rows.filter_map(Result::transpose).collect()
+    }
 }
 
 impl History {
@@ -117,11 +170,16 @@ impl History {
     /// `work` sees one moment of the database.
     pub(super) fn read<T>(
         &self,
-        work: impl FnOnce(&Connection) -> Result<T, database::Error>,
+        work: impl FnOnce(&Connection) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
-        database::open_for_reading(&self.folder)
-            .and_then(|mut connection| work(&*connection.transaction()?))
-            .with_context(|| format!("cannot read {}", self.folder.join(FILE_NAME).display()))
+        let read = || work(&*salvage::open_for_reading(&self.folder)?.transaction()?);
+        read().map_err(|error| match error.is::<TooMany>() {
+            true => error,
+            false => error.context(format!(
+                "cannot read {}",
+                self.folder.join(FILE_NAME).display()
+            )),
+        })
     }
 
     /// Newest first.
@@ -156,29 +214,25 @@ impl History {
         };
         // SQLite leaves a series' part of the index once its next event cannot be on the page.
         let query = format!(
-            "SELECT {COLUMNS} FROM events WHERE id IN (
+            "{SELECT_EVENTS} WHERE events.id IN (
                  SELECT id FROM events INDEXED BY events_by_series
-                 WHERE series IN (
-                     SELECT id FROM series
-                     WHERE (:camera IS NULL OR camera = :camera) AND (:name IS NULL OR name = :name)
-                     AND (:types = '[]' OR type IN (SELECT value FROM json_each(:types))))
+                 WHERE series IN (SELECT value FROM json_each(:series))
                  AND time BETWEEN :first AND :last AND (time IS NOT :time OR id {beyond} :id)
                  ORDER BY time {direction}, id {direction} LIMIT :limit)
-             ORDER BY time {direction}, id {direction}"
+             ORDER BY time {direction}, events.id {direction}"
         );
-        let values = named_params! {
-            ":camera": filter.camera,
-            ":name": filter.name,
-            ":types": crate::to_json(&filter.kinds),
-            ":first": first,
-            ":last": last,
-            ":time": cursor.map(|cursor| cursor.time),
-            ":id": cursor.map(|cursor| cursor.id),
-            ":limit": limit as i64 + 1,
-        };
-        let mut rows: Vec<_> = self.read(|connection| {
-            let mut select = connection.prepare(&query)?;
-            let rows = select.query_map(values, read_row)?;
+        let mut rows: Vec<_> = self.read(|file| {
+            let records = read_records(file)?;
+            let values = named_params! {
+                ":series": crate::to_json(&filter.series(file, &records)?),
+                ":first": first,
+                ":last": last,
+                ":time": cursor.map(|cursor| cursor.time),
+                ":id": cursor.map(|cursor| cursor.id),
+                ":limit": limit as i64 + 1,
+            };
+            let mut select = file.prepare(&query)?;
+            let rows = select.query_map(values, |row| read_row(row, &records))?;
             Ok(rows.collect::<Result<_, _>>()?)
         })?;
         let next = (rows.len() > limit).then(|| rows[limit - 1].0);
@@ -188,11 +242,11 @@ impl History {
     }
 
     pub(crate) fn event(&self, id: Uuid) -> anyhow::Result<Option<Logged>> {
-        let query = format!("SELECT {COLUMNS} FROM events WHERE uuid = ?");
+        let query = format!("{SELECT_EVENTS} WHERE uuid = ?");
         let row = self.read(|file| {
-            Ok(file
-                .query_row(&query, [id.as_bytes()], read_row)
-                .optional()?)
+            let records = read_records(file)?;
+            let row = file.query_row(&query, [id.as_bytes()], |row| read_row(row, &records));
+            Ok(row.optional()?)
         });
         Ok(row?.and_then(|(_, event)| event))
     }
@@ -207,22 +261,61 @@ impl History {
                 .optional()?)
         })
     }
+
+    /// The path of the video that shows an event. It may outlive the event.
+    pub(crate) fn clip(&self, event: Uuid) -> anyhow::Result<Option<String>> {
+        let query = "SELECT path FROM clip_events JOIN clips ON clips.id = clip WHERE event = ?";
+        self.read(|file| {
+            Ok((file.query_row(query, [event.as_bytes()], |row| row.get(0))).optional()?)
+        })
+    }
+
+    pub(crate) fn clips(&self) -> anyhow::Result<Vec<StoredClip>> {
+        self.read(|file| {
+            let mut select =
+                file.prepare("SELECT path, camera, time, vouched, bytes FROM clips")?;
+            let rows = select.query_map([], |row| {
+                Ok(StoredClip {
+                    path: row.get(0)?,
+                    camera: text(row, 1).into(),
+                    time: row.get(2)?,
+                    vouched: row.get(3)?,
+                    bytes: row.get::<_, Option<i64>>(4)?.map(i64::unsigned_abs),
+                })
+            })?;
+            Ok(rows.collect::<Result<_, _>>()?)
+        })
+    }
+}
+
+/// Empty where a damaged row has something else.
+pub(crate) fn text<'a>(row: &'a Row, index: usize) -> &'a str {
+    row.get_ref_unwrap(index).as_str().unwrap_or_default()
 }
 
 /// A damaged event is left out, but has its place.
-fn read_row(row: &Row) -> rusqlite::Result<(Cursor, Option<Logged>)> {
+fn read_row(row: &Row, records: &Records) -> rusqlite::Result<(Cursor, Option<Logged>)> {
     let cursor = Cursor {
         time: row.get(0)?,
         id: row.get(1)?,
     };
-    let (payload, snapshot) = (row.get::<_, String>(2).unwrap_or_default(), row.get(3)?);
-    let event = serde_json::from_str(&payload).ok();
-    Ok((
-        cursor,
-        event.map(|event| Logged {
-            event,
-            snapshot,
-            payload,
-        }),
-    ))
+    let Ok(mut event) = serde_json::from_str::<Event>(text(row, 2)) else {
+        return Ok((cursor, None));
+    };
+    let (camera, place, details) = (text(row, 5), text(row, 6), &mut event.details);
+    if let Some(record) = records.get(camera) {
+        event.camera.clone_from(&record.name);
+        let name = Naming::of_place(records, camera, details.line.is_some(), place).name;
+        for field in [&mut details.line, &mut details.zone].into_iter().flatten() {
+            name.clone_into(field);
+        }
+    }
+    let logged = Logged {
+        event,
+        snapshot: row.get(3)?,
+        clip: row.get(7)?,
+        vouched: row.get(4)?,
+        payload: text(row, 2).to_owned(),
+    };
+    Ok((cursor, Some(logged)))
 }

@@ -1,62 +1,57 @@
-//! What a camera's events add up to, kept across restarts: numbers, totals, and open starts.
+//! What is kept of a camera across restarts: its names, numbers, totals and open starts.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::SystemTime;
+use std::time::Duration;
 
+use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Drawing;
-use crate::event::{Details, Event, Kind, LineCount};
+use super::database::Error;
+use crate::event::{Details, Event, Kind, LineCount, Position};
+use crate::rules::{Decision, Drawing, Effect, Id};
+
+pub(crate) type Records = BTreeMap<Id, CameraRecord>;
 
 /// Stored as JSON, so its fields are part of the database's format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct CameraRecord {
-    /// Of the latest event that was published.
+    /// The latest that it had.
+    pub(crate) name: String,
+    /// Whether the config has it.
+    pub(crate) is_present: bool,
+    /// Of the latest alert.
     pub(crate) seq: u64,
     /// The highest track id so far.
     pub(crate) last_track: u64,
     pub(crate) disarmed: bool,
-    /// Also of lines that the config no longer has, in case they come back.
-    pub(crate) crossings: BTreeMap<String, LineCount>,
-    /// What the broker has been told of; `None` once the camera has left the config.
-    pub(crate) layout: Option<Layout>,
-    /// The lines and zones that Home Assistant has yet to be told to remove.
-    pub(crate) retired: Layout,
+    /// These three also have what is gone: for the history, and in case it comes back.
+    pub(crate) crossings: BTreeMap<Id, LineCount>,
+    lines: Places,
+    zones: Places,
     open: Vec<OpenStart>,
     /// Where the stream was at the latest event.
     frame: u64,
     stream_time: f64,
 }
 
-/// The names of a camera's lines and zones.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Layout {
-    pub(crate) lines: BTreeSet<String>,
-    pub(crate) zones: BTreeSet<String>,
+type Places = BTreeMap<Id, Place>;
+
+/// A line or a zone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Place {
+    name: String,
+    presence: Presence,
 }
 
-impl Layout {
-    pub(crate) fn of(drawing: &Drawing) -> Self {
-        Self {
-            lines: drawing.lines.keys().map(ToString::to_string).collect(),
-            zones: drawing.zones.keys().map(ToString::to_string).collect(),
-        }
-    }
-
-    pub(crate) fn with(&self, other: &Self) -> Self {
-        Self {
-            lines: &self.lines | &other.lines,
-            zones: &self.zones | &other.zones,
-        }
-    }
-
-    pub(crate) fn without(&self, other: &Self) -> Self {
-        Self {
-            lines: &self.lines - &other.lines,
-            zones: &self.zones - &other.zones,
-        }
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Presence {
+    Present,
+    /// It has left the config file, and may well come back.
+    Absent,
+    /// On the page.
+    Deleted,
 }
 
 /// A start that has not had its end.
@@ -64,17 +59,17 @@ impl Layout {
 struct OpenStart {
     end: Kind,
     details: Details,
-    /// False if the start was withheld; the end is then withheld too.
+    /// The zone's id. Before format 3 there was only its name.
+    place: Option<Id>,
+    /// Whether the start was an alert, as its end then must be.
     announced: bool,
     #[serde(default)]
     loiters: bool,
 }
 
 impl OpenStart {
-    fn is_ended_by(&self, end: Kind, details: &Details) -> bool {
-        self.end == end
-            && self.details.zone == details.zone
-            && (end == Kind::MotionEnd || track_id(&self.details) == track_id(details))
+    fn zone(&self) -> Option<&str> {
+        self.place.as_deref().or(self.details.zone.as_deref())
     }
 }
 
@@ -83,78 +78,119 @@ fn track_id(details: &Details) -> Option<u64> {
 }
 
 impl CameraRecord {
-    /// Counts the event. True if it is to be published, and has been given its `seq`.
-    pub(super) fn enter(&mut self, event: &mut Event) -> bool {
-        let (alert, counts) = (event.effect.alerts(), event.effect.counts());
-        let (details, wanted) = (&event.details, alert && !self.disarmed);
-        let start_of = |end| self.open.iter().position(|it| it.is_ended_by(end, details));
-        let publish = match event.kind {
-            Kind::MotionStart | Kind::TrackStart | Kind::ZoneEnter => {
-                let end = event.kind.end().unwrap_or(event.kind);
-                match start_of(end).filter(|_| !counts) {
-                    Some(counted) => self.open[counted].announced |= wanted,
-                    None => self.open.push(OpenStart {
-                        end,
-                        details: details.clone(),
-                        announced: wanted,
-                        loiters: false,
-                    }),
-                }
-                wanted
+    /// Takes the names of a camera that the config has. Lines and zones that are gone become `absence`.
+    pub(crate) fn adopt(&mut self, name: &str, drawing: &Drawing, absence: Presence) {
+        (self.name, self.is_present) = (name.to_owned(), true);
+        let (lines, zones) = (drawing.line_ids(), drawing.zone_ids());
+        for (places, drawn) in [(&mut self.lines, lines), (&mut self.zones, zones)] {
+            for place in places
+                .values_mut()
+                .filter(|it| it.presence == Presence::Present)
+            {
+                place.presence = absence;
             }
-            Kind::MotionEnd | Kind::TrackEnd | Kind::ZoneExit => {
-                start_of(event.kind).is_some_and(|index| self.open.remove(index).announced)
-            }
-            Kind::Loiter => {
-                if let Some(index) = start_of(Kind::ZoneExit) {
-                    self.open[index].loiters = true;
-                }
-                wanted
-            }
-            Kind::LineCross => {
-                if let (Some(line), Some(direction)) = (&details.line, details.direction)
-                    && counts
-                {
-                    let total = self.crossings.entry(line.clone()).or_default();
-                    total.add(direction);
-                }
-                wanted
-            }
-            Kind::Tamper | Kind::CameraOffline | Kind::CameraOnline | Kind::ClipReady => alert,
+            places.extend(drawn.into_iter().map(|(id, name)| {
+                let (name, presence) = (name.to_string(), Presence::Present);
+                (id, Place { name, presence })
+            }));
+        }
+    }
+
+    /// Books what the rules have decided. If it makes an event, returns that one's place and `seq`.
+    pub(crate) fn enter(
+        &mut self,
+        decision: &Decision,
+        at: Option<Position>,
+    ) -> Option<(Position, u64)> {
+        let Decision {
+            kind,
+            details,
+            place,
+            effect,
+            ..
+        } = decision;
+        let start_of = |end| {
+            self.open.iter().position(|open| {
+                (open.end, open.zone()) == (end, place.as_deref())
+                    && track_id(&open.details) == track_id(details)
+            })
         };
+        if let Some(end) = kind.end() {
+            match start_of(end).filter(|_| !effect.counts()) {
+                Some(counted) => self.open[counted].announced = true,
+                None => self.open.push(OpenStart {
+                    end,
+                    details: details.clone(),
+                    place: place.clone(),
+                    announced: effect.alerts(),
+                    loiters: false,
+                }),
+            }
+        } else if kind.is_end() {
+            // A camera that did not stop in time has had its ends already.
+            self.open.remove(start_of(*kind)?);
+        } else if let (Kind::Loiter, Some(stay)) = (kind, start_of(Kind::ZoneExit)) {
+            self.open[stay].loiters = true;
+        } else if let (Some(line), Some(direction)) = (place, details.direction) {
+            self.crossings
+                .entry(line.clone())
+                .or_default()
+                .add(direction);
+        }
         self.last_track = self.last_track.max(track_id(details).unwrap_or(0));
-        if event.kind != Kind::ClipReady {
-            (self.frame, self.stream_time) = (event.frame, event.stream_time);
+        if let Some(at) = at {
+            (self.frame, self.stream_time) = (at.frame, at.time.as_secs_f64());
         }
-        if publish {
-            self.seq += 1;
-            event.seq = self.seq;
+        let at = Position {
+            frame: self.frame,
+            time: Duration::try_from_secs_f64(self.stream_time).unwrap_or_default(),
+        };
+        match effect {
+            Effect::CountOnly => None,
+            Effect::HistoryOnly => Some((at, 0)),
+            Effect::AlertAndCount | Effect::AlertOnly => {
+                self.seq += 1;
+                Some((at, self.seq))
+            }
         }
-        publish
     }
 
     /// Raises the numbers to those of a stored event, for a record that is lost or older.
-    pub(super) fn catch_up(&mut self, event: &Event) {
+    pub(crate) fn catch_up(&mut self, event: &Event) {
+        if self.name.is_empty() {
+            self.name.clone_from(&event.camera);
+        }
         self.seq = self.seq.max(event.seq);
         self.last_track = self.last_track.max(track_id(&event.details).unwrap_or(0));
     }
 
     /// The ends that are owed, innermost first: zones, tracks, motion.
-    pub(crate) fn owed_ends(&self, node: &str, camera: &str, reason: &str) -> Vec<Event> {
-        let now = SystemTime::now();
+    pub(crate) fn owed_ends(&self, reason: &str) -> Vec<Decision> {
         [Kind::ZoneExit, Kind::TrackEnd, Kind::MotionEnd]
             .iter()
             .flat_map(|&kind| self.open.iter().filter(move |open| open.end == kind))
-            .map(|open| Event {
-                frame: self.frame,
-                stream_time: self.stream_time,
+            .map(|open| Decision {
                 details: Details {
                     reason: Some(reason.to_owned()),
                     ..open.details.clone()
                 },
-                ..Event::new(open.end, node, camera, now)
+                place: open.zone().map(Id::from),
+                ..Decision::counted(open.end, open.announced)
             })
             .collect()
+    }
+
+    /// Ids and names.
+    pub(crate) fn present_lines(&self) -> impl Iterator<Item = (&Id, &str)> {
+        present(&self.lines)
+    }
+
+    pub(crate) fn present_zones(&self) -> impl Iterator<Item = (&Id, &str)> {
+        present(&self.zones)
+    }
+
+    pub(crate) fn line_named(&self, name: &str) -> Option<&Id> {
+        self.present_lines().find(|it| it.1 == name).map(|it| it.0)
     }
 
     pub(crate) fn has_motion(&self) -> bool {
@@ -166,13 +202,85 @@ impl CameraRecord {
     }
 
     pub(crate) fn occupancy(&self, zone: &str) -> usize {
-        let inside = |open: &&OpenStart| {
-            open.end == Kind::ZoneExit && open.details.zone.as_deref() == Some(zone)
-        };
+        let inside = |open: &&OpenStart| open.end == Kind::ZoneExit && open.zone() == Some(zone);
         self.open.iter().filter(inside).count()
     }
 
     pub(crate) fn total(&self, line: &str) -> LineCount {
         self.crossings.get(line).copied().unwrap_or_default()
     }
+}
+
+fn present(places: &Places) -> impl Iterator<Item = (&Id, &str)> {
+    let present = places
+        .iter()
+        .filter(|it| it.1.presence == Presence::Present);
+    present.map(|(id, place)| (id, &*place.name))
+}
+
+/// What the history calls a camera, a line or a zone.
+pub(super) struct Naming<'a> {
+    /// The latest name that it had.
+    pub(super) name: &'a str,
+    /// Whether it was deleted, or is gone and another has its name.
+    is_deleted: bool,
+}
+
+impl<'a> Naming<'a> {
+    pub(super) fn of_camera(records: &'a Records, id: &'a str) -> Self {
+        let record = records.get(id);
+        let name = record.map_or(id, |record| &record.name);
+        let is_deleted = !record.is_some_and(|record| record.is_present)
+            && (records.values()).any(|other| other.is_present && other.name == name);
+        Self { name, is_deleted }
+    }
+
+    pub(super) fn of_place(records: &'a Records, camera: &str, is_line: bool, id: &'a str) -> Self {
+        let places = (records.get(camera)).map(|it| if is_line { &it.lines } else { &it.zones });
+        let place = places.and_then(|places| places.get(id));
+        let name = place.map_or(id, |place| &place.name);
+        let is_deleted = match place.map_or(Presence::Absent, |place| place.presence) {
+            Presence::Present => false,
+            Presence::Absent => places.is_some_and(|all| present(all).any(|it| it.1 == name)),
+            Presence::Deleted => true,
+        };
+        Self { name, is_deleted }
+    }
+
+    /// The name that keeps its counts apart from those of another.
+    pub(super) fn distinct(&self) -> String {
+        let suffix = if self.is_deleted { " (deleted)" } else { "" };
+        format!("{}{suffix}", self.name)
+    }
+
+    pub(super) fn answers_to(&self, name: &str) -> bool {
+        self.name == name || self.distinct() == name
+    }
+}
+
+/// The distinct names of the cameras that are gone.
+pub(crate) fn former_cameras(records: &Records) -> Vec<String> {
+    let gone = records.iter().filter(|(_, record)| !record.is_present);
+    let names = gone.map(|(id, _)| Naming::of_camera(records, id).distinct());
+    names.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// A row that cannot be read is left out, with a warning.
+pub(crate) fn read_records(connection: &Connection) -> Result<Records, Error> {
+    let mut records = BTreeMap::new();
+    let mut select = connection.prepare("SELECT id, CAST(record AS BLOB) FROM cameras")?;
+    let mut rows = select.query([])?;
+    while let Some(row) = rows.next()? {
+        let Ok(camera) = row.get::<_, String>(0) else {
+            continue;
+        };
+        match serde_json::from_slice(&row.get::<_, Vec<u8>>(1).unwrap_or_default()) {
+            Ok(record) => drop(records.insert(Id::from(&*camera), record)),
+            Err(cause) => log::warn!(
+                "the record of the camera {camera} is damaged ({cause}): its totals start again \
+                 from 0, and it is armed; its events are whole"
+            ),
+        }
+    }
+    Ok(records)
 }

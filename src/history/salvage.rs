@@ -1,4 +1,4 @@
-//! Replaces a damaged database by one with every row that can still be read.
+//! Copies every row that can be read: out of a damaged database, or an older one that is only read.
 
 use std::fs;
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use rusqlite::{Connection, OpenFlags, params_from_iter};
 
-use super::database::{self, Error, VERSION};
+use super::database::{self, Error, FILE_NAME, VERSION};
 use super::time::millis;
 
 /// After a failed read, so many keys are tried one by one, which is more than a page holds. Then
@@ -17,24 +17,37 @@ const SINGLE_STEPS: u32 = 1000;
 const RESTORE_SERIES: &str = "
     INSERT OR IGNORE INTO series
     SELECT series, payload ->> 'camera', payload ->> 'type',
-           coalesce(payload ->> 'line', payload ->> 'zone', '')
+           coalesce(payload ->> 'line', payload ->> 'zone', ''),
+           coalesce(payload ->> '$.track.label', '')
     FROM events WHERE series NOT IN (SELECT id FROM series) AND json_valid(payload)";
 
+/// Changes nothing on disk. A file of an older format, or none, is brought up to date in memory.
+pub(crate) fn open_for_reading(folder: &Path) -> Result<Connection, Error> {
+    let path = folder.join(FILE_NAME);
+    let mut copy = Connection::open_in_memory()?;
+    if path.try_exists()? {
+        let file = database::connect_read_only(&path)?;
+        match database::version(&file)? {
+            VERSION => return Ok(file),
+            older => copy_readable_rows(&file, &mut copy, older).map(drop)?,
+        }
+    }
+    database::migrate(&mut copy, VERSION)?;
+    Ok(copy)
+}
+
 /// The damaged file stays beside the new one. No connection to it may be open.
-pub(super) fn replace(path: &Path, damage: &Error) -> Result<(), Error> {
+pub(crate) fn replace(path: &Path, damage: &Error) -> Result<(), Error> {
     let fresh = path.with_added_extension("new");
     // Left by a repair that was interrupted.
     let _ = fs::remove_file(&fresh);
     let rows = copy_file(path, &fresh).inspect_err(|_| _ = fs::remove_file(&fresh))?;
 
     let aside = path.with_added_extension(format!("damaged-{}", millis(SystemTime::now()) / 1000));
+    crate::state_dir::make_private(path);
     fs::rename(path, &aside)?;
     for companion in ["-wal", "-shm", "-journal"] {
-        let [from, to] = [path, &aside].map(|path| {
-            let mut name = path.as_os_str().to_owned();
-            name.push(companion);
-            name
-        });
+        let [from, to] = [path, &aside].map(|path| database::companion(path, companion));
         // Most of them do not exist.
         let _ = fs::rename(from, to);
     }
@@ -48,6 +61,7 @@ pub(super) fn replace(path: &Path, damage: &Error) -> Result<(), Error> {
 }
 
 fn copy_file(from: &Path, to: &Path) -> Result<usize, Error> {
+    crate::state_dir::create_file(to)?;
     let mut target = Connection::open(to)?;
     let source = database::connect(from, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     // Or SQLite reads nothing of a file that is shorter than its header says.
@@ -60,7 +74,7 @@ fn copy_file(from: &Path, to: &Path) -> Result<usize, Error> {
 }
 
 /// Gives the empty `target` the tables of the format `version`, and returns how many rows it got.
-pub(super) fn copy_readable_rows(
+fn copy_readable_rows(
     source: &Connection,
     target: &mut Connection,
     version: u32,

@@ -6,22 +6,22 @@ use std::io::{self, BufRead};
 use anyhow::Context;
 use jiff::tz::TimeZone;
 
-use super::counts::{Count, CountQuery, Tally};
-use super::journal::count_key;
-use super::time::{Millis, millis};
-use crate::event::{Event, Kind};
+use super::counts::CountQuery;
+use super::tally::{Column, Series, Tally};
+use super::time::{Millis, QUARTER, millis};
+use crate::event::{Event, Kind, Label};
 
 /// Far more than any event, so that input with no line ends is refused before it fills the memory.
 const MAX_LINE_BYTES: u64 = 1 << 20;
 
 /// A camera counts as online except between its `camera_offline` and its next other event.
-pub(super) fn count_stream(
+pub(crate) fn count_stream(
     mut input: impl BufRead,
     query: &CountQuery,
     zone: TimeZone,
-) -> anyhow::Result<Vec<Count>> {
+) -> anyhow::Result<Tally> {
     let (since, until) = (query.since.map(millis), query.until.map(millis));
-    let (mut seen, mut counts) = (HashSet::new(), BTreeMap::<_, u64>::new());
+    let (mut seen, mut counts) = (HashSet::new(), BTreeMap::<_, u32>::new());
     // By camera, when it went offline (false) or gave a sign of life (true).
     let mut signs = BTreeMap::<String, Vec<(Millis, bool)>>::new();
     for number in 1.. {
@@ -41,22 +41,41 @@ pub(super) fn count_stream(
         if query.camera.as_ref().is_some_and(|it| *it != event.camera) || !seen.insert(event.id) {
             continue;
         }
-        if let Some(key) = count_key(&event) {
-            *counts.entry(key).or_default() += 1;
+        let (details, quarter) = (event.details, millis(event.time) / QUARTER);
+        let label = (details.track.and_then(|track| track.label)).map_or("", Label::as_str);
+        if let Some(column) = Column::of(event.kind, &details)
+            && let Some(name) = details.line.or(details.zone)
+            && query.wants(&event.camera, label)
+        {
+            let (camera, label) = (event.camera.clone(), Some(label.to_lowercase()));
+            *counts
+                .entry((
+                    Series {
+                        camera,
+                        name,
+                        label,
+                        column,
+                    },
+                    quarter,
+                ))
+                .or_default() += 1;
         }
-        if event.kind != Kind::ClipReady {
+        if event.kind != Kind::ClipReady && event.kind.is_published() {
             let sign = (millis(event.time), event.kind != Kind::CameraOffline);
             signs.entry(event.camera).or_default().push(sign);
         }
     }
     let times = || signs.values().flatten().map(|(time, _)| *time);
-    let Some((first, last)) = times().min().zip(times().max()) else {
-        return Ok(Vec::new());
+    let range = match times().min().zip(times().max()) {
+        Some((first, last)) => since.unwrap_or(first)..until.unwrap_or(last + 1),
+        None => 0..0,
     };
-    let range = since.unwrap_or(first)..until.unwrap_or(last + 1);
-    let mut tally = Tally::new(range, query.step, zone)?;
-    for (key, count) in counts {
-        tally.add(key.quarter, &key.camera, &key.name, key.column, count);
+    let mut tally = Tally::new(range, (query.step, zone), Millis::MAX, query.is_by_label)?;
+    for ((series, quarter), count) in counts {
+        if tally.range().contains(&(quarter * QUARTER)) {
+            let series = tally.open(series)?;
+            tally.add(series, quarter, count);
+        }
     }
     for (camera, mut signs) in signs {
         signs.sort_by_key(|(time, _)| *time);
@@ -67,5 +86,5 @@ pub(super) fn count_stream(
             tally.add_online(&camera, pair[0].0..pair[1].0);
         }
     }
-    tally.finish(Millis::MAX)
+    Ok(tally)
 }

@@ -1,28 +1,33 @@
 //! Times as people give them, as the database stores them, and in local hours and days.
 
-use std::str::FromStr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime, civil};
+use strum::{EnumString, VariantNames};
+
+use crate::rules::values::no_choice;
 
 /// Since 1970, in UTC.
-pub(super) type Millis = i64;
+pub(crate) type Millis = i64;
 
 /// Counts are stored by the quarter of an hour, of which every time zone's offset is a multiple.
-pub(super) const QUARTER: Millis = 15 * 60 * 1000;
+pub(crate) const QUARTER: Millis = 15 * 60 * 1000;
 const HOUR: Millis = 4 * QUARTER;
+pub(crate) const DAY: Millis = 24 * HOUR;
 
 /// A clock that is before 1970 counts as 1970, as it does in events.
-pub(super) fn millis(time: SystemTime) -> Millis {
-    let since = time.duration_since(UNIX_EPOCH).unwrap_or_default();
-    since.as_millis().try_into().unwrap_or(Millis::MAX)
+pub(crate) fn millis(time: SystemTime) -> Millis {
+    duration_millis(time.duration_since(UNIX_EPOCH).unwrap_or_default())
 }
 
-pub(super) fn ago(duration: Duration) -> SystemTime {
-    SystemTime::now()
-        .checked_sub(duration)
-        .unwrap_or(UNIX_EPOCH)
+/// Short enough to be taken from any time.
+pub(crate) fn duration_millis(duration: Duration) -> Millis {
+    duration.as_millis().min(Millis::MAX as u128 / 2) as Millis
+}
+
+pub(crate) fn system_time(time: Millis) -> SystemTime {
+    UNIX_EPOCH + Duration::from_millis(time.try_into().unwrap_or(0))
 }
 
 /// Reads RFC 3339, a local date with or without a time, a day's name, or a duration before now.
@@ -59,25 +64,16 @@ fn parse_at(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
 }
 
 /// How long a row of counts is.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, EnumString, VariantNames)]
+#[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
 pub(crate) enum Step {
+    #[strum(to_string = "15m")]
     Quarter,
     #[default]
+    #[strum(to_string = "hour", serialize = "1h")]
     Hour,
+    #[strum(to_string = "day", serialize = "1d")]
     Day,
-}
-
-impl FromStr for Step {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.trim().to_ascii_lowercase().as_str() {
-            "15m" => Ok(Self::Quarter),
-            "hour" | "1h" => Ok(Self::Hour),
-            "day" | "1d" => Ok(Self::Day),
-            _ => Err(format!("{text:.40?} is no step; give 15m, hour or day")),
-        }
-    }
 }
 
 impl Step {
@@ -86,7 +82,7 @@ impl Step {
         match self {
             Self::Quarter => QUARTER,
             Self::Hour => HOUR,
-            Self::Day => 24 * HOUR,
+            Self::Day => DAY,
         }
     }
 

@@ -1,15 +1,13 @@
 //! A camera's analysis and rules together: frames in, decisions out.
 
-use std::time::SystemTime;
-
 use gstoclvision::meta::candidates::{CandidatesMeta, Reason};
 use gstoclvision::meta::tracks::{self, TracksMeta};
 
 use super::elements::{Elements, Geometry};
 use super::{Failure, Frame, Orientation, analysis, video_info};
 use crate::config::{Camera, Drawing, Point};
-use crate::event::{Kind, Label, Track, TrackState};
-use crate::rules::{Decision, Moment, Observation, Rejected, Rules};
+use crate::event::{Label, Track, TrackState};
+use crate::rules::{Conditions, Decision, Moment, Observation, Rejected, Rules};
 
 pub(crate) struct Outcome {
     pub(crate) decisions: Vec<Decision>,
@@ -45,17 +43,17 @@ impl CameraAnalysis {
             explain,
             elements: None,
             view: None,
-            rules: Rules::for_camera(camera),
+            rules: camera.rules(),
             owed: Vec::new(),
         }
     }
 
-    /// Waits for the frame's result. `wall` is when it was taken, if that is known.
+    /// Waits for the frame's result. `conditions` are asked for once that has come.
     /// `None` if `is_cancelled` said so first; then `reset` is due.
     pub(crate) fn analyse(
         &mut self,
         frame: &Frame,
-        wall: Option<SystemTime>,
+        conditions: &dyn Fn() -> Conditions,
         is_cancelled: &dyn Fn() -> bool,
     ) -> Result<Option<Outcome>, Failure> {
         let orientation = Orientation::of(&frame.sample);
@@ -93,17 +91,21 @@ impl CameraAnalysis {
             analysed
                 .tampers
                 .iter()
-                .map(|reason| Decision::because(Kind::Tamper, reason)),
+                .map(|reason| self.rules.tamper(reason)),
         );
         let pixel = video_info(&frame.sample)?.par();
         let pixel =
             orientation.turn_size((pixel.numer().max(1) as f32, pixel.denom().max(1) as f32));
         let aspect = (size.1 as f32 * pixel.1) / (size.0 as f32 * pixel.0);
         let time = frame.position.time;
-        decisions.extend(
-            self.rules
-                .update(Moment { time, wall, aspect }, &observations),
-        );
+        decisions.extend(self.rules.update(
+            Moment {
+                time,
+                aspect,
+                conditions: conditions(),
+            },
+            &observations,
+        ));
         rejected.extend_from_slice(self.rules.rejected());
         let picture = if self.camera.stereo.is_some() {
             &analysed.sample

@@ -74,8 +74,13 @@ pub(crate) fn init() -> anyhow::Result<()> {
 
 /// Loads a config and adds the checks that only GStreamer can make. No camera or device is opened.
 pub(crate) fn load_config(path: &Path) -> anyhow::Result<Config> {
-    let mut config = Config::load(path)?;
-    crate::saved::apply(&mut config)?;
+    load_config_over(path, None)
+}
+
+/// The same for a daemon that is `running` with a config.
+pub(crate) fn load_config_over(path: &Path, running: Option<&Config>) -> anyhow::Result<Config> {
+    let config = Config::load_over(path, running)?;
+    config.origin.log_overruled();
     init()?;
     validate(&config).map_err(|reason| config::Error::new(path, reason))?;
     Ok(config)

@@ -12,13 +12,15 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
+use jiff::{Timestamp, tz::TimeZone};
+use uuid::Uuid;
 
 use self::overlay::Overlay;
 use self::rows::Rows;
 use crate::config::{self, Camera, Config, Detections, Location, Model, Name};
-use crate::event::{Effect, Position, Track};
+use crate::event::{Position, Track};
 use crate::pipeline::{self, CameraAnalysis, Feed, Next, Outcome};
-use crate::rules::Decision;
+use crate::rules::{Conditions, Decision, Effect};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -209,7 +211,7 @@ impl Replay {
             if frame.is_due
                 && let Some(mut outcome) = self.analysis.analyse(
                     &frame,
-                    self.start.map(|start| start + at.time),
+                    &|| conditions_at(self.start.map(|start| start + at.time)),
                     &|| false,
                 )?
             {
@@ -275,7 +277,7 @@ impl Replay {
                 continue;
             }
             self.seq += 1;
-            let mut event = decision.into_event(&self.node, &self.camera, time, at);
+            let mut event = decision.to_event(Uuid::nil(), &self.node, &self.camera, time, at);
             event.seq = self.seq;
             // The same event has the same id on every run, and another recording's has another.
             let mut digest = DefaultHasher::new();
@@ -297,6 +299,14 @@ impl Replay {
             self.progress.set_message(format!("{} events", self.seq));
         }
         Ok(())
+    }
+}
+
+fn conditions_at(time: Option<SystemTime>) -> Conditions {
+    let time = time.and_then(|time| Timestamp::try_from(time).ok());
+    Conditions {
+        local_time: time.map(|time| TimeZone::system().to_datetime(time)),
+        is_disarmed: false,
     }
 }
 

@@ -59,6 +59,7 @@ impl Overlay {
             kind,
             details,
             effect,
+            ..
         }: &Decision,
         time: Duration,
     ) {

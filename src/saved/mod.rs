@@ -1,34 +1,269 @@
-//! What was set on the page. It is kept in `state-dir` as differences from the config, which is
-//! never written. Where both set the same thing, the page wins.
+//! What the page may see and set. Each edit becomes a new patch for the overlay, and is tried by
+//! making a whole `Config` of it, so what is in force is always what a restart would give.
 
-pub(crate) mod drawings;
-mod file;
-pub(crate) mod settings;
+mod drawing;
+mod keys;
+#[cfg(test)]
+mod tests;
 
-use std::fs;
-use std::io::ErrorKind;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
 
-use parking_lot::{Mutex, MutexGuard};
+use serde::Serialize;
+use serde_json::{Value, json};
 
-use crate::config::{self, Config};
+pub(crate) use self::drawing::{VisibleDrawing, revision as drawing_revision};
+use self::keys::{BROKER_KEYS, CAMERA_KEYS};
+use crate::config::overlay::{self, has_source};
+use crate::config::{Camera, Config, Drawing, Mqtt, Name, Table};
+use crate::rules::Id;
 
-/// Lays what was saved over the config. It only reads.
-///
-/// A file that cannot be used is an error: without its lines a camera would be online and blind.
-pub(crate) fn apply(config: &mut Config) -> Result<(), config::Error> {
-    // Somebody who tries the service's config may not be let into the service's folder.
-    let inside = fs::metadata(config.state_dir.join(drawings::FILE_NAME));
-    if inside.is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied) {
-        let folder = config.state_dir.display();
-        log::warn!("this user cannot open {folder}, so what was set on the page does not apply");
-        return Ok(());
-    }
-    settings::apply(config)?;
-    drawings::apply(config, |_| true)
+/// The revision of a camera or a broker that there is not.
+const NO_REVISION: &str = "none";
+
+#[cfg_attr(test, derive(Debug))]
+pub(crate) enum Edit {
+    /// Adds or changes it. The key `name` renames it.
+    Camera(Name, Table),
+    RemoveCamera(Name),
+    Drawing(Name, Drawing),
+    Broker(Table),
 }
 
-/// Held from reading these files until they are in force, so that a reload cannot undo a save.
-pub(crate) fn hold() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock()
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("there is no camera {:?}", &**.0)]
+    NoCamera(Name),
+    #[error("the {0} was changed elsewhere in the meantime")]
+    Stale(&'static str),
+    #[error("{0:#}")]
+    Storage(#[from] anyhow::Error),
+}
+
+/// What the page may know of a camera or the broker.
+#[derive(Serialize)]
+pub(crate) struct VisibleSettings {
+    revision: String,
+    #[serde(flatten)]
+    keys: keys::Visible,
+}
+
+impl VisibleSettings {
+    pub(crate) fn of_camera(config: &Config, name: &Name) -> Result<Self, Error> {
+        let keys = camera_keys(config, camera(config, name)?);
+        Ok(Self {
+            revision: revision(&keys),
+            keys: CAMERA_KEYS.visible(&keys),
+        })
+    }
+
+    pub(crate) fn of_broker(config: &Config) -> Self {
+        let keys = broker_keys(config);
+        Self {
+            revision: revision(&keys),
+            keys: BROKER_KEYS.visible(&keys),
+        }
+    }
+}
+
+/// Stores `edit`, whole or not at all, and returns the config with it. With `revision`, it does not
+/// write over what somebody else has saved since that one.
+pub(crate) fn save(config: &Config, edit: &Edit, revision: Option<&str>) -> Result<Config, Error> {
+    let config = &config.with_stored_overlay().map_err(anyhow::Error::from)?;
+    let (subject, current) = match edit {
+        Edit::Camera(name, _) | Edit::RemoveCamera(name) => {
+            let settings = VisibleSettings::of_camera(config, name);
+            (
+                "camera",
+                settings.map_or(NO_REVISION.to_owned(), |it| it.revision),
+            )
+        }
+        Edit::Drawing(name, _) => ("drawing", drawing::revision(config, camera(config, name)?)),
+        Edit::Broker(_) => ("broker", VisibleSettings::of_broker(config).revision),
+    };
+    if revision.is_some_and(|edited| edited != current) {
+        return Err(Error::Stale(subject));
+    }
+    let next = match edit {
+        Edit::Camera(name, request) => with_camera(config, name, request)?,
+        Edit::RemoveCamera(name) => {
+            with_camera_patch(config, &camera(config, name)?.table, Value::Null)?
+        }
+        Edit::Drawing(name, drawn) => with_drawing(config, camera(config, name)?, drawn.clone())?,
+        Edit::Broker(request) => with_broker(config, request)?,
+    };
+    overlay::write(&config.state_dir, &next.origin.patch)?;
+    Ok(next)
+}
+
+/// The camera that saving `request` would give.
+pub(crate) fn try_camera(
+    config: &Config,
+    name: Option<Name>,
+    mut request: Table,
+) -> Result<Camera, Error> {
+    let name = name.map_or_else(
+        || Name::try_from(fresh_id().to_string()).map_err(invalid),
+        Ok,
+    )?;
+    request.remove("name");
+    camera(&with_camera(config, &name, &request)?, &name).cloned()
+}
+
+/// The same for the broker.
+pub(crate) fn try_broker(config: &Config, request: &Table) -> Result<Mqtt, Error> {
+    (with_broker(config, request)?.mqtt).ok_or_else(no_broker)
+}
+
+fn with_camera(config: &Config, name: &Name, request: &Table) -> Result<Config, Error> {
+    let (existing, mut request) = (config.cameras.get(name), request.clone());
+    let new_name = request
+        .remove("name")
+        .filter(|name| !name.is_null())
+        .unwrap_or(json!(name));
+    let drawn = Table::from_iter(
+        drawing::KEYS
+            .iter()
+            .filter_map(|key| request.remove_entry(*key)),
+    );
+    let table = match existing {
+        Some(camera) => camera.table.clone(),
+        // A camera that was renamed has kept its table.
+        None if config.cameras.values().any(|it| it.table == **name) => fresh_id().to_string(),
+        None => name.to_string(),
+    };
+    let origin = &config.origin;
+    let (written, before) = (
+        &origin.written["cameras"][&table],
+        &origin.patch["cameras"][&table],
+    );
+    let current = existing.map_or(Value::Null, |camera| camera_keys(config, camera));
+    let mut patch = Value::from(CAMERA_KEYS.changes(written, &current, request)?);
+    for (key, value) in overlay::entries(before) {
+        if key == "id" || drawing::KEYS.contains(&key.as_str()) {
+            patch[key] = value.clone();
+        }
+    }
+    // One that left the config and still has changes here is coming back. Any other is new.
+    if existing.is_none() && before.is_null() {
+        patch["id"] = json!(fresh_id());
+    }
+    if new_name != *written.get("name").unwrap_or(&json!(table)) {
+        patch["name"] = new_name;
+    }
+    if !has_source(&merged(written, &patch)) {
+        return Err(invalid("uri: give the camera's address"));
+    }
+    let next = with_camera_patch(config, &table, patch)?;
+    match next.cameras.values().find(|camera| camera.table == table) {
+        Some(camera) if !drawn.is_empty() => {
+            with_drawing(&next, camera, drawing::with_tables(camera, drawn)?)
+        }
+        _ => Ok(next),
+    }
+}
+
+fn with_drawing(config: &Config, camera: &Camera, drawn: Drawing) -> Result<Config, Error> {
+    let mut patch = (config.origin.patch["cameras"][&camera.table]
+        .as_object()
+        .cloned())
+    .unwrap_or_default();
+    patch.retain(|key, _| !drawing::KEYS.contains(&key.as_str()));
+    patch.extend(drawing::changes(config, camera, drawn));
+    with_camera_patch(config, &camera.table, patch.into())
+}
+
+/// `null` removes the camera.
+fn with_camera_patch(config: &Config, table: &str, camera: Value) -> Result<Config, Error> {
+    let origin = &config.origin;
+    let mut cameras = origin.patch["cameras"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    let changes_nothing =
+        camera == json!({}) || (camera.is_null() && origin.written["cameras"][table].is_null());
+    match changes_nothing {
+        true => cameras.remove(table),
+        false => cameras.insert(table.to_owned(), camera),
+    };
+    with_table(config, "cameras", cameras, &format!("cameras.{table}."))
+}
+
+fn with_broker(config: &Config, request: &Table) -> Result<Config, Error> {
+    let written = &config.origin.written["mqtt"];
+    let mut changes = BROKER_KEYS.changes(written, &broker_keys(config), request.clone())?;
+    if merged(written, &changes.clone().into())["url"].is_null() {
+        request.get("url").ok_or_else(no_broker)?;
+        // No password is kept for a broker that is gone.
+        changes = overlay::entries(written)
+            .map(|(key, _)| (key.clone(), Value::Null))
+            .collect();
+    }
+    with_table(config, "mqtt", changes, "mqtt.")
+}
+
+/// A refusal begins with the key at fault, without `prefix`.
+fn with_table(config: &Config, key: &str, changes: Table, prefix: &str) -> Result<Config, Error> {
+    let mut patch = config.origin.patch.as_object().cloned().unwrap_or_default();
+    match changes.is_empty() {
+        true => patch.remove(key),
+        false => patch.insert(key.to_owned(), changes.into()),
+    };
+    let next = config.origin.with_patch(patch.into());
+    next.map_err(|reason| invalid(reason.strip_prefix(prefix).unwrap_or(&reason)))
+}
+
+fn camera<'a>(config: &'a Config, name: &Name) -> Result<&'a Camera, Error> {
+    (config.cameras.get(name)).ok_or_else(|| Error::NoCamera(name.clone()))
+}
+
+/// Those in force, without the drawing's.
+fn camera_keys(config: &Config, camera: &Camera) -> Value {
+    let [written, patch] =
+        [&config.origin.written, &config.origin.patch].map(|it| &it["cameras"][&camera.table]);
+    let keys = merged(written, patch);
+    let settings = overlay::entries(&keys).filter(|it| !drawing::KEYS.contains(&it.0.as_str()));
+    settings.map(|(key, value)| (key, value.clone())).collect()
+}
+
+fn broker_keys(config: &Config) -> Value {
+    merged(&config.origin.written["mqtt"], &config.origin.patch["mqtt"])
+}
+
+/// A table that is absent counts as empty.
+fn merged(written: &Value, patch: &Value) -> Value {
+    let mut keys = json!({});
+    for table in [written, patch]
+        .into_iter()
+        .filter(|table| table.is_object())
+    {
+        json_patch::merge(&mut keys, table);
+    }
+    keys
+}
+
+/// Keyed, so that it says nothing of a password. It holds until the daemon restarts.
+fn revision(keys: &Value) -> String {
+    static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    match keys == &json!({}) {
+        true => NO_REVISION.to_owned(),
+        false => format!("{:016x}", HASHER.hash_one(keys.to_string())),
+    }
+}
+
+fn fresh_id() -> Id {
+    // The random half of a UUID.
+    format!("{:016x}", uuid::Uuid::now_v7().as_u64_pair().1)
+        .as_str()
+        .into()
+}
+
+fn no_broker() -> Error {
+    invalid("url: give the broker's address")
+}
+
+fn invalid(reason: impl ToString) -> Error {
+    Error::Invalid(reason.to_string())
 }

@@ -9,11 +9,15 @@ use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 
 use super::access::{Role, User};
-use super::{App, CameraQuery, Refusal, drawing};
+use super::{App, CameraQuery, Refusal};
+use crate::clips::Reach;
 use crate::config::Name;
 use crate::delivery::status;
 use crate::event::Event;
+use crate::event_log::Summary;
 use crate::live::{CameraState, Live};
+use crate::rules::Id;
+use crate::saved;
 
 /// Built field by field, never from the config as a whole, so that no password can slip in.
 #[derive(Serialize)]
@@ -23,12 +27,15 @@ pub(super) struct Overview {
     pub(super) device: String,
     pub(super) broker: Option<status::Broker>,
     pub(super) outbox: status::Outbox,
+    /// Cause and cure, while the box's clock is plainly wrong.
+    pub(super) clock_problem: Option<String>,
     pub(super) cameras: Vec<Camera>,
 }
 
 #[derive(Serialize)]
 pub(super) struct Camera {
     pub(super) name: Name,
+    id: Id,
     source: String,
     stereo: bool,
     calibrated: bool,
@@ -36,30 +43,37 @@ pub(super) struct Camera {
     detector: bool,
     /// Whether this is one of its `active` hours.
     active: bool,
+    /// Of its drawing.
     revision: String,
+    clips: Option<Reach>,
+    /// Why its latest clip failed, or `record-uri` gives none.
+    pub(super) clip_problem: Option<String>,
     #[serde(flatten)]
     pub(super) state: CameraState,
     #[serde(flatten)]
-    pub(super) counts: status::Camera,
+    pub(super) counts: Summary,
 }
 
 impl Overview {
     pub(super) fn of(live: &Live) -> Self {
         let (config, states) = (live.config(), live.cameras());
-        let mut delivery = live.delivery.status();
+        let delivery = live.delivery.status();
         let now = jiff::ZonedDateTime::now().datetime();
         // During a reload a camera may be missing from one of the three.
         let cameras = config.cameras.iter().filter_map(|(name, camera)| {
             Some(Camera {
                 name: name.clone(),
+                id: camera.id.clone(),
                 source: camera.describe_source(),
                 stereo: camera.stereo.is_some(),
                 calibrated: camera.has_depth(),
                 detector: camera.can_have_labels(),
                 active: (camera.active.as_ref()).is_none_or(|hours| hours.contains(now)),
-                revision: drawing::revision(&config, name),
+                revision: saved::drawing_revision(&config, camera),
+                clips: live.clips.reach(&camera.id),
+                clip_problem: live.clips.problem(&camera.id),
                 state: states.get(name)?.state(),
-                counts: delivery.cameras.remove(&**name)?,
+                counts: live.log.summary(name)?,
             })
         });
         Self {
@@ -69,6 +83,7 @@ impl Overview {
             device: live.device.clone(),
             broker: delivery.broker,
             outbox: delivery.outbox,
+            clock_problem: live.log.clock_problem(),
         }
     }
 }
@@ -91,10 +106,12 @@ pub(super) async fn state(
         time: String,
         /// Whether the config has a `[clips]` table.
         clips: bool,
+        /// Those that are gone, and may still have events and counts.
+        former_cameras: Vec<String>,
         events: Vec<Listed>,
         user: User,
     }
-    let events = app.live.recent().into_iter().map(|recent| Listed {
+    let events = app.live.log.recent().into_iter().map(|recent| Listed {
         event: recent.event,
         snapshot: recent.snapshot.is_some(),
     });
@@ -102,6 +119,7 @@ pub(super) async fn state(
         overview: Overview::of(&app.live),
         time: jiff::ZonedDateTime::now().strftime("%FT%T%:z").to_string(),
         clips: app.live.config().clips.is_some(),
+        former_cameras: app.live.log.former_cameras(),
         events: events.filter(|_| user.role >= Role::Viewer).collect(),
         user,
     };
@@ -118,7 +136,7 @@ pub(super) async fn reset_totals(
     State(app): State<Arc<App>>,
     Query(LineQuery { camera, line }): Query<LineQuery>,
 ) -> Result<StatusCode, Refusal> {
-    if !app.live.delivery.reset_line(&camera, &line) {
+    if !app.live.log.reset_line(&camera, &line) {
         let reason = format!("there is no camera {camera:?} with a line {line:?}");
         return Err(Refusal::new(StatusCode::NOT_FOUND, reason));
     }
@@ -129,9 +147,10 @@ pub(super) async fn reset_totals(
 pub(super) async fn arm(
     State(app): State<Arc<App>>,
     Query(CameraQuery { camera }): Query<CameraQuery>,
+    Extension(user): Extension<User>,
     Json(armed): Json<bool>,
 ) -> Result<StatusCode, Refusal> {
-    match app.live.delivery.set_armed(&camera, armed) {
+    match app.live.log.set_armed(&camera, armed, &user.name) {
         true => Ok(StatusCode::NO_CONTENT),
         false => Err(Refusal::no_camera(&camera)),
     }

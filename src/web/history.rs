@@ -1,7 +1,6 @@
 //! Past events with their snapshots and clips, and the counts by hour and day.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use axum::Json;
 use axum::body::Body;
@@ -13,8 +12,8 @@ use tower_http::services::ServeFile;
 use uuid::Uuid;
 
 use super::{App, Refusal, in_background, jpeg};
-use crate::clips::{self, Annotations, Clip};
-use crate::history::{self, CountQuery, Cursor, Filter, Logged};
+use crate::clips::{Annotations, ClipFiles};
+use crate::history::{self, CountQuery, Cursor, Filter, Format, Logged};
 
 const DEFAULT_LIMIT: usize = 100;
 
@@ -27,6 +26,9 @@ pub(super) struct Search {
     kinds: String,
     /// Of a line or a zone.
     name: String,
+    label: String,
+    /// `label` splits the counts.
+    by: String,
     since: String,
     until: String,
     limit: String,
@@ -48,17 +50,6 @@ fn parsed<T>(
     value.map_err(|reason| Refusal::bad_request(format!("{key}: {reason}")))
 }
 
-fn time(key: &str, text: &str) -> Result<Option<SystemTime>, Refusal> {
-    // The plus of an offset that was not escaped arrives as a space.
-    let with_plus = |cause| {
-        let (time, offset) = text.rsplit_once(' ').unwrap_or_default();
-        history::parse_time(&format!("{time}+{offset}")).map_err(|_| cause)
-    };
-    parsed(key, text, |text| {
-        history::parse_time(text).or_else(with_plus)
-    })
-}
-
 #[derive(Serialize)]
 pub(super) struct Entry {
     #[serde(flatten)]
@@ -72,13 +63,9 @@ pub(super) struct Page {
     next: Option<Cursor>,
 }
 
-/// Events are listed even if the clips' folder cannot be read.
-fn entries(app: &App, events: impl IntoIterator<Item = Logged>) -> impl Iterator<Item = Entry> {
-    let index = clips::Index::read(&app.live.config().state_dir).ok();
-    events.into_iter().map(move |logged| Entry {
-        clip: (index.as_ref()).is_some_and(|index| index.find(logged.event.id).is_some()),
-        logged,
-    })
+fn entry(app: &App, logged: Logged) -> Entry {
+    let clip = (logged.clip.as_ref()).is_some_and(|path| app.live.clips.files(path).is_some());
+    Entry { logged, clip }
 }
 
 pub(super) async fn events(
@@ -89,16 +76,17 @@ pub(super) async fn events(
         camera: given(&search.camera),
         kinds: parsed("type", &search.kinds, history::parse_kinds)?.unwrap_or_default(),
         name: given(&search.name),
-        since: time("since", &search.since)?,
-        until: time("until", &search.until)?,
+        labels: history::parse_list(&search.label),
+        since: parsed("since", &search.since, history::parse_time)?,
+        until: parsed("until", &search.until, history::parse_time)?,
     };
     let cursor = parsed("cursor", &search.cursor, str::parse)?;
     let count = |text: &str| text.parse().map_err(|_| "give a whole number".to_owned());
     let limit = parsed("limit", &search.limit, count)?.unwrap_or(DEFAULT_LIMIT);
     in_background(move || {
-        let page = app.live.history().events(&filter, cursor, limit);
+        let page = app.live.log.history().events(&filter, cursor, limit);
         let page = page.map_err(Refusal::fault)?;
-        let events = entries(&app, page.events).collect();
+        let events = page.events.into_iter().map(|it| entry(&app, it)).collect();
         let next = page.next;
         Ok(Json(Page { events, next }))
     })
@@ -119,8 +107,13 @@ pub(super) async fn event(
     Query(EventQuery { event }): Query<EventQuery>,
 ) -> Result<Json<Entry>, Refusal> {
     in_background(move || {
-        let logged = app.live.history().event(event).map_err(Refusal::fault)?;
-        let entry = entries(&app, logged).next();
+        let logged = app
+            .live
+            .log
+            .history()
+            .event(event)
+            .map_err(Refusal::fault)?;
+        let entry = logged.map(|it| entry(&app, it));
         entry.map(Json).ok_or_else(|| expired("event"))
     })
     .await
@@ -130,13 +123,18 @@ pub(super) async fn snapshot(
     State(app): State<Arc<App>>,
     Query(EventQuery { event }): Query<EventQuery>,
 ) -> Result<Response, Refusal> {
-    let picture = in_background(move || app.live.snapshot(event).map_err(Refusal::fault)).await?;
-    picture.map(jpeg).ok_or_else(|| expired("snapshot"))
+    let picture =
+        in_background(move || app.live.log.snapshot(event).map_err(Refusal::fault)).await?;
+    picture
+        .map(|(_, picture)| jpeg(picture))
+        .ok_or_else(|| expired("snapshot"))
 }
 
-fn find_clip(app: &App, event: Uuid) -> Result<Clip, Refusal> {
-    let clip = clips::find(&app.live.config().state_dir, event);
-    clip.map_err(Refusal::fault)?.ok_or_else(|| expired("clip"))
+/// Its path under `state-dir`, and its files.
+fn find_clip(app: &App, event: Uuid) -> Result<(String, ClipFiles), Refusal> {
+    let path = app.live.log.history().clip(event).map_err(Refusal::fault)?;
+    let files = path.as_ref().and_then(|path| app.live.clips.files(path));
+    path.zip(files).ok_or_else(|| expired("clip"))
 }
 
 pub(super) async fn clip(
@@ -144,8 +142,8 @@ pub(super) async fn clip(
     Query(EventQuery { event }): Query<EventQuery>,
     request: Request,
 ) -> Result<Response, Refusal> {
-    let clip = in_background(move || find_clip(&app, event)).await?;
-    let response = ServeFile::new(clip.path).try_call(request).await;
+    let (_, files) = in_background(move || find_clip(&app, event)).await?;
+    let response = ServeFile::new(files.video).try_call(request).await;
     Ok(response.map_err(Refusal::fault)?.map(Body::new))
 }
 
@@ -161,10 +159,10 @@ pub(super) async fn clip_tracks(
     Query(EventQuery { event }): Query<EventQuery>,
 ) -> Result<Json<ClipTracks>, Refusal> {
     in_background(move || {
-        let clip = find_clip(&app, event)?;
+        let (path, files) = find_clip(&app, event)?;
         Ok(Json(ClipTracks {
-            is_complete: clip.is_complete(),
-            annotations: clip.annotations().map_err(Refusal::fault)?,
+            is_complete: !app.live.clips.is_growing(&path),
+            annotations: files.annotations(),
         }))
     })
     .await
@@ -176,27 +174,30 @@ pub(super) async fn counts(
 ) -> Result<Response, Refusal> {
     let query = CountQuery {
         camera: given(&search.camera),
-        since: time("since", &search.since)?,
-        until: time("until", &search.until)?,
+        since: parsed("since", &search.since, history::parse_time)?,
+        until: parsed("until", &search.until, history::parse_time)?,
         step: parsed("step", &search.step, str::parse)?.unwrap_or_default(),
+        labels: history::parse_list(&search.label),
+        is_by_label: match search.by.to_lowercase().as_str() {
+            "" => false,
+            "label" => true,
+            _ => return Err(Refusal::bad_request("by: give label, or leave it out")),
+        },
     };
-    let is_csv = match search.format.to_lowercase().as_str() {
-        "" | "json" => false,
-        "csv" => true,
+    let (format, kind) = match search.format.to_lowercase().as_str() {
+        "" | "json" => (Format::Json, "application/json"),
+        "csv" => (Format::Csv, "text/csv; charset=utf-8"),
         _ => return Err(Refusal::bad_request("format: give json or csv")),
     };
     in_background(move || {
-        let counts = app.live.history().counts(&query);
+        let counts = app.live.log.history().counts(&query);
         let counts = counts.map_err(|error| match error.is::<history::TooMany>() {
             true => Refusal::bad_request(error),
             false => Refusal::fault(error),
         })?;
-        if !is_csv {
-            return Ok(Json(counts).into_response());
-        }
-        let mut csv = Vec::new();
-        history::write_counts_csv(&counts, &mut csv).map_err(Refusal::fault)?;
-        Ok(([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], csv).into_response())
+        // A year's rows are tens of megabytes of text, which is made as the client takes it.
+        let text = Body::from_stream(futures_util::stream::iter(counts.print(format)));
+        Ok(([(header::CONTENT_TYPE, kind)], text).into_response())
     })
     .await
 }

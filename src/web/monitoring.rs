@@ -44,6 +44,7 @@ pub(super) async fn health(State(app): State<Arc<App>>) -> (StatusCode, String) 
         problems.push(format!("topic {}: {}", refusal.topic, refusal.reason));
     }
     problems.extend((overview.outbox.disk_problem).map(|cause| format!("outbox: {cause}")));
+    problems.extend((overview.clock_problem).map(|cause| format!("clock: {cause}")));
     match problems.is_empty() {
         true => (StatusCode::OK, "ok\n".to_owned()),
         false => (StatusCode::SERVICE_UNAVAILABLE, problems.join("\n") + "\n"),

@@ -10,9 +10,9 @@ use serde::Deserialize;
 use tokio::sync::{SemaphorePermit, oneshot};
 
 use super::{App, Body, Refusal, in_background, jpeg};
-use crate::config::{Name, Secret, Table};
+use crate::config::{Config, Name, Secret, Table};
 use crate::discover::{self, Found};
-use crate::saved::settings::{Edit, Error, Settings, Visible};
+use crate::saved::{self, Edit, Error, VisibleSettings};
 
 /// Each test or search holds a thread and a connection for up to half a minute.
 pub(super) const MAX_PROBES: usize = 4;
@@ -20,7 +20,9 @@ pub(super) const MAX_PROBES: usize = 4;
 /// An edit on its way to the daemon's main loop, which alone starts and stops cameras.
 pub(crate) struct Change {
     pub(crate) edit: Edit,
-    pub(crate) done: oneshot::Sender<Result<(), Error>>,
+    /// The one that was edited, if the client has said.
+    pub(crate) revision: Option<String>,
+    pub(crate) done: oneshot::Sender<Result<Arc<Config>, Error>>,
 }
 
 impl From<Error> for Refusal {
@@ -28,65 +30,75 @@ impl From<Error> for Refusal {
         match error {
             Error::Invalid(_) => Self::invalid(error),
             Error::NoCamera(_) => Self::new(StatusCode::NOT_FOUND, error),
+            Error::Stale(_) => Self::new(StatusCode::CONFLICT, error),
             Error::Storage(_) => Self::fault(error),
         }
     }
 }
 
+/// What a request is about.
 #[derive(Deserialize)]
-pub(super) struct CameraName {
+pub(super) struct Target {
     camera: Option<String>,
+    revision: Option<String>,
 }
 
-impl CameraName {
-    fn optional(self) -> Result<Option<Name>, Refusal> {
-        let name = self.camera.map(Name::try_from);
+impl Target {
+    fn optional_camera(&self) -> Result<Option<Name>, Refusal> {
+        let name = self.camera.clone().map(Name::try_from);
         name.transpose().map_err(Refusal::invalid)
     }
 
-    fn required(self) -> Result<Name, Refusal> {
+    pub(super) fn camera(&self) -> Result<Name, Refusal> {
         let missing = || Refusal::bad_request("add ?camera=NAME");
-        self.optional()?.ok_or_else(missing)
+        self.optional_camera()?.ok_or_else(missing)
     }
 }
 
 pub(super) async fn camera(
     State(app): State<Arc<App>>,
-    Query(name): Query<CameraName>,
-) -> Result<Json<Visible>, Refusal> {
-    let (name, config) = (name.required()?, app.live.config());
-    in_background(move || Ok(Json(Settings::read(&config)?.visible_camera(&name)?))).await
+    Query(target): Query<Target>,
+) -> Result<Json<VisibleSettings>, Refusal> {
+    Ok(Json(VisibleSettings::of_camera(
+        &app.live.config(),
+        &target.camera()?,
+    )?))
 }
 
 pub(super) async fn save_camera(
     State(app): State<Arc<App>>,
-    Query(name): Query<CameraName>,
+    Query(target): Query<Target>,
     Body(keys): Body<Table>,
-) -> Result<Json<Visible>, Refusal> {
-    let name = name.required()?;
-    apply(&app, Edit::Camera(name.clone(), keys)).await?;
-    let camera = Some(name.to_string());
-    self::camera(State(app), Query(CameraName { camera })).await
+) -> Result<Json<VisibleSettings>, Refusal> {
+    let name = target.camera()?;
+    let renamed = keys
+        .get("name")
+        .and_then(|name| Name::deserialize(name).ok());
+    let config = save(&app, Edit::Camera(name.clone(), keys), target).await?;
+    Ok(Json(VisibleSettings::of_camera(
+        &config,
+        &renamed.unwrap_or(name),
+    )?))
 }
 
 pub(super) async fn remove_camera(
     State(app): State<Arc<App>>,
-    Query(name): Query<CameraName>,
+    Query(target): Query<Target>,
 ) -> Result<StatusCode, Refusal> {
-    apply(&app, Edit::RemoveCamera(name.required()?)).await?;
+    save(&app, Edit::RemoveCamera(target.camera()?), target).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// With a camera's name, its stored address and password stand in for those that are left out.
 pub(super) async fn test_camera(
     State(app): State<Arc<App>>,
-    Query(name): Query<CameraName>,
+    Query(target): Query<Target>,
     Body(keys): Body<Table>,
 ) -> Result<Response, Refusal> {
-    let name = name.optional()?;
+    let name = target.optional_camera()?;
     in_background(move || {
-        let (_turn, config) = (probe_turn(&app)?, app.live.config());
-        let (camera, _) = Settings::read(&config)?.try_camera(name.as_ref(), &keys)?;
+        let _turn = probe_turn(&app)?;
+        let camera = saved::try_camera(&app.live.config(), name, keys)?;
         let probe = crate::pipeline::probe(&camera).map_err(Refusal::invalid)?;
         Ok(jpeg(probe.jpeg))
     })
@@ -116,22 +128,25 @@ pub(super) async fn discover(
     .await
 }
 
-pub(super) async fn broker(State(app): State<Arc<App>>) -> Result<Json<Visible>, Refusal> {
-    let config = app.live.config();
-    in_background(move || Ok(Json(Settings::read(&config)?.visible_broker()))).await
+pub(super) async fn broker(State(app): State<Arc<App>>) -> Json<VisibleSettings> {
+    Json(VisibleSettings::of_broker(&app.live.config()))
 }
 
 pub(super) async fn save_broker(
     State(app): State<Arc<App>>,
+    Query(target): Query<Target>,
     Body(keys): Body<Table>,
-) -> Result<Json<Visible>, Refusal> {
-    apply(&app, Edit::Broker(keys)).await?;
-    broker(State(app)).await
+) -> Result<Json<VisibleSettings>, Refusal> {
+    let config = save(&app, Edit::Broker(keys), target).await?;
+    Ok(Json(VisibleSettings::of_broker(&config)))
 }
 
-pub(super) async fn remove_broker(State(app): State<Arc<App>>) -> Result<StatusCode, Refusal> {
+pub(super) async fn remove_broker(
+    State(app): State<Arc<App>>,
+    Query(target): Query<Target>,
+) -> Result<StatusCode, Refusal> {
     let no_url = Table::from_iter([("url".to_owned(), serde_json::Value::Null)]);
-    apply(&app, Edit::Broker(no_url)).await?;
+    save(&app, Edit::Broker(no_url), target).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -141,8 +156,7 @@ pub(super) async fn test_broker(
 ) -> Result<StatusCode, Refusal> {
     in_background(move || {
         let (_turn, config) = (probe_turn(&app)?, app.live.config());
-        let (mqtt, _) = Settings::read(&config)?.try_broker(&keys)?;
-        let mqtt = mqtt.ok_or_else(|| Refusal::invalid("url: give the broker's address"))?;
+        let mqtt = saved::try_broker(&config, &keys)?;
         let visit = crate::delivery::probe(&config.node, &mqtt).map_err(Refusal::invalid)?;
         let refused = |reason| Refusal::invalid(format!("it refuses {}: {reason}", visit.topic));
         visit.answer.map_err(refused)?;
@@ -158,10 +172,18 @@ fn probe_turn(app: &App) -> Result<SemaphorePermit<'_>, Refusal> {
     })
 }
 
-async fn apply(app: &App, edit: Edit) -> Result<(), Refusal> {
+/// Returns the config that is in force with the edit.
+pub(super) async fn save(app: &App, edit: Edit, target: Target) -> Result<Arc<Config>, Refusal> {
     let stopping = || Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "flowsentry is stopping");
     let (done, outcome) = oneshot::channel();
-    let sent = app.changes.send(Change { edit, done }).await;
+    let sent = app
+        .changes
+        .send(Change {
+            edit,
+            revision: target.revision,
+            done,
+        })
+        .await;
     sent.map_err(|_| stopping())?;
     Ok(outcome.await.map_err(|_| stopping())??)
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::settings;
-use crate::clips::cutter::{Analysed, Clip, Cutter, NoVideo, Part};
+use crate::clips::cutter::{Analysed, Cut, Cutter, NoVideo, Part};
 use crate::clips::ring::{self, Format};
 use crate::event::Track;
 
@@ -22,7 +22,7 @@ struct Stream {
     lag: u64,
     is_analysed_itself: bool,
     began: Instant,
-    clips: Vec<Clip>,
+    clips: Vec<Cut>,
 }
 
 impl Stream {
@@ -78,7 +78,7 @@ struct Content {
     is_overrun: bool,
 }
 
-fn content(clip: &Clip) -> Content {
+fn content(clip: &Cut) -> Content {
     let (mut content, frame) = (Content::default(), |time: f64| (time * 10.0).round() as u64);
     loop {
         match clip.parts.try_recv() {

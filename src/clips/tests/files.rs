@@ -11,17 +11,21 @@ use uuid::Uuid;
 
 use super::settings;
 use crate::clips::cutter::{self, Analysed, Cutter};
-use crate::clips::retention::Retention;
 use crate::clips::ring::Format;
-use crate::clips::{Clip, find, store, writer};
+use crate::clips::sweep::Limit;
+use crate::clips::{ClipFiles, Library, files, writer};
+use crate::config::Config;
 use crate::event::Track;
+use crate::event_log::EventLog;
+use crate::task::Task;
 
+const PATIENCE: Duration = Duration::from_secs(50);
 const H264: &str = "x264enc speed-preset=ultrafast threads=1 key-int-max=10";
 /// Of the 50 frames, at 10 a second. This one's picture is white.
 const EVENT_FRAME: u64 = 25;
 
 /// Cuts the clip of one event from a stream that `encoder` makes of a `videotestsrc` pattern.
-fn cut(pattern: &str, encoder: &str, rotation: u32) -> (Cutter, cutter::Clip) {
+fn cut(pattern: &str, encoder: &str, rotation: u32) -> (Cutter, cutter::Cut) {
     let mut cutter = Cutter::new(&settings(json!({"before": "1s", "after": "1m"})));
     let line = format!(
         "videotestsrc name=source pattern={pattern} num-buffers=50 \
@@ -59,8 +63,52 @@ fn cut(pattern: &str, encoder: &str, rotation: u32) -> (Cutter, cutter::Clip) {
     (cutter, clip.unwrap().unwrap())
 }
 
-fn retention(state_dir: &Path, table: Value) -> Retention {
-    Retention::new(state_dir.to_owned(), &settings(table))
+/// A state folder's clips. Nothing sweeps them by itself.
+struct Shelves {
+    library: Library,
+    storing: Task,
+}
+
+impl Shelves {
+    /// `clips` is the config's table, or `null`.
+    fn open(state_dir: &Path, clips: Value) -> Self {
+        let keys = json!({"state-dir": state_dir, "clips": clips});
+        let config = Config::default().origin.with_patch(keys).unwrap();
+        let (log, storing) = EventLog::open(&config).unwrap();
+        let library = Library::new(&config, &log);
+        library.configure(&config);
+        Self { library, storing }
+    }
+
+    fn write(&self, cut: cutter::Cut, camera: &str) -> anyhow::Result<writer::Written> {
+        writer::write(cut, (&camera.into(), camera), &self.library)
+    }
+
+    fn wait_for(&self, event: Uuid) -> ClipFiles {
+        let began = Instant::now();
+        loop {
+            if let Some(path) = self.library.log.history().clip(event).unwrap() {
+                return self.library.files(&path).unwrap();
+            }
+            assert!(began.elapsed() < PATIENCE, "the clip is not offered");
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+}
+
+impl Drop for Shelves {
+    fn drop(&mut self) {
+        self.storing.stop_by(Instant::now() + PATIENCE);
+    }
+}
+
+/// As a daemon does when it starts. Returns whether the event's clip is offered then.
+fn is_offered_after_a_sweep(state_dir: &Path, event: Uuid) -> bool {
+    Shelves::open(state_dir, json!({})).library.sweep();
+    crate::history::History::new(state_dir)
+        .clip(event)
+        .unwrap()
+        .is_some()
 }
 
 fn ffprobe(arguments: &[&str]) -> Value {
@@ -113,13 +161,14 @@ fn any_stream_gives_an_mp4_that_shows_the_event_when_its_mark_says() {
         let folder = tempfile::tempdir().unwrap();
         let (_, source) = cut("black", encoder, 0);
         let event = source.first_event;
-        let written = writer::write(source, "..", &retention(folder.path(), json!({})));
-        let details = written.unwrap().details;
-        let clip = find(folder.path(), event).unwrap().unwrap();
-        assert_eq!(clip.path, folder.path().join(details.clip.unwrap()));
-        assert_eq!(find(folder.path(), Uuid::now_v7()).unwrap(), None);
+        let shelves = Shelves::open(folder.path(), json!({}));
+        let (details, clip) = (
+            shelves.write(source, "..").unwrap().details,
+            shelves.wait_for(event),
+        );
+        assert_eq!(clip.video, folder.path().join(details.clip.unwrap()));
 
-        let (stream, frames) = (stream_of(&clip.path), 50 - first_frame);
+        let (stream, frames) = (stream_of(&clip.video), 50 - first_frame);
         assert_eq!(stream["codec_tag_string"], tag, "{encoder}");
         assert!(
             stream["pix_fmt"].as_str().unwrap().ends_with("420p"),
@@ -128,8 +177,8 @@ fn any_stream_gives_an_mp4_that_shows_the_event_when_its_mark_says() {
         assert_eq!(stream["nb_read_frames"], frames.to_string(), "{encoder}");
         assert_eq!(details.duration, Some(frames as f64 / 10.0), "{encoder}");
         let at = (EVENT_FRAME - first_frame) as f64 / 10.0;
-        assert_eq!(white_frames(&clip.path), [at], "{encoder}");
-        let notes = json!(clip.annotations().unwrap());
+        assert_eq!(white_frames(&clip.video), [at], "{encoder}");
+        let notes = json!(clip.annotations());
         assert_eq!(notes["events"], json!([{"id": event, "at": at}]));
         assert_eq!(notes["frames"][0]["at"], at);
     }
@@ -139,47 +188,68 @@ fn any_stream_gives_an_mp4_that_shows_the_event_when_its_mark_says() {
 fn a_clip_plays_turned_while_it_is_written_and_wherever_it_is_cut() {
     let folder = tempfile::tempdir().unwrap();
     let (cutter, source) = cut("black", H264, 90);
-    let (event, retention) = (source.first_event, retention(folder.path(), json!({})));
+    let (event, shelves) = (source.first_event, Shelves::open(folder.path(), json!({})));
     let frames_of = |stream: &Value| stream["nb_read_frames"].as_str()?.parse::<u32>().ok();
-    let copy = folder.path().join("copy.mp4");
-    std::thread::scope(|scope| {
-        let writing = scope.spawn(|| writer::write(source, "yard", &retention).unwrap());
-        // The last of the four seconds is still in the muxer.
-        let began = Instant::now();
-        let (clip, bytes) = loop {
-            assert!(
-                began.elapsed() < Duration::from_secs(50),
-                "the clip does not grow"
-            );
-            if let Some(clip) = find(folder.path(), event).unwrap() {
-                fs::copy(&clip.path, &copy).unwrap();
-                if frames_of(&stream_of(&copy)) >= Some(30) {
-                    break (clip, fs::read(&copy).unwrap());
-                }
-            }
-            std::thread::sleep(Duration::from_millis(50));
-        };
-        retention.delete(SystemTime::now(), u64::MAX).unwrap();
-        assert!(clip.path.exists() && !clip.is_complete());
-        drop(cutter);
-        writing.join().unwrap();
-        assert!(clip.is_complete());
-        assert_eq!(stream_of(&clip.path)["side_data_list"][0]["rotation"], -90);
+    let (copy, library) = (folder.path().join("copy.mp4"), shelves.library.clone());
+    let writing =
+        std::thread::spawn(move || writer::write(source, (&"yard".into(), "yard"), &library));
+    // The last of the four seconds is still in the muxer.
+    let (clip, began) = (shelves.wait_for(event), Instant::now());
+    let bytes = loop {
+        assert!(began.elapsed() < PATIENCE, "the clip does not grow");
+        fs::copy(&clip.video, &copy).unwrap();
+        if frames_of(&stream_of(&copy)).expect("what is offered plays") >= 30 {
+            break fs::read(&copy).unwrap();
+        }
+    };
+    let limit = |size: &str| {
+        let keys = json!({"clips": {"max-size": size}});
+        shelves
+            .library
+            .configure(&Config::default().origin.with_patch(keys).unwrap());
+    };
+    limit("1B");
+    shelves.library.sweep();
+    assert!(clip.video.exists());
+    limit("1GB");
+    drop(cutter);
+    writing.join().unwrap().unwrap();
+    assert_eq!(stream_of(&clip.video)["side_data_list"][0]["rotation"], -90);
 
-        let last_index = bytes.windows(4).rposition(|kind| kind == b"moof").unwrap() - 4;
-        for length in [
-            last_index - 20,
-            last_index + 6,
-            last_index + 120,
-            bytes.len() - 1,
-        ] {
-            fs::write(&clip.path, &bytes[..length]).unwrap();
-            store::repair(folder.path(), "yard").unwrap();
-            let stream = stream_of(&clip.path);
+    let index = |kind: &[u8]| bytes.windows(4).rposition(|it| it == kind).unwrap() - 4;
+    let (first, last) = (index(b"moov"), index(b"moof"));
+    for length in [
+        0,
+        first / 2,
+        first + 40,
+        last - 20,
+        last + 6,
+        last + 120,
+        bytes.len() - 1,
+    ] {
+        let killed = tempfile::tempdir().unwrap();
+        let video = killed
+            .path()
+            .join(clip.video.strip_prefix(folder.path()).unwrap());
+        fs::create_dir_all(video.parent().unwrap()).unwrap();
+        fs::write(&video, &bytes[..length]).unwrap();
+        fs::copy(
+            clip.file(files::EVENTS),
+            video.with_extension(files::EVENTS),
+        )
+        .unwrap();
+        let can_play = length > first + 40;
+        assert_eq!(
+            is_offered_after_a_sweep(killed.path(), event),
+            can_play,
+            "{length}"
+        );
+        if can_play {
+            let stream = stream_of(&video);
             assert!(frames_of(&stream) >= Some(20), "{length}: {stream}");
             assert_eq!(stream["side_data_list"][0]["rotation"], -90);
         }
-    });
+    }
 }
 
 #[test]
@@ -188,13 +258,11 @@ fn a_clip_that_outgrows_max_size_is_cut_short_and_kept_only_if_it_shows_its_even
         let folder = tempfile::tempdir().unwrap();
         // Each frame has about 5 kB, and the event's is the clip's sixteenth.
         let (_, source) = cut("snow", &format!("{H264} pass=quant quantizer=20"), 0);
-        let (event, retention) = (
-            source.first_event,
-            retention(folder.path(), json!({"max-size": max_size})),
-        );
-        let written = writer::write(source, "yard", &retention);
+        let event = source.first_event;
+        let written =
+            Shelves::open(folder.path(), json!({"max-size": max_size})).write(source, "yard");
         assert_eq!(
-            find(folder.path(), event).unwrap().is_some(),
+            is_offered_after_a_sweep(folder.path(), event),
             written.is_ok()
         );
         written
@@ -206,22 +274,23 @@ fn a_clip_that_outgrows_max_size_is_cut_short_and_kept_only_if_it_shows_its_even
 }
 
 #[test]
-fn the_oldest_clips_of_all_cameras_go_first_and_other_files_stay() {
+fn the_camera_that_holds_most_loses_its_oldest_and_other_files_stay() {
     let (folder, now) = (tempfile::tempdir().unwrap(), SystemTime::now());
-    let clips = [
+    let ages = [
         ("yard", 9),
-        ("door", 4),
+        ("door", 6),
+        ("yard", 4),
         ("yard", 3),
-        ("door", 2),
+        ("yard", 2),
         ("yard", 1),
-    ]
-    .map(|(camera, days)| {
-        let path = folder
+    ];
+    let clips = ages.map(|(camera, days)| {
+        let video = folder
             .path()
-            .join(Clip::new(camera, now, Uuid::now_v7()).path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        let clip = Clip { path };
-        for file in clip.files().map(|path| File::create(path).unwrap()) {
+            .join(files::new_path(camera, now, Uuid::now_v7()));
+        fs::create_dir_all(video.parent().unwrap()).unwrap();
+        let clip = ClipFiles { video };
+        for file in clip.all().map(|path| File::create(path).unwrap()) {
             file.set_len(1000).unwrap();
             file.set_modified(now - Duration::from_hours(24 * days))
                 .unwrap();
@@ -230,20 +299,39 @@ fn the_oldest_clips_of_all_cameras_go_first_and_other_files_stay() {
     });
     let foreign = [
         clips[0].file("mp4.keep"),
-        store::folder(folder.path()).join("yard/mine.mp4"),
+        folder.path().join("clips/yard/mine.mp4"),
     ];
     foreign
         .iter()
         .for_each(|path| fs::write(path, [0; 9000]).unwrap());
-    let left_after = |table, missing_bytes| {
-        retention(folder.path(), table)
-            .delete(now, missing_bytes)
-            .unwrap();
-        (clips.each_ref()).map(|clip| clip.files().iter().filter(|path| path.exists()).count())
+    let sweep = |table| {
+        let shelves = Shelves::open(folder.path(), table);
+        shelves.library.sweep();
+        let left = |clip: &ClipFiles| clip.all().iter().filter(|path| path.exists()).count();
+        let reach = shelves.library.reach(&"yard".into()).unwrap();
+        let days = now.duration_since(reach.since).unwrap().as_secs() / (24 * 3600);
+        (clips.each_ref().map(left), days, reach.limited_by)
     };
-    assert_eq!(left_after(json!({}), 0), [3; 5]);
-    assert_eq!(left_after(json!({"keep": "1week"}), 0), [0, 3, 3, 3, 3]);
-    assert_eq!(left_after(json!({"max-size": "9kB"}), 0), [0, 0, 3, 3, 3]);
-    assert_eq!(left_after(json!({}), 3001), [0, 0, 0, 0, 3]);
+    assert_eq!(sweep(json!({})), ([3; 6], 9, None));
+    assert_eq!(
+        sweep(json!({"keep": "1week"})),
+        ([0, 3, 3, 3, 3, 3], 4, Some(Limit::Keep))
+    );
+    // What somebody has deleted takes no room.
+    fs::remove_file(&clips[5].video).unwrap();
+    assert_eq!(
+        sweep(json!({"max-size": "12kB"})),
+        ([0, 3, 3, 3, 3, 0], 4, None)
+    );
+    assert_eq!(
+        sweep(json!({"max-size": "9kB"})),
+        ([0, 3, 0, 3, 3, 0], 3, Some(Limit::MaxSize))
+    );
+    // The limits outlast the table.
+    drop(Shelves::open(folder.path(), json!({"keep": "60h"})));
+    assert_eq!(
+        sweep(Value::Null),
+        ([0, 0, 0, 0, 3, 0], 2, Some(Limit::Keep))
+    );
     assert!(foreign.iter().all(|path| path.exists()));
 }

@@ -1,4 +1,4 @@
-//! Passes on what one camera finds: to delivery, to the live state and to the log.
+//! Passes on what one camera finds: to the event log, the live state, the broker and the log.
 
 mod rates;
 mod snapshot;
@@ -8,17 +8,19 @@ use std::time::{Duration, Instant, SystemTime};
 
 use self::rates::RateMeter;
 use crate::config::{Drawing, Name};
-use crate::event::{Event, Kind, Position, Track};
+use crate::event::{Kind, Position, Track};
+use crate::event_log::Batch;
 use crate::live::{Live, LiveCamera, Status, View};
 use crate::pipeline::{Frame, Outcome, Traffic};
-use crate::rules::Decision;
+use crate::rules::{Conditions, Decision, Id};
 
 const TRACKS_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(super) struct Reporter {
     live: Arc<Live>,
     name: Name,
-    state: Arc<LiveCamera>,
+    id: Id,
+    pub(super) state: Arc<LiveCamera>,
     position: Option<Position>,
     rates: RateMeter,
     /// When tracks were last sent, unless that list was empty.
@@ -26,11 +28,12 @@ pub(super) struct Reporter {
 }
 
 impl Reporter {
-    pub(super) fn new(live: Arc<Live>, name: Name, state: Arc<LiveCamera>) -> Self {
+    pub(super) fn new(live: Arc<Live>, name: Name, id: Id, state: Arc<LiveCamera>) -> Self {
         let rates = RateMeter::new(state.state().stats);
         Self {
             live,
             name,
+            id,
             state,
             position: None,
             rates,
@@ -44,7 +47,14 @@ impl Reporter {
 
     /// The highest track id that the camera has ever used.
     pub(super) fn last_track_id(&self) -> u64 {
-        self.live.delivery.last_track_id(&self.name)
+        self.live.log.last_track_id(&self.id)
+    }
+
+    pub(super) fn conditions(&self) -> Conditions {
+        Conditions {
+            local_time: Some(jiff::ZonedDateTime::now().datetime()),
+            is_disarmed: !self.live.log.is_armed(&self.id),
+        }
     }
 
     pub(super) fn reach(&mut self, position: Position) {
@@ -121,7 +131,7 @@ impl Reporter {
             .state
             .update(|state| std::mem::replace(&mut state.status, status));
         if is_online != (before == Status::Online) {
-            self.live.delivery.set_online(&self.name, is_online);
+            self.live.log.set_online(&self.id, is_online);
         }
         before
     }
@@ -131,20 +141,18 @@ impl Reporter {
             .update(|state| self.rates.count(traffic, &mut state.stats));
     }
 
-    /// Returns the events that are published.
-    pub(super) fn analysed(
-        &mut self,
-        frame: &Frame,
-        outcome: Outcome,
-        tracks: Vec<Track>,
-    ) -> Vec<Event> {
+    pub(super) fn analysed(&mut self, frame: &Frame, outcome: Outcome, tracks: Vec<Track>) {
         let latency = frame.decoded.elapsed();
         self.state
             .update(|state| self.rates.analysed(latency, &mut state.stats));
         let time = SystemTime::now() - latency;
-        let events = self.place(outcome.decisions, time);
-        let snapshot = self.snapshot(&outcome.picture, &events);
-        let published = self.live.record(events, snapshot);
+        let batch = Batch {
+            snapshot: self.snapshot(&outcome.picture, &outcome.decisions),
+            decisions: outcome.decisions,
+            at: self.position,
+            age: frame.decoded.elapsed(),
+        };
+        self.live.log.append(&self.id, batch);
         self.show_tracks(tracks.clone(), time);
         self.state.show(Some(View {
             picture: outcome.picture,
@@ -152,19 +160,16 @@ impl Reporter {
             rejected: outcome.rejected,
             tracks,
         }));
-        published
     }
 
     /// For decisions that come from no frame.
     pub(super) fn send(&self, decisions: Vec<Decision>) {
-        self.live
-            .record(self.place(decisions, SystemTime::now()), None);
-    }
-
-    fn place(&self, decisions: Vec<Decision>, time: SystemTime) -> Vec<Event> {
-        let (config, at) = (self.live.config(), self.position.unwrap_or_default());
-        let place = |decision: Decision| decision.into_event(&config.node, &self.name, time, at);
-        decisions.into_iter().map(place).collect()
+        let batch = Batch {
+            decisions,
+            at: Some(self.position.unwrap_or_default()),
+            ..Batch::default()
+        };
+        self.live.log.append(&self.id, batch);
     }
 
     /// One empty list follows the last track, so that subscribers can clear what they show.
@@ -180,10 +185,10 @@ impl Reporter {
         self.state.update(|state| state.tracks = tracks);
     }
 
-    fn snapshot(&self, picture: &gst::Sample, events: &[Event]) -> Option<Arc<[u8]>> {
-        let is_pictured = |event: &&Event| event.kind.has_snapshot() && event.effect.alerts();
-        let pictured: Vec<_> = events.iter().filter(is_pictured).collect();
-        if pictured.is_empty() || !self.live.delivery.is_armed(&self.name) {
+    fn snapshot(&self, picture: &gst::Sample, decisions: &[Decision]) -> Option<Arc<[u8]>> {
+        let is_pictured = |it: &&Decision| it.kind.has_snapshot() && it.effect.alerts();
+        let pictured: Vec<_> = decisions.iter().filter(is_pictured).collect();
+        if pictured.is_empty() {
             return None;
         }
         snapshot::jpeg(picture, self.live.config().cameras.get(&self.name)?, &pictured)

@@ -1,8 +1,8 @@
 //! The picture that goes with a frame's events: their tracks, and their lines and zones.
 
 use crate::config::{self, Camera};
-use crate::event::Event;
 use crate::picture::{LINE_COLOUR, Picture, TRACK_COLOUR, fitted_size};
+use crate::rules::Decision;
 
 const MAX_WIDTH: u32 = 1280;
 /// One pixel of stroke for so many of width, so that it still shows in a phone's notification.
@@ -12,7 +12,7 @@ const LEAST_STROKE: u32 = 2;
 pub(super) fn jpeg(
     frame: &gst::Sample,
     camera: &Camera,
-    events: &[&Event],
+    events: &[&Decision],
 ) -> anyhow::Result<Vec<u8>> {
     let size = fitted_size(frame, 1, MAX_WIDTH)?;
     let mut picture = Picture::of(frame, size)?;
@@ -30,7 +30,7 @@ pub(super) fn jpeg(
 }
 
 /// Of the event's line or zone.
-fn outline(camera: &Camera, event: &Event) -> Option<Vec<config::Point>> {
+fn outline(camera: &Camera, event: &Decision) -> Option<Vec<config::Point>> {
     if let Some(line) = &event.details.line {
         let line = camera.lines.get(line.as_str())?;
         return Some(vec![line.from, line.to]);
@@ -46,7 +46,7 @@ mod tests {
 
     use super::*;
     use crate::event::Kind;
-    use crate::history::tests::event;
+    use crate::event_log::tests::decision;
 
     #[test]
     fn a_large_picture_shows_the_events_own_line_or_zone() {
@@ -67,7 +67,7 @@ mod tests {
             (Kind::LineCross, [true, false]),
             (Kind::ZoneEnter, [false, true]),
         ] {
-            let jpeg = jpeg(&frame, &camera, &[&event("yard", kind, 1)]).unwrap();
+            let jpeg = jpeg(&frame, &camera, &[&decision(kind, 1)]).unwrap();
             let picture = image::load_from_memory(&jpeg).unwrap().into_rgb8();
             assert_eq!([640, 128].map(|x| picture[(x, 100)][0] > 128), expected);
         }

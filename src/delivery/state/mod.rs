@@ -1,4 +1,4 @@
-//! What delivery's threads share, and how events and commands change it. No I/O.
+//! What is yet to be sent, and how the log's updates and the config change that. No I/O.
 
 mod report;
 mod retained;
@@ -7,17 +7,20 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use uuid::Uuid;
-
 use super::latest::LatestValues;
-use super::message::{Class, Message};
+use super::layout::{Announced, Layout, Memo};
+use super::message::Class;
+use super::message::Message;
 use super::outbox::Outbox;
 use super::refusals::RefusedTopics;
 use super::route::Route;
-use crate::config::{self, Config};
-use crate::event::{Event, Kind};
-use crate::history::{Entry, Journal, Layout, Stored};
+use crate::config::Config;
+use crate::event::Kind;
+use crate::event_log::{Entry, EventLog, Subscription, Update};
 
+/// Of the place in the log. The broker and standard output share one, as either stands in for the
+/// other: what waited for a broker that was removed is printed.
+pub(super) const NAME: &str = "delivery";
 /// Tampering has no end event, so its topic is `ON` for this long.
 const TAMPER_HOLD: Duration = Duration::from_secs(60);
 
@@ -29,55 +32,47 @@ pub(super) enum Connection {
 }
 
 pub(super) struct State {
-    pub(super) journal: Journal,
-    pub(super) retention: config::History,
+    log: EventLog,
+    pub(super) subscription: Subscription,
     pub(super) route: Arc<Route>,
     pub(super) connection: Connection,
     pub(super) outbox: Outbox,
     pub(super) latest: LatestValues,
     pub(super) refused: RefusedTopics,
-    /// Cameras with an event whose snapshot is asked for, and the answers that are yet to be sent.
-    pub(super) snapshot_requests: Vec<(String, Uuid)>,
+    /// Snapshots that were asked for: how many are being read, and the answers yet to be sent.
+    pub(super) open_requests: usize,
     pub(super) replies: VecDeque<Message>,
-    pub(super) disk_problem: Option<String>,
-    /// For how long the write that is under way has been waited for.
-    pub(super) disk_wait: Option<Duration>,
-    pub(super) stopping: bool,
-    pub(super) sending_ended: bool,
-    pub(super) storing_ended: bool,
+    announced: BTreeMap<String, Announced>,
     /// By camera, when it was last tampered with, for `TAMPER_HOLD`.
     tampered: BTreeMap<String, Instant>,
 }
 
 impl State {
-    pub(super) fn new(config: &Config, mut stored: Stored) -> Self {
-        let route = Route::new(config);
-        let mut latest = LatestValues::default();
-        for topic in stored.erasures.clone() {
-            latest.erase(topic);
-        }
-        let mut state = Self {
-            outbox: Outbox::new(std::mem::take(&mut stored.waiting), route.outbox_size()),
-            journal: Journal::new(stored),
-            retention: config.history,
+    pub(super) fn new(config: &Config, log: &EventLog) -> Self {
+        let (route, mut subscription) = (Route::new(config), log.subscribe(NAME));
+        let (memo, mut latest) = (
+            log.memo::<Memo>(NAME).unwrap_or_default(),
+            LatestValues::default(),
+        );
+        memo.erasures
+            .into_iter()
+            .for_each(|topic| latest.erase(topic));
+        Self {
+            log: log.clone(),
+            outbox: Outbox::new(
+                std::mem::take(&mut subscription.backlog),
+                route.outbox_size(),
+            ),
+            subscription,
             route: Arc::new(route),
             connection: Connection::Starting,
             latest,
             refused: RefusedTopics::default(),
-            snapshot_requests: Vec::new(),
+            open_requests: 0,
             replies: VecDeque::new(),
-            disk_problem: None,
-            disk_wait: None,
-            stopping: false,
-            sending_ended: false,
-            storing_ended: false,
+            announced: memo.cameras,
             tampered: BTreeMap::new(),
-        };
-        for camera in state.known_cameras() {
-            state.end_open_starts(&camera, "restart");
         }
-        state.configure(config);
-        state
     }
 
     pub(super) fn configure(&mut self, config: &Config) {
@@ -89,117 +84,64 @@ impl State {
             self.refused = RefusedTopics::default();
         }
         self.outbox.capacity = self.route.outbox_size();
-        self.retention = config.history;
         self.publish_node();
-        for camera in self.known_cameras() {
-            if !config.cameras.contains_key(camera.as_str()) {
-                self.end_open_starts(&camera, "stop");
-                self.journal.set_online(&camera, false);
-                self.withdraw_camera(&camera);
-            }
+        let is_gone = |name: &String, _: &mut _| !config.cameras.contains_key(name.as_str());
+        for (name, gone) in Vec::from_iter(self.announced.extract_if(.., is_gone)) {
+            self.withdraw_camera(&name, &gone.layout);
         }
         for (name, camera) in &config.cameras {
             self.publish_camera(name, Layout::of(&camera.drawing()));
         }
-        self.journal.store_erasures(self.latest.erasures());
+        self.save_memo();
     }
 
-    fn known_cameras(&self) -> Vec<String> {
-        self.journal.records().keys().cloned().collect()
+    fn save_memo(&self) {
+        let (cameras, erasures) = (self.announced.clone(), self.latest.erasures());
+        self.log.set_memo(NAME, &Memo { cameras, erasures });
     }
 
-    /// The lines and zones of a camera that the config has.
-    fn layout(&self, camera: &str) -> Option<&Layout> {
-        self.journal.records().get(camera)?.layout.as_ref()
-    }
-
-    /// Takes the events of one camera's frame, and returns those that are published.
-    pub(super) fn record(&mut self, events: Vec<Event>, snapshot: Option<Arc<[u8]>>) -> Vec<Event> {
-        let Some(camera) = events.first().map(|event| event.camera.clone()) else {
-            return Vec::new();
-        };
-        if events.iter().any(|event| event.kind == Kind::Tamper) {
-            self.tampered.insert(camera.clone(), Instant::now());
-        }
-        let published = self.journal.append(events, snapshot.as_ref());
-        let pictured = published.iter().find(|it| it.0.kind.has_snapshot());
-        if let (Some((_, entry)), Some(jpeg)) = (pictured, snapshot) {
-            self.outbox.push_snapshot(&camera, entry.id, jpeg);
-        }
-        self.publish_state(&camera);
-        let queue = |(event, entry)| {
-            for dropped in self.outbox.push(entry) {
-                self.journal.settle(dropped);
+    /// Reads the log up to its head.
+    pub(super) fn catch_up(&mut self) {
+        while let Ok(update) = self.subscription.updates.try_recv() {
+            match update {
+                Update::Alert(alert) => {
+                    let camera = &alert.entry.camera;
+                    if alert.event.kind == Kind::Tamper {
+                        self.tampered.insert(camera.clone(), Instant::now());
+                        self.publish_state(camera);
+                    }
+                    if let Some(jpeg) = alert.snapshot.clone() {
+                        self.outbox.push_snapshot(camera, alert.entry.id, jpeg);
+                    }
+                    for dropped in self.outbox.push(alert.entry.clone()) {
+                        self.subscription.settle(dropped);
+                    }
+                }
+                Update::Camera(name) => self.publish_state(&name),
+                Update::Stored(id) => self.outbox.stored_through = id,
+                Update::Redated(redating) => {
+                    self.outbox
+                        .entries()
+                        .for_each(|entry| entry.redate(&redating));
+                }
             }
-            event
-        };
-        published.into_iter().map(queue).collect()
+        }
     }
 
     /// False if the entry is gone already, or has to be sent again after an earlier one.
     pub(super) fn acknowledge(&mut self, entry: &Entry) -> bool {
         let is_delivered = self.outbox.acknowledge(entry);
         if is_delivered {
-            self.journal.settle(entry.id);
+            self.subscription.settle(entry.id);
         }
         is_delivered
     }
 
-    fn end_open_starts(&mut self, camera: &str, reason: &str) {
-        if let Some(record) = self.journal.records().get(camera) {
-            self.record(record.owed_ends(&self.route.node, camera, reason), None);
-        }
-    }
-
-    pub(super) fn set_online(&mut self, camera: &str, online: bool) {
-        self.journal.set_online(camera, online && !self.stopping);
-        self.publish_state(camera);
-    }
-
-    /// False if there is no such camera.
-    pub(super) fn set_armed(&mut self, camera: &str, armed: bool) -> bool {
-        let exists = self.layout(camera).is_some();
-        if exists {
-            self.journal
-                .update(camera, |record| record.disarmed = !armed);
-            self.publish_state(camera);
-        }
-        exists
-    }
-
-    /// False if there is no such line.
-    pub(super) fn reset_line(&mut self, camera: &str, line: &str) -> bool {
-        let exists = (self.layout(camera)).is_some_and(|layout| layout.lines.contains(line));
-        if exists {
-            self.journal.reset_line(camera, line);
-            self.publish_state(camera);
-        }
-        exists
-    }
-
-    pub(super) fn forget_counts(&mut self, camera: &str, shapes: &Layout) {
-        self.journal.forget_counts(camera, shapes);
-        self.publish_state(camera);
-    }
-
-    /// Whether a `tamper` topic is due to be `OFF` again.
-    pub(super) fn has_stale_tampering(&self) -> bool {
-        self.tampered.values().any(|at| at.elapsed() >= TAMPER_HOLD)
-    }
-
-    pub(super) fn end_stale_tampering(&mut self) {
-        self.tampered.retain(|_, at| at.elapsed() < TAMPER_HOLD);
-        for camera in self.known_cameras() {
+    /// Turns `tamper` topics `OFF` that are due, or on a stop all.
+    pub(super) fn end_tampering(&mut self, is_stopping: bool) {
+        let is_over = |_: &_, at: &mut Instant| is_stopping || at.elapsed() >= TAMPER_HOLD;
+        for (camera, _) in Vec::from_iter(self.tampered.extract_if(.., is_over)) {
             self.publish_state(&camera);
-        }
-    }
-
-    pub(super) fn begin_stop(&mut self) {
-        self.stopping = true;
-        self.tampered.clear();
-        for camera in self.known_cameras() {
-            self.end_open_starts(&camera, "stop");
-            self.set_online(&camera, false);
         }
     }
 }

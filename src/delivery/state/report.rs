@@ -33,12 +33,9 @@ impl State {
                 Connection::Starting | Connection::Up => None,
             },
         });
-        let names = self.journal.records().keys();
-        let cameras = names.filter_map(|name| Some((name.clone(), self.camera_status(name)?)));
         Status {
             broker,
             outbox: self.outbox_status(),
-            cameras: cameras.collect(),
         }
     }
 
@@ -50,20 +47,8 @@ impl State {
             capacity: self.outbox.capacity,
             delivered: self.outbox.delivered,
             dropped: self.outbox.dropped,
-            disk_problem: self.disk_problem.clone(),
+            disk_problem: self.log.disk_problem(),
             refused: refused.collect(),
         }
-    }
-
-    pub(super) fn camera_status(&self, camera: &str) -> Option<status::Camera> {
-        let record = self.journal.records().get(camera)?;
-        let layout = record.layout.as_ref()?;
-        let (zones, lines) = (layout.zones.iter(), layout.lines.iter());
-        Some(status::Camera {
-            armed: !record.disarmed,
-            motion: record.has_motion(),
-            zones: zones.map(|it| (it.clone(), record.occupancy(it))).collect(),
-            lines: lines.map(|it| (it.clone(), record.total(it))).collect(),
-        })
     }
 }

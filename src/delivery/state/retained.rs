@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::State;
+use crate::delivery::layout::Layout;
 use crate::delivery::message::{Class, Message};
 use crate::delivery::topics::{availability, switch};
-use crate::history::Layout;
 use crate::to_json;
 
 /// A camera's retained topics, apart from those of its lines and zones.
@@ -39,34 +39,28 @@ impl State {
 
     pub(super) fn publish_camera(&mut self, camera: &str, layout: Layout) {
         let route = Arc::clone(&self.route);
-        let gone = self.layout(camera).map(|old| old.without(&layout));
-        let gone = gone.unwrap_or_default();
-        self.journal.update(camera, |record| {
-            if let Some(discovery) = route.discovery() {
-                record.retired = record.retired.with(&gone).without(&layout);
-                let payload = discovery.camera_payload(camera, &layout, &record.retired);
-                self.latest
-                    .put(Class::Discovery, discovery.camera_topic(camera), &payload);
-            }
-            record.layout = Some(layout);
-        });
+        let announced = self.announced.entry(camera.to_owned()).or_default();
+        let gone = announced.layout.without(&layout);
+        if let Some(discovery) = route.discovery() {
+            announced.retired = announced.retired.with(&gone).without(&layout);
+            let payload = discovery.camera_payload(camera, &layout, &announced.retired);
+            (self.latest).put(Class::Discovery, discovery.camera_topic(camera), &payload);
+        }
+        announced.layout = layout;
         // If the camera was gone for a while, its next snapshot must not be erased.
         self.latest.forget(&route.topics.camera(camera, "snapshot"));
         self.erase_counts(camera, &gone);
         self.publish_state(camera);
     }
 
-    pub(super) fn withdraw_camera(&mut self, camera: &str) {
-        let Some(layout) = self.journal.update(camera, |record| record.layout.take()) else {
-            return;
-        };
+    pub(super) fn withdraw_camera(&mut self, camera: &str, layout: &Layout) {
         let route = Arc::clone(&self.route);
         self.outbox.clear_snapshots(camera);
         self.latest.forget(&route.topics.camera(camera, "tracks"));
         let (own, events) = (route.topics.camera(camera, ""), route.topics.events(camera));
         self.refused
             .clear_unless(|topic| !topic.starts_with(&own) || topic == events);
-        self.erase_counts(camera, &layout);
+        self.erase_counts(camera, layout);
         for leaf in LEAVES {
             self.erase(route.topics.camera(camera, leaf));
         }
@@ -94,17 +88,16 @@ impl State {
 
     /// Only what has changed is sent.
     pub(super) fn publish_state(&mut self, camera: &str) {
-        let Some(status) = self.camera_status(camera) else {
+        let Some(status) = self.log.summary(camera) else {
             return;
         };
-        let has_loiterer = (self.journal.records().get(camera)).is_some_and(|it| it.has_loiterer());
         let topics = &self.route.topics;
         let mut put = |topic, text: &str| self.latest.put(Class::State, topic, text);
         for (leaf, text) in [
-            ("status", availability(self.journal.is_online(camera))),
+            ("status", availability(status.is_online)),
             ("armed", switch(status.armed)),
             ("motion", switch(status.motion)),
-            ("loitering", switch(has_loiterer)),
+            ("loitering", switch(status.has_loiterer)),
             ("tamper", switch(self.tampered.contains_key(camera))),
         ] {
             put(topics.camera(camera, leaf), text);
@@ -127,15 +120,16 @@ impl State {
         }
         if message.class == Class::Erase {
             self.latest.forget(&message.topic);
-            self.journal.store_erasures(self.latest.erasures());
         } else if let (Class::Discovery, Some(discovery)) = (message.class, self.route.discovery())
         {
-            for camera in self.known_cameras() {
-                if discovery.camera_topic(&camera) == message.topic {
-                    self.journal
-                        .update(&camera, |record| record.retired = Layout::default());
+            for (camera, announced) in &mut self.announced {
+                if discovery.camera_topic(camera) == message.topic {
+                    announced.retired = Layout::default();
                 }
             }
+        } else {
+            return;
         }
+        self.save_memo();
     }
 }

@@ -88,7 +88,7 @@ fn events_that_the_acl_denies_are_reported_and_kept_while_the_rest_flow() {
     let (denied, allowed) = (node.cross("yard", 5), node.cross("shed", 5));
 
     assert_eq!(received(&subscriber, "shed", 5), as_json(&allowed));
-    assert_eq!(node.wait_until_delivered(PATIENCE), Backlog::Refused);
+    assert_eq!(node.wait_until_settled(), Backlog::Refused);
     let outbox = node.status().outbox;
     assert_eq!((outbox.depth, outbox.dropped), (5, 0));
     for topic in [
@@ -230,14 +230,7 @@ fn a_refused_erasure_is_no_lasting_problem_and_is_tried_again() {
     node.wait_for(|mut status| status.outbox.refused.pop());
 
     node.reconfigure(&home.config(&broker.url(), SHED));
-    node.wait_for(|_| {
-        node.0
-            .0
-            .lock()
-            .refused
-            .has(&yard("lines/gate"))
-            .then_some(())
-    });
+    node.wait_for(|_| node.lock().refused.has(&yard("lines/gate")).then_some(()));
     assert!(node.status().outbox.refused.is_empty());
     fs::write(&acl, "topic #\n").unwrap();
     broker.signal("HUP");

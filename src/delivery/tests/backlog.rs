@@ -6,11 +6,11 @@ const BIRTH: &str = "homeassistant/status";
 
 /// Returns once the node has dealt with everything that was published before.
 fn catch_up(broker: &Broker, node: &Node) {
-    let armed = node.is_armed("shed");
+    let armed = node.log.is_armed(&"shed".into());
     node.wait_for(|_| {
         let command = if armed { "OFF" } else { "ON" };
         broker.publish("flowsentry/box/cameras/shed/armed/set", command);
-        (node.is_armed("shed") != armed).then_some(())
+        (node.log.is_armed(&"shed".into()) != armed).then_some(())
     });
 }
 

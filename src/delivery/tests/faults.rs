@@ -20,7 +20,7 @@ fn a_broker_that_is_down_at_the_start_gets_everything_later() {
     let node = home.start(&gate.url(), "");
     let sent = node.cross("yard", 50);
     node.wait_for_problem();
-    assert_eq!(node.wait_until_delivered(Duration::ZERO), Backlog::Waiting);
+    assert_eq!(node.backlog(), Backlog::Waiting);
     assert_eq!(node.status().outbox.depth, 50);
 
     gate.lead_to(Some(&broker));
@@ -138,14 +138,4 @@ fn a_snapshot_over_the_brokers_limit_is_reported_and_holds_up_nothing() {
         subscriber.wait_for_state(&yard("snapshot"), "small");
         node.wait_for(|status| status.outbox.refused.is_empty().then_some(()));
     }
-}
-
-#[test]
-fn a_thread_that_crashes_is_noticed() {
-    let (broker, home) = (Broker::start(), Home::new());
-    let node = home.start(&broker.url(), "");
-    node.supervise(Duration::ZERO).unwrap();
-    node.0.0.spawn("doomed", |_| panic!("on purpose")).unwrap();
-    let crash = node.wait_for(|_| node.supervise(Duration::ZERO).err());
-    assert!(crash.to_string().contains("doomed"));
 }

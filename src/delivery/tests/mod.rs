@@ -23,7 +23,11 @@ use self::broker::{Broker, Gate, Subscriber};
 use super::{Backlog, Delivery, Status};
 use crate::config::Config;
 use crate::event::{Event, Kind};
-use crate::history::tests::{event, track};
+use crate::event_log::tests::{decision, track};
+use crate::event_log::{Batch, EventLog};
+use crate::history::Presence;
+use crate::rules::Decision;
+use crate::task::Task;
 
 const PATIENCE: Duration = Duration::from_secs(90);
 const PROTOCOLS: [&str; 2] = ["protocol = '5'", "protocol = '3.1.1'"];
@@ -68,14 +72,57 @@ impl Home {
 
     /// With the cameras `yard` and `shed`.
     fn start(&self, url: &str, mqtt_keys: &str) -> Node {
-        Node(Delivery::start(&self.config(url, &format!("{mqtt_keys}{YARD}{SHED}"))).unwrap())
+        Node::start(&self.config(url, &format!("{mqtt_keys}{YARD}{SHED}")))
     }
 }
 
 /// Stops with the test.
-struct Node(Delivery);
+struct Node {
+    delivery: Delivery,
+    /// Delivery's, and the log's.
+    tasks: [Task; 2],
+}
 
 impl Node {
+    fn start(config: &Config) -> Self {
+        let (log, storing) = EventLog::open(config).unwrap();
+        let delivery = Delivery::new(config, &log);
+        log.configure(config, Presence::Absent);
+        delivery.configure(config);
+        let tasks = [delivery.start(), storing];
+        Self { delivery, tasks }
+    }
+
+    fn reconfigure(&self, config: &Config) {
+        self.log.configure(config, Presence::Absent);
+        self.configure(config);
+    }
+
+    fn event(&self, camera: &str, kind: Kind, track: u64) -> Event {
+        self.log
+            .append(&camera.into(), decision(kind, track))
+            .remove(0)
+    }
+
+    fn record(
+        &self,
+        camera: &str,
+        decisions: Vec<Decision>,
+        jpeg: impl Into<Arc<[u8]>>,
+    ) -> Vec<Event> {
+        let batch = Batch {
+            decisions,
+            snapshot: Some(jpeg.into()),
+            ..Batch::default()
+        };
+        self.log.append(&camera.into(), batch)
+    }
+
+    #[track_caller]
+    fn wait_until_settled(&self) -> Backlog {
+        self.wait_for(|_| Some(self.backlog()).filter(|it| *it != Backlog::Waiting))
+    }
+
     #[track_caller]
     fn wait_for<T>(&self, find: impl Fn(Status) -> Option<T>) -> T {
         let start = Instant::now();
@@ -96,7 +143,7 @@ impl Node {
     #[track_caller]
     fn deliver(&self) {
         assert_eq!(
-            self.wait_until_delivered(PATIENCE),
+            self.wait_until_settled(),
             Backlog::Delivered,
             "{:?}",
             self.status()
@@ -105,12 +152,12 @@ impl Node {
 
     /// One crossing that has this picture.
     fn cross_with(&self, camera: &str, jpeg: impl Into<Arc<[u8]>>) -> Vec<Event> {
-        self.record(vec![event(camera, Kind::LineCross, 1)], Some(jpeg.into()))
+        self.record(camera, vec![decision(Kind::LineCross, 1)], jpeg)
     }
 
     fn cross(&self, camera: &str, times: usize) -> Vec<Event> {
         (0..times)
-            .filter_map(|_| self.event(event(camera, Kind::LineCross, 1)))
+            .map(|_| self.event(camera, Kind::LineCross, 1))
             .collect()
     }
 }
@@ -119,13 +166,16 @@ impl Deref for Node {
     type Target = Delivery;
 
     fn deref(&self) -> &Delivery {
-        &self.0
+        &self.delivery
     }
 }
 
 impl Drop for Node {
     fn drop(&mut self) {
-        self.0.stop();
+        self.log.close();
+        for task in &mut self.tasks {
+            assert!(task.stop_by(Instant::now() + PATIENCE));
+        }
     }
 }
 

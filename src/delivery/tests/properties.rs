@@ -6,7 +6,7 @@ use proptest::prelude::*;
 
 use crate::delivery::discovery::identifier;
 use crate::delivery::outbox::Outbox;
-use crate::history::Entry;
+use crate::event_log::Entry;
 
 proptest! {
     #![proptest_config(crate::seeded_cases())]
@@ -21,7 +21,7 @@ proptest! {
             match step {
                 0..3 => {
                     last_id += 1;
-                    let entry = Entry { id: last_id, camera: "yard".to_owned(), payload: "".into() };
+                    let entry = Entry { id: last_id, camera: "yard".to_owned(), payload: "".into(), vouched: 0 };
                     left.extend(outbox.push(entry));
                     outbox.stored_through = last_id;
                 }

@@ -1,13 +1,11 @@
 //! The outbox's file: crashes, limits, formats, and disks that fail.
 
 use super::*;
-use crate::delivery::state::State;
-use crate::history::{Filter, History, StoreWriter};
+use crate::history::{Filter, History};
 
-/// A copy of the files as they are at this moment, which is what a kill leaves behind.
-fn crash(node: &Node, home: &Home) -> Home {
-    let is_stored = |state: &State| !state.journal.has_changes() && state.disk_wait.is_none();
-    let _unchanging = node.0.0.wait_at_most(PATIENCE, is_stored);
+/// The files once they have `last`, as they are at that moment, which is what a kill leaves behind.
+fn crash(node: &Node, home: &Home, last: &Event) -> Home {
+    node.wait_for(|_| node.log.history().event(last.id).unwrap());
     let copy = Home::new();
     for file in fs::read_dir(home.path("state"))
         .unwrap()
@@ -18,19 +16,15 @@ fn crash(node: &Node, home: &Home) -> Home {
     copy
 }
 
-fn waiting(home: &Home) -> usize {
-    StoreWriter::open(&home.path("state"))
-        .unwrap()
-        .1
-        .waiting
-        .len()
+fn waiting(home: &Home) -> u32 {
+    let file = rusqlite::Connection::open(home.outbox()).unwrap();
+    let awaited = "SELECT count(*) FROM events WHERE awaited_by IS NOT NULL";
+    file.query_one(awaited, [], |row| row.get(0)).unwrap()
 }
 
 fn start_error(home: &Home) -> String {
-    Delivery::start(&home.config(&Gate::shut().url(), ""))
-        .err()
-        .unwrap()
-        .to_string()
+    let opened = EventLog::open(&home.config(&Gate::shut().url(), ""));
+    opened.err().unwrap().to_string()
 }
 
 /// What the stored fixture holds, too.
@@ -77,9 +71,9 @@ fn after_a_crash_waiting_events_arrive_and_open_starts_get_their_ends() {
         Kind::LineCross,
     ];
     // First, so that it is on disk by the time the events are.
-    node.set_armed("shed", false);
-    let sent = kinds.map(|kind| node.event(event("yard", kind, 7)).unwrap());
-    let crashed = crash(&node, &home);
+    node.log.set_armed("shed", false, "test");
+    let sent = kinds.map(|kind| node.event("yard", kind, 7));
+    let crashed = crash(&node, &home, &sent[3]);
     assert_eq!(waiting(&crashed), 4);
     assert_eq!(
         expect_four_events_and_their_ends(&crashed)[..4],
@@ -112,7 +106,12 @@ fn the_fixture_of_each_format_opens_whole() {
                 .map(String::as_str)
                 .collect::<Vec<_>>()
         );
-        assert!(home.start(&Gate::shut().url(), "").last_track_id("yard") >= 7);
+        assert!(
+            home.start(&Gate::shut().url(), "")
+                .log
+                .last_track_id(&"yard".into())
+                >= 7
+        );
     }
 }
 
@@ -188,7 +187,7 @@ fn an_unwritable_folder_degrades_to_memory_until_it_is_mended() {
     sent.extend(node.cross("yard", 3));
     fs::remove_file(home.path("state")).unwrap();
     node.wait_for(|status| status.outbox.disk_problem.is_none().then_some(()));
-    let crashed = crash(&node, &home);
+    let crashed = crash(&node, &home, &sent[5]);
     let _node = crashed.start(&broker.url(), "");
     assert_eq!(received(&subscriber, "yard", 6), as_json(&sent));
 }

@@ -16,7 +16,7 @@ fn every_topic_has_its_payload_qos_and_retain_flag() {
         let node = home.start(&broker.url(), protocol);
         subscriber.wait_for_state("flowsentry/box/status", "online");
 
-        node.set_online("yard", true);
+        node.log.set_online(&"yard".into(), true);
         let kinds = [
             Kind::MotionStart,
             Kind::TrackStart,
@@ -24,8 +24,8 @@ fn every_topic_has_its_payload_qos_and_retain_flag() {
             Kind::LineCross,
         ];
         let picture: Vec<u8> = (0..300_000u32).map(|index| (index % 251) as u8).collect();
-        let events = kinds.map(|kind| event("yard", kind, 7)).to_vec();
-        let sent = node.record(events, Some(picture.clone().into()));
+        let decisions = kinds.map(|kind| decision(kind, 7)).to_vec();
+        let sent = node.record("yard", decisions, picture.clone());
         node.tracks("yard", SystemTime::UNIX_EPOCH, &[track(7)]);
         node.stats(&json!({"device": "test"}));
 
@@ -54,7 +54,7 @@ fn every_topic_has_its_payload_qos_and_retain_flag() {
         assert_eq!(stats["device"], "test");
         assert!(stats["outbox"]["depth"].is_u64());
 
-        node.stop();
+        drop(node);
         let ends = &received(&subscriber, "yard", 7)[4..];
         assert_eq!(
             field(ends, "type"),
@@ -69,60 +69,52 @@ fn every_topic_has_its_payload_qos_and_retain_flag() {
 }
 
 #[test]
-fn a_disarmed_camera_sends_only_owed_ends_and_faults_also_after_a_restart() {
+fn the_armed_switch_outlives_a_restart_and_only_the_history_says_who_threw_it() {
     let (broker, home) = (Broker::start(), Home::new());
     let subscriber = broker.subscribe("#");
     let node = home.start(&broker.url(), "");
     subscriber.wait_for_state("flowsentry/box/status", "online");
-    node.event(event("yard", Kind::TrackStart, 1));
-
     broker.publish(&yard("armed/set"), " off\r\n");
     subscriber.wait_for_state(&yard("armed"), "OFF");
-    assert_eq!(node.cross_with("yard", *b"withheld"), []);
-    for (kind, id, is_sent) in [
-        (Kind::TrackStart, 2, false),
-        (Kind::LineCross, 2, false),
-        (Kind::TrackEnd, 2, false),
-        (Kind::TrackEnd, 1, true),
-        (Kind::Tamper, 0, true),
-        (Kind::CameraOffline, 0, true),
-    ] {
-        assert_eq!(
-            node.event(event("yard", kind, id)).is_some(),
-            is_sent,
-            "{kind:?} {id}"
-        );
-    }
-    assert_eq!(node.cross("shed", 1).len(), 1);
+    let withheld = Decision {
+        effect: crate::rules::Effect::CountOnly,
+        ..decision(Kind::LineCross, 1)
+    };
+    assert_eq!(node.record("yard", vec![withheld], *b"withheld"), []);
     drop(node);
 
     let node = home.start(&broker.url(), "");
-    let camera = &node.status().cameras["yard"];
+    let camera = node.log.summary("yard").unwrap();
     assert_eq!(
         (camera.armed, camera.lines["gate"].left_to_right),
-        (false, 2)
+        (false, 1)
     );
     node.wait_for(|status| status.broker?.connected.then_some(()));
     subscriber.wait_for_state("flowsentry/box/status", "online");
     broker.publish(&yard("armed/set"), "nonsense");
     broker.publish("flowsentry/box/cameras/nowhere/armed/set", "ON");
-    assert!(node.cross("yard", 1).is_empty());
-    assert!(node.set_armed("yard", true) && !node.set_armed("nowhere", true));
+    assert!(!node.log.set_armed("nowhere", true, "anna"));
+    assert!(node.log.set_armed("yard", true, "anna") && node.log.set_armed("yard", true, "ben"));
     node.cross("yard", 1);
-    let types = [
-        "track_start",
-        "track_end",
-        "tamper",
-        "camera_offline",
-        "line_cross",
-    ];
-    assert_eq!(field(&received(&subscriber, "yard", 5), "type"), types);
-    assert!(
-        subscriber
-            .messages()
-            .iter()
-            .all(|message| message.topic != yard("snapshot"))
+    assert_eq!(
+        field(&received(&subscriber, "yard", 1), "type"),
+        ["line_cross"]
     );
+    let history = node
+        .log
+        .recent()
+        .into_iter()
+        .map(|it| json!([it.event.kind, it.event.details.by]));
+    assert_eq!(
+        Value::from_iter(history),
+        json!([
+            ["line_cross", null],
+            ["armed", "anna"],
+            ["disarmed", "mqtt"]
+        ])
+    );
+    let messages = subscriber.messages();
+    assert!(messages.iter().all(|it| it.topic != yard("snapshot")));
 }
 
 #[test]
@@ -186,7 +178,7 @@ fn what_leaves_the_config_leaves_the_broker() {
     let (broker, home) = (Broker::start(), Home::new());
     let subscriber = broker.subscribe("#");
     let node = home.start(&broker.url(), "");
-    node.event(event("shed", Kind::TrackStart, 3));
+    node.event("shed", Kind::TrackStart, 3);
     node.cross("yard", 2);
     node.deliver();
 
@@ -251,7 +243,7 @@ fn odd_names_stay_text_or_are_refused_by_name() {
     let camera = YARD
         .replace("yard", &format!("'{name}'"))
         .replace("porch", &format!("'{name}'"));
-    let node = Node(Delivery::start(&home.config(&broker.url(), &camera)).unwrap());
+    let node = Node::start(&home.config(&broker.url(), &camera));
     node.cross(name, 1);
     let base = format!("flowsentry/box/cameras/{name}");
     assert_eq!(
@@ -333,11 +325,11 @@ fn loitering_tampering_and_a_reset_show_on_their_topics() {
     let node = home.start(&broker.url(), "");
     subscriber.wait_for_state(&yard("tamper"), "OFF");
     for kind in [Kind::ZoneEnter, Kind::Loiter, Kind::Tamper, Kind::LineCross] {
-        node.event(event("yard", kind, 1));
+        node.event("yard", kind, 1);
     }
     subscriber.wait_for_state(&yard("loitering"), "ON");
     subscriber.wait_for_state(&yard("tamper"), "ON");
-    node.event(event("yard", Kind::ZoneExit, 1));
+    node.event("yard", Kind::ZoneExit, 1);
     subscriber.wait_for_state(&yard("loitering"), "OFF");
 
     subscriber.wait_for_state(
@@ -349,7 +341,7 @@ fn loitering_tampering_and_a_reset_show_on_their_topics() {
         &yard("lines/gate"),
         r#"{"left_to_right":0,"right_to_left":0}"#,
     );
-    assert!(!node.reset_line("yard", "porch"));
+    assert!(!node.log.reset_line("yard", "porch"));
 }
 
 #[test]
@@ -363,7 +355,7 @@ fn what_left_the_config_while_the_broker_was_away_is_cleared_after_a_restart() {
     node.wait_for_problem();
     drop(node);
 
-    let node = Node(Delivery::start(&home.config(&broker.url(), &without_line)).unwrap());
+    let node = Node::start(&home.config(&broker.url(), &without_line));
     for topic in [
         &yard("lines/gate"),
         "flowsentry/box/cameras/shed/armed",
@@ -373,10 +365,10 @@ fn what_left_the_config_while_the_broker_was_away_is_cleared_after_a_restart() {
     }
     let device = subscriber.wait_for_topic(YARD_DISCOVERY).json();
     assert_eq!(device["cmps"]["line_gate_events"], json!({"p": "event"}));
-    node.wait_for(|_| node.0.0.lock().latest.erasures().is_empty().then_some(()));
-    drop(node);
-    let stored = crate::history::StoreWriter::open(&home.path("state"))
-        .unwrap()
-        .1;
-    assert!(stored.erasures.is_empty() && stored.records["yard"].retired == Default::default());
+    node.wait_for(|_| node.lock().latest.erasures().is_empty().then_some(()));
+    node.wait_for(|_| {
+        let memo: Value = node.log.memo("delivery")?;
+        let retired = &memo["cameras"]["yard"]["retired"]["lines"];
+        (memo["erasures"] == json!([]) && *retired == json!([])).then_some(())
+    });
 }

@@ -1,0 +1,188 @@
+//! One camera's rules, from frame to frame.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::alerts::AlertFilter;
+use crate::drawing::Homography;
+use crate::event::{Kind, Track, TrackState};
+use crate::progress::{Context, TrackProgress};
+use crate::{Decision, Drawing, Limits, Moment, Name, Observation, Recording, Settings};
+
+/// Motion lasts this long after the last track, so that one visit does not flicker.
+const MOTION_HOLD: Duration = Duration::from_secs(2);
+
+/// Something that moved and raised no alert.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rejected {
+    /// Left, top, width, height in fractions of the picture.
+    pub bounds: [f32; 4],
+    pub reason: &'static str,
+}
+
+struct Motion {
+    /// When there last was a track.
+    latest: Duration,
+    /// Whether its `motion_start` was an alert, as its `motion_end` then must be.
+    is_announced: bool,
+}
+
+pub struct Rules {
+    limits: Limits,
+    recording: Recording,
+    alerts: AlertFilter,
+    drawing: Drawing,
+    ground: Option<Homography>,
+    /// By the tracker's id, which starts again with each stream. Events carry ids of our own.
+    tracks: BTreeMap<u64, TrackProgress>,
+    last_id: u64,
+    motion: Option<Motion>,
+    rejected: Vec<Rejected>,
+    /// The tracker's ids of `rejected`.
+    rejected_ids: Vec<u64>,
+}
+
+impl Rules {
+    pub fn new(settings: Settings, drawing: Drawing) -> Self {
+        let mut rules = Self {
+            alerts: AlertFilter::of(&settings),
+            limits: settings.limits,
+            recording: settings.recording,
+            drawing: Drawing::default(),
+            ground: None,
+            tracks: BTreeMap::new(),
+            last_id: 0,
+            motion: None,
+            rejected: Vec::new(),
+            rejected_ids: Vec::new(),
+        };
+        rules.redraw(drawing);
+        rules
+    }
+
+    /// Numbers new tracks from above `last_id`, so that a restart repeats none.
+    pub fn continue_ids_after(&mut self, last_id: u64) {
+        self.last_id = self.last_id.max(last_id);
+    }
+
+    /// Takes all that the tracker follows in one frame.
+    pub fn update(&mut self, now: Moment, observations: &[Observation]) -> Vec<Decision> {
+        let mut decisions = Vec::new();
+        let is_gone = |id: &u64| observations.iter().all(|seen| seen.track.id != *id);
+        for (_, progress) in self.tracks.extract_if(.., |id, _| is_gone(id)) {
+            progress.end(&mut decisions);
+        }
+        self.rejected.clear();
+        let rejected_before = std::mem::take(&mut self.rejected_ids);
+        let mut context = Context {
+            now,
+            drawing: &self.drawing,
+            ground: self.ground.as_ref(),
+            alerts: &mut self.alerts,
+            decisions: &mut decisions,
+        };
+        for seen @ Observation { track, .. } in observations {
+            let was_rejected = rejected_before.contains(&track.id);
+            if let Some(progress) = self.tracks.get_mut(&track.id) {
+                progress.advance(track, &mut context);
+            } else if track.state == TrackState::Occluded {
+                // A prediction meets no limit, and breaks none.
+                self.rejected_ids.extend(was_rejected.then_some(track.id));
+            } else if let Some(reason) = self.limits.violation(track, now.aspect) {
+                let bounds = track.bounds;
+                self.rejected.push(Rejected { bounds, reason });
+                self.rejected_ids.push(track.id);
+            } else {
+                self.motion
+                    .get_or_insert_with(|| Motion::start(&mut context));
+                self.last_id += 1;
+                // What it crossed while it broke a limit does not count.
+                let progress =
+                    TrackProgress::start(self.last_id, seen, !was_rejected, &mut context);
+                self.tracks.insert(track.id, progress);
+            }
+        }
+        if let Some(motion) = &mut self.motion
+            && !self.tracks.is_empty()
+        {
+            motion.latest = now.time;
+        }
+        let is_over = |motion: &mut Motion| now.time.saturating_sub(motion.latest) >= MOTION_HOLD;
+        decisions.extend(self.motion.take_if(is_over).map(Motion::end));
+        decisions
+            .into_iter()
+            .map(|it| self.mark_for_clip(it))
+            .collect()
+    }
+
+    /// The camera was covered or turned. Nothing holds that back.
+    pub fn tamper(&self, reason: &str) -> Decision {
+        self.mark_for_clip(Decision::because(Kind::Tamper, reason))
+    }
+
+    fn mark_for_clip(&self, mut decision: Decision) -> Decision {
+        decision.is_recorded =
+            decision.effect.alerts() && self.recording.includes(decision.kind, &self.drawing);
+        decision
+    }
+
+    /// Gives every open start its end.
+    pub fn close(&mut self) -> Vec<Decision> {
+        let mut decisions = Vec::new();
+        for progress in std::mem::take(&mut self.tracks).into_values() {
+            progress.end(&mut decisions);
+        }
+        decisions.extend(self.motion.take().map(Motion::end));
+        self.rejected.clear();
+        self.rejected_ids.clear();
+        decisions
+    }
+
+    /// Swaps the lines, zones and ground under running tracks.
+    pub fn redraw(&mut self, drawing: Drawing) -> Vec<Decision> {
+        let mut decisions = Vec::new();
+        for progress in self.tracks.values_mut() {
+            progress.redraw(&self.drawing, &drawing, &mut decisions);
+        }
+        // A faulty ground was refused when the drawing was validated.
+        self.ground = (drawing.ground.as_ref()).and_then(|ground| ground.homography().ok());
+        self.drawing = drawing;
+        decisions
+    }
+
+    pub fn drawing(&self) -> &Drawing {
+        &self.drawing
+    }
+
+    pub fn tracks(&self) -> impl Iterator<Item = Track> {
+        self.tracks.values().map(|progress| progress.track)
+    }
+
+    /// What broke a limit in the latest frame.
+    pub fn rejected(&self) -> &[Rejected] {
+        &self.rejected
+    }
+
+    /// How many tracks stand in each zone.
+    pub fn occupancy(&self) -> impl Iterator<Item = (&Name, usize)> {
+        self.drawing.zone_ids().into_iter().map(|(id, name)| {
+            let inside = self.tracks.values().filter(|track| track.is_in(&id));
+            (name, inside.count())
+        })
+    }
+}
+
+impl Motion {
+    fn start(context: &mut Context) -> Self {
+        let is_announced = context.alerts.allow(Kind::MotionStart, None, context.now);
+        (context.decisions).push(Decision::counted(Kind::MotionStart, is_announced));
+        Self {
+            latest: context.now.time,
+            is_announced,
+        }
+    }
+
+    fn end(self) -> Decision {
+        Decision::counted(Kind::MotionEnd, self.is_announced)
+    }
+}

@@ -1,0 +1,148 @@
+//! A clip's files.
+//!
+//! ```text
+//! clips/<camera>/<UTC time>_<id of the first event>.mp4
+//!                                                  .events.jsonl   a `Mark` a line
+//!                                                  .tracks.jsonl   a `Sighting` a line
+//! ```
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::mp4;
+use crate::event::Track;
+
+/// Under `state-dir`. It may be a disk of its own.
+pub(super) const FOLDER: &str = "clips";
+pub(super) const VIDEO: &str = "mp4";
+pub(super) const EVENTS: &str = "events.jsonl";
+pub(super) const TRACKS: &str = "tracks.jsonl";
+const MAX_FILE_NAME_BYTES: usize = 255;
+
+/// Where an event is in its clip. `at` is seconds on the player's clock, here and in `Sighting`.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Mark {
+    pub(super) id: Uuid,
+    pub(super) at: f64,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Sighting {
+    pub(super) at: f64,
+    pub(super) tracks: Vec<Track>,
+}
+
+/// What can be drawn over a clip.
+#[derive(Debug, Serialize)]
+pub(crate) struct Annotations {
+    events: Vec<Mark>,
+    frames: Vec<Sighting>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ClipFiles {
+    pub(crate) video: PathBuf,
+}
+
+impl ClipFiles {
+    pub(super) fn file(&self, extension: &str) -> PathBuf {
+        self.video.with_extension(extension)
+    }
+
+    pub(super) fn all(&self) -> [PathBuf; 3] {
+        [VIDEO, TRACKS, EVENTS].map(|extension| self.file(extension))
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        let files = self.all().into_iter().flat_map(fs::metadata);
+        files.map(|file| file.len()).sum()
+    }
+
+    pub(crate) fn annotations(&self) -> Annotations {
+        Annotations {
+            events: read_lines(&self.file(EVENTS)).collect(),
+            frames: read_lines(&self.file(TRACKS)).collect(),
+        }
+    }
+
+    pub(super) fn events(&self) -> Vec<Uuid> {
+        (read_lines::<Mark>(&self.file(EVENTS)).map(|mark| mark.id)).collect()
+    }
+
+    /// Mends a video that a power cut tore. Returns when it was written, and whether it can play.
+    pub(super) fn repair(&self) -> io::Result<(SystemTime, bool)> {
+        let video = File::open(&self.video)?;
+        let (file, length) = (video.metadata()?, mp4::playable_length(&video)?);
+        if let Some(length) = length.filter(|length| *length < file.len()) {
+            File::options()
+                .write(true)
+                .open(&self.video)?
+                .set_len(length)?;
+        }
+        Ok((file.modified()?, length.is_some()))
+    }
+
+    pub(super) fn remove(&self) -> io::Result<()> {
+        (self.all().iter()).try_for_each(|path| unless_missing(fs::remove_file(path)).map(drop))
+    }
+}
+
+/// Of a new clip's video, under `state-dir`.
+pub(super) fn new_path(camera: &str, time: SystemTime, first_event: Uuid) -> String {
+    let time = jiff::Timestamp::try_from(time).unwrap_or_default();
+    let (folder, time) = (folder_name(camera), time.strftime("%Y%m%dT%H%M%SZ"));
+    format!("{FOLDER}/{folder}/{time}_{first_event}.{VIDEO}")
+}
+
+pub(super) fn folder_name(camera: &str) -> String {
+    // A camera may be named "..", and no name has a plus.
+    let mut name = match camera.strip_prefix('.') {
+        Some(rest) => format!("+{rest}"),
+        None => camera.to_owned(),
+    };
+    name.truncate(name.floor_char_boundary(MAX_FILE_NAME_BYTES));
+    name
+}
+
+/// The path of each clip that has any file, and whether it has its video. No file is opened. Files
+/// with other names are not ours, and nor is a folder that we cannot read.
+pub(super) fn list(state_dir: &Path) -> HashMap<String, bool> {
+    let names = |folder: &Path| {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().into_string().ok())
+    };
+    let (root, mut clips) = (state_dir.join(FOLDER), HashMap::new());
+    for camera in names(&root) {
+        for name in names(&root.join(&camera)) {
+            if let Some((stem, extension @ (VIDEO | EVENTS | TRACKS))) = name.split_once('.')
+                && stem
+                    .split_once('_')
+                    .is_some_and(|(_, id)| Uuid::try_parse(id).is_ok())
+            {
+                let path = format!("{FOLDER}/{camera}/{stem}.{VIDEO}");
+                *clips.entry(path).or_default() |= extension == VIDEO;
+            }
+        }
+    }
+    clips
+}
+
+/// Up to where the file was cut off, if it was; nothing if somebody has deleted it.
+fn read_lines<T: DeserializeOwned>(path: &Path) -> impl Iterator<Item = T> + use<T> {
+    let lines = |file| serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter();
+    (File::open(path).into_iter().flat_map(lines)).map_while(Result::ok)
+}
+
+fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,201 @@
+//! `overlay.json`: what the page has saved, as one JSON merge patch (RFC 7396) on the config file.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, bail, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Error, Table};
+use crate::state_dir;
+
+pub(crate) const FILE_NAME: &str = "overlay.json";
+const VERSION: u64 = 1;
+/// What the releases up to 0.1 kept in its place. Both had format 1.
+const OLDER_FILES: [&str; 2] = ["settings.json", "drawings.json"];
+const MAX_BYTES: u64 = 16 << 20;
+/// A camera's tables of shapes. With `ground` they are its drawing.
+pub(crate) const SHAPE_TABLES: [&str; 3] = ["lines", "zones", "ignore"];
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stored {
+    version: u64,
+    patch: Table,
+}
+
+/// The patch in `state_dir`, which is empty if there is none. It only reads.
+///
+/// A file that cannot be used is an error: without its lines a camera would be online and blind.
+pub(crate) fn read(state_dir: &Path, written: &Value) -> Result<Value, Error> {
+    let path = state_dir.join(FILE_NAME);
+    // Somebody who tries the service's config may not be let into the service's folder.
+    if fs::metadata(&path).is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied) {
+        let folder = state_dir.display();
+        log::warn!("this user cannot open {folder}, so what was set on the page does not apply");
+        return Ok(json!({}));
+    }
+    match read_file::<Stored>(&path)? {
+        Some(stored) => Ok(stored.patch.into()),
+        None => read_older_files(state_dir, written),
+    }
+}
+
+/// Returns once the patch is on the disk. After a failure or a power cut the old one is whole.
+pub(crate) fn write(state_dir: &Path, patch: &Value) -> anyhow::Result<()> {
+    let path = state_dir.join(FILE_NAME);
+    let text = serde_json::to_string_pretty(&json!({"version": VERSION, "patch": patch}))? + "\n";
+    ensure!(
+        text.len() as u64 <= MAX_BYTES,
+        "{} would be over the limit of 16 MiB",
+        path.display()
+    );
+    state_dir::replace(&path, text).with_context(|| {
+        format!(
+            "cannot save to {}; state-dir must be writable and have room",
+            path.display()
+        )
+    })?;
+    for name in OLDER_FILES {
+        // They are not read any more, and one has passwords.
+        let _ = fs::remove_file(state_dir.join(name));
+    }
+    Ok(())
+}
+
+/// Stores the patch that was read from the older files, if it was.
+pub(crate) fn migrate(state_dir: &Path, patch: &Value) -> anyhow::Result<()> {
+    let exists = |name: &str| state_dir.join(name).exists();
+    if !exists(FILE_NAME) && OLDER_FILES.into_iter().any(exists) {
+        write(state_dir, patch)?;
+        log::info!("what was set on the page has moved to {FILE_NAME}");
+    }
+    Ok(())
+}
+
+/// The config's keys with the patch laid over them.
+pub(crate) fn lay(patch: &Value, written: &Value) -> Value {
+    let mut keys = written.clone();
+    json_patch::merge(&mut keys, patch);
+    // Changes to a camera or a broker that has left the config are kept for when it is back.
+    if let Some(Value::Object(cameras)) = keys.get_mut("cameras") {
+        cameras.retain(|key, camera| has_source(camera) || !written["cameras"][key].is_null());
+    }
+    if patch.get("mqtt").is_some() && keys["mqtt"]["url"].is_null() {
+        json_patch::merge(&mut keys, &json!({"mqtt": null}));
+    }
+    keys
+}
+
+pub(crate) fn has_source(camera: &Value) -> bool {
+    !camera["uri"].is_null() || !camera["pipeline"].is_null()
+}
+
+/// The patch that puts `shape` whole in the place of `written`, and stands by itself if that goes.
+pub(crate) fn replacing(written: &Value, mut shape: Value) -> Value {
+    if let Value::Object(shape) = &mut shape {
+        for (key, _) in entries(written) {
+            shape.entry(key).or_insert(Value::Null);
+        }
+    }
+    shape
+}
+
+/// Warns of what the config file says in vain.
+pub(super) fn log_overruled(patch: &Value, written: &Value) {
+    fn overruled(prefix: &str, patch: &Value, written: &Value) -> Vec<String> {
+        let keys = entries(patch).filter(|(key, _)| !written[key].is_null());
+        keys.flat_map(|(key, value)| {
+            match SHAPE_TABLES.contains(&key.as_str()) && prefix.is_empty() {
+                true => overruled(&format!("{key}."), value, &written[key]),
+                false => vec![format!("{prefix}{key}")],
+            }
+        })
+        .collect()
+    }
+    let warn = |subject: &str, keys: Vec<String>| {
+        if !keys.is_empty() {
+            log::warn!(
+                "{subject}the page's changes win over the config's {}",
+                keys.join(", ")
+            );
+        }
+    };
+    for (name, camera) in entries(&patch["cameras"]) {
+        let written = &written["cameras"][name];
+        if camera.is_null() && !written.is_null() {
+            log::warn!("camera {name} is in the config, but was removed on the page");
+        }
+        warn(&format!("camera {name}: "), overruled("", camera, written));
+    }
+    warn("", overruled("mqtt.", &patch["mqtt"], &written["mqtt"]));
+}
+
+/// None if it is no table.
+pub(crate) fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    table.as_object().into_iter().flatten()
+}
+
+fn read_older_files(state_dir: &Path, written: &Value) -> Result<Value, Error> {
+    #[derive(Default, Deserialize)]
+    struct Older {
+        cameras: std::collections::BTreeMap<String, Option<Table>>,
+        #[serde(default)]
+        mqtt: Table,
+    }
+    let [settings, drawings] = OLDER_FILES.map(|name| read_file::<Older>(&state_dir.join(name)));
+    let Older { mut cameras, mqtt } = settings?.unwrap_or_default();
+    for (name, drawing) in drawings?.unwrap_or_default().cameras {
+        let written = &written["cameras"][&name];
+        let Some(camera) = cameras.entry(name).or_insert(Some(Table::new())) else {
+            continue;
+        };
+        for (key, value) in drawing.unwrap_or_default() {
+            let whole = |(name, shape): (&String, &Value)| {
+                (name.clone(), replacing(&written[&key][name], shape.clone()))
+            };
+            let patch = match key == "ground" {
+                true => replacing(&written[&key], value),
+                false => entries(&value).map(whole).collect(),
+            };
+            camera.extend((patch != json!({})).then_some((key, patch)));
+        }
+    }
+    let mut patch = json!({"cameras": cameras});
+    if !mqtt.is_empty() {
+        patch["mqtt"] = mqtt.into();
+    }
+    Ok(patch)
+}
+
+/// `None` if there is no file.
+fn read_file<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u64,
+    }
+    const DAMAGED: &str = "it is damaged; mend it, or move it away to go on with the config alone";
+    let read = || {
+        match fs::metadata(path) {
+            Ok(file) => ensure!(file.len() <= MAX_BYTES, "it is over the limit of 16 MiB"),
+            Err(cause)
+                if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                return Ok(None);
+            }
+            Err(cause) => bail!("cannot read it: {cause}"),
+        }
+        let bytes = fs::read(path).context("cannot read it")?;
+        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let Header { version } = serde_json::from_slice(json).context(DAMAGED)?;
+        ensure!(
+            version <= VERSION,
+            "it has format {version}, from a newer flowsentry; upgrade, or move it away"
+        );
+        serde_json::from_slice(json).context(DAMAGED)
+    };
+    read().map_err(|cause| Error::new(path, format!("{cause:#}")))
+}

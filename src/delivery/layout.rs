@@ -1,0 +1,55 @@
+//! What the broker has been told. It is kept across restarts, so that what is gone can be cleared.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Drawing;
+
+/// Stored as JSON in the event log, so its fields are part of that one's format.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Memo {
+    /// By name.
+    pub(super) cameras: BTreeMap<String, Announced>,
+    /// Retained topics that the broker has yet to clear.
+    pub(super) erasures: BTreeSet<String>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Announced {
+    pub(super) layout: Layout,
+    /// The lines and zones that Home Assistant has yet to be told to remove.
+    pub(super) retired: Layout,
+}
+
+/// The names of a camera's lines and zones.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Layout {
+    pub(super) lines: BTreeSet<String>,
+    pub(super) zones: BTreeSet<String>,
+}
+
+impl Layout {
+    pub(super) fn of(drawing: &Drawing) -> Self {
+        Self {
+            lines: drawing.lines.keys().map(ToString::to_string).collect(),
+            zones: drawing.zones.keys().map(ToString::to_string).collect(),
+        }
+    }
+
+    pub(super) fn with(&self, other: &Self) -> Self {
+        Self {
+            lines: &self.lines | &other.lines,
+            zones: &self.zones | &other.zones,
+        }
+    }
+
+    pub(super) fn without(&self, other: &Self) -> Self {
+        Self {
+            lines: &self.lines - &other.lines,
+            zones: &self.zones - &other.zones,
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! A camera's lines, zones, masks and ground as the page sees them, and as changes to the config's.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hasher};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Error, fresh_id};
+use crate::config::overlay::{self, SHAPE_TABLES};
+use crate::config::{Camera, Config, Drawing, Name, Table, from_table};
+use crate::rules::{Id, Line, Point, Zone};
+
+/// The keys of a camera that are its drawing.
+pub(super) const KEYS: [&str; 4] = ["lines", "zones", "ignore", "ground"];
+
+/// Every line and zone has its `id` here.
+#[derive(Serialize)]
+pub(crate) struct VisibleDrawing {
+    revision: String,
+    drawing: Drawing,
+    /// What the config alone would give.
+    config: Drawing,
+}
+
+impl VisibleDrawing {
+    pub(crate) fn of(config: &Config, name: &Name) -> Result<Self, Error> {
+        let camera = super::camera(config, name)?;
+        Ok(Self {
+            revision: revision(config, camera),
+            drawing: with_ids(camera.drawing()),
+            config: with_ids(written(config, camera)),
+        })
+    }
+}
+
+/// Changes when a camera's drawing does, or the one in the config under it.
+pub(crate) fn revision(config: &Config, camera: &Camera) -> String {
+    let written = KEYS.map(|key| &config.origin.written["cameras"][&camera.table][key]);
+    let mut hasher = DefaultHasher::new();
+    hasher.write(crate::to_json(&(camera.drawing(), written)).as_bytes());
+    format!("{:016x}", hasher.finish())
+}
+
+fn written(config: &Config, camera: &Camera) -> Drawing {
+    let keys = overlay::entries(&config.origin.written["cameras"][&camera.table]);
+    let keys = keys.filter(|(key, _)| KEYS.contains(&key.as_str()));
+    // The config was valid by itself.
+    from_table(Value::from_iter(
+        keys.map(|(key, value)| (key, value.clone())),
+    ))
+    .unwrap_or_default()
+}
+
+/// The camera's drawing with some of its tables replaced. `null` empties one.
+pub(super) fn with_tables(camera: &Camera, tables: Table) -> Result<Drawing, Error> {
+    let mut keys = as_json(&with_ids(camera.drawing()))
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    keys.extend(tables);
+    keys.retain(|_, table| !table.is_null());
+    from_table(&keys).map_err(Error::Invalid)
+}
+
+/// The keys of the camera's patch that give it `drawn`. A shape that differs is stored whole.
+pub(super) fn changes(config: &Config, camera: &Camera, mut drawn: Drawing) -> Table {
+    let current = with_ids(camera.drawing());
+    identify(&mut drawn.lines, current.lines);
+    identify(&mut drawn.zones, current.zones);
+    let raw = &config.origin.written["cameras"][&camera.table];
+    let [written, drawn] = [with_ids(written(config, camera)), drawn].map(|it| as_json(&it));
+    let mut changes = Table::new();
+    for table in SHAPE_TABLES {
+        let (written, drawn) = (&written[table], &drawn[table]);
+        let names = overlay::entries(written)
+            .chain(overlay::entries(drawn))
+            .map(|it| it.0);
+        let shapes: Table = (names.filter(|name| written[name] != drawn[name]))
+            .map(|name| {
+                (
+                    name.clone(),
+                    overlay::replacing(&raw[table][name], drawn[name].clone()),
+                )
+            })
+            .collect();
+        changes.extend((!shapes.is_empty()).then(|| (table.to_owned(), shapes.into())));
+    }
+    if written["ground"] != drawn["ground"] {
+        let ground = overlay::replacing(&raw["ground"], drawn["ground"].clone());
+        changes.insert("ground".to_owned(), ground);
+    }
+    changes
+}
+
+/// Through text, which keeps 0.1 from becoming 0.10000000149.
+fn as_json(drawing: &Drawing) -> Value {
+    serde_json::from_str(&crate::to_json(drawing)).unwrap_or_default()
+}
+
+/// A line or a zone.
+trait Shape {
+    fn id(&mut self) -> &mut Option<Id>;
+    fn outline(&self) -> Vec<Point>;
+}
+
+impl Shape for Line {
+    fn id(&mut self) -> &mut Option<Id> {
+        &mut self.id
+    }
+
+    fn outline(&self) -> Vec<Point> {
+        vec![self.from, self.to]
+    }
+}
+
+impl Shape for Zone {
+    fn id(&mut self) -> &mut Option<Id> {
+        &mut self.id
+    }
+
+    fn outline(&self) -> Vec<Point> {
+        self.polygon.clone()
+    }
+}
+
+fn with_ids(mut drawing: Drawing) -> Drawing {
+    let lines = drawing
+        .lines
+        .iter_mut()
+        .map(|(name, line)| (name, line.id()));
+    for (name, id) in lines.chain(
+        drawing
+            .zones
+            .iter_mut()
+            .map(|(name, zone)| (name, zone.id())),
+    ) {
+        *id = Some(Id::of(id, name));
+    }
+    drawing
+}
+
+/// Gives an id to each shape that came without: that of the current one that it is unchanged, or
+/// has only moved, or has only been renamed from; or else a new one.
+fn identify<S: Shape>(drawn: &mut BTreeMap<Name, S>, mut unclaimed: BTreeMap<Name, S>) {
+    unclaimed.retain(|_, old| drawn.values_mut().all(|shape| shape.id() != old.id()));
+    for (same_name, same_place) in [(true, true), (true, false), (false, true)] {
+        for (name, shape) in drawn.iter_mut() {
+            let outline = shape.outline();
+            let is_match = |old_name: &Name, old: &mut S| {
+                (!same_name || old_name == name) && (!same_place || old.outline() == outline)
+            };
+            if shape.id().is_none() {
+                *shape.id() =
+                    (unclaimed.extract_if(.., is_match).next()).and_then(|mut it| it.1.id().take());
+            }
+        }
+    }
+    for shape in drawn.values_mut() {
+        shape.id().get_or_insert_with(fresh_id);
+    }
+}

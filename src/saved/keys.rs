@@ -1,0 +1,183 @@
+//! The keys of a camera and of the broker that the page may set, and which of them it may read back.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Error, invalid};
+use crate::config::overlay::entries;
+use crate::config::{Address, Location, Table};
+
+/// The keys of one table that the page may set. None names a file or runs a pipeline.
+pub(super) struct Keys {
+    plain: &'static [&'static str],
+    /// Like `password` these are never read back, since a path or a query may hold a password.
+    addresses: &'static [&'static str],
+}
+
+pub(super) const CAMERA_KEYS: Keys = Keys {
+    plain: &[
+        "username",
+        "transport",
+        "decoder",
+        "timeout",
+        "fingerprint",
+        "rotate",
+        "analysis-width",
+        "analysis-rate",
+        "sensitivity",
+        "min-size",
+        "max-size",
+        "min-speed",
+        "max-speed",
+        "detections",
+        "model",
+        "detect",
+        "active",
+        "cooldown",
+        "clips",
+    ],
+    addresses: &["uri", "record-uri"],
+};
+pub(super) const BROKER_KEYS: Keys = Keys {
+    plain: &[
+        "username",
+        "protocol",
+        "client-id",
+        "keep-alive",
+        "prefix",
+        "discovery",
+        "discovery-prefix",
+        "outbox-size",
+        "alpn",
+    ],
+    addresses: &["url"],
+};
+/// Setting the first of a pair takes the second out, as the config allows only one of them.
+const ALTERNATIVES: [(&str, &str); 3] = [
+    ("uri", "pipeline"),
+    ("password", "password-file"),
+    ("fingerprint", "ca-file"),
+];
+
+/// What the page may know of a table.
+#[derive(Serialize)]
+pub(super) struct Visible {
+    settings: Table,
+    /// Scheme, host and port of each address.
+    addresses: BTreeMap<&'static str, String>,
+    has_password: bool,
+}
+
+impl Keys {
+    pub(super) fn visible(&self, keys: &Value) -> Visible {
+        let settings = entries(keys).filter(|(key, value)| {
+            self.plain.contains(&key.as_str()) && !names_a_model(key, value)
+        });
+        let shown = |key: &&'static str| {
+            let value = keys.get(*key)?;
+            let network = address(value).map(|address| address.to_string());
+            Some((
+                *key,
+                network.or_else(|| Some(location(value)?.to_string()))?,
+            ))
+        };
+        Visible {
+            settings: settings
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect(),
+            addresses: self.addresses.iter().filter_map(shown).collect(),
+            has_password: keys.get("password").is_some()
+                || keys.get("password-file").is_some()
+                || self.addresses_in(keys).any(|it| it.password.is_some()),
+        }
+    }
+
+    fn addresses_in(&self, keys: &Value) -> impl Iterator<Item = Address> {
+        let values = self.addresses.iter().filter_map(|key| keys.get(*key));
+        values.filter_map(address)
+    }
+
+    /// The differences from `written` that `request` asks for. A key that it leaves out goes back
+    /// to the config's value, but for those that cannot be read back: they stay as in `current`.
+    pub(super) fn changes(
+        &self,
+        written: &Value,
+        current: &Value,
+        request: Table,
+    ) -> Result<Table, Error> {
+        let write_only = [self.addresses, &["password"]].concat();
+        let allowed = [&write_only, self.plain].concat();
+        if let Some(key) = request.keys().find(|key| !allowed.contains(&key.as_str())) {
+            let allowed = allowed.join(", ");
+            return Err(invalid(format!(
+                "{key:.70}: the page cannot set this key; it can set {allowed}"
+            )));
+        }
+        for (key, value) in &request {
+            if matches!(key.as_str(), "uri" | "record-uri") {
+                check_is_no_file(key, value)?;
+            } else if names_a_model(key, value) {
+                return Err(invalid(
+                    "model: give true or false; a file can be named in the config only",
+                ));
+            }
+        }
+        // A stored password goes only to the servers that it was given for.
+        let servers = Vec::from_iter(self.addresses_in(current).map(|it| it.to_string()));
+        let keeps_password = (self.addresses_in(&request.clone().into()))
+            .all(|it| it.password.is_none() && servers.contains(&it.to_string()));
+        let mut changes = request;
+        if !keeps_password {
+            changes.entry("password").or_insert(Value::Null);
+        }
+        if changes.contains_key("password") || current.get("password-file").is_none() {
+            changes.insert("password-file".to_owned(), Value::Null);
+        }
+        for key in write_only {
+            let kept = current.get(key).cloned().unwrap_or_default();
+            changes.entry(key).or_insert(kept);
+        }
+        for (key, other) in ALTERNATIVES {
+            if changes.get(key).is_some_and(|value| !value.is_null()) {
+                changes.insert(other.to_owned(), Value::Null);
+            }
+        }
+        changes.retain(|key, value| written[key] != *value);
+        Ok(changes)
+    }
+}
+
+fn names_a_model(key: &str, value: &Value) -> bool {
+    key == "model" && !(value.is_boolean() || value.is_null())
+}
+
+fn check_is_no_file(key: &str, value: &Value) -> Result<(), Error> {
+    let is_video_device = |path: &Path| {
+        let name = path.to_string_lossy();
+        (name.starts_with("/dev/video") || name.starts_with("/dev/v4l/"))
+            && path.components().all(|part| part != Component::ParentDir)
+    };
+    if value.is_null() {
+        return Ok(());
+    }
+    match Location::try_from(value.as_str().unwrap_or_default().to_owned()) {
+        Ok(Location::Network(_)) => Ok(()),
+        Ok(Location::Device(path)) if is_video_device(&path) => Ok(()),
+        Ok(_) => Err(invalid(format!(
+            "{key}: give an address that begins with rtsp://, rtsps://, http:// or https://, or a \
+             device such as /dev/video0; a file can be named in the config only"
+        ))),
+        Err(reason) => Err(invalid(format!("{key}: {reason}"))),
+    }
+}
+
+fn location(value: &Value) -> Option<Location> {
+    value.as_str()?.to_owned().try_into().ok()
+}
+
+fn address(value: &Value) -> Option<Address> {
+    value.as_str()?.to_owned().try_into().ok()
+}
