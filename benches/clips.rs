@@ -9,16 +9,15 @@
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
 
-use std::fs;
+#[allow(dead_code, reason = "the other benchmarks use the rest")]
+mod common;
+
 use std::time::Duration;
 
 use clap::Parser;
 use support::camera::{Camera, Settings};
 use support::daemon::{Daemon, kinds};
 use support::footage::DRAWING;
-
-/// `USER_HZ`, the unit of the times in `/proc`.
-const TICKS_PER_SECOND: f64 = 100.0;
 
 #[derive(Parser)]
 struct Options {
@@ -54,9 +53,13 @@ fn main() {
     for daemon in &daemons {
         daemon.wait_for_event("yard", "track_end", 0);
     }
-    let before = daemons.each_ref().map(cpu_seconds);
+    let before = daemons
+        .each_ref()
+        .map(|daemon| common::cpu_time(daemon.id()).as_secs_f64());
     std::thread::sleep(Duration::from_secs(options.seconds));
-    let after = daemons.each_ref().map(cpu_seconds);
+    let after = daemons
+        .each_ref()
+        .map(|daemon| common::cpu_time(daemon.id()).as_secs_f64());
     daemons.iter_mut().for_each(Daemon::stop);
 
     let [off, on] = [0, 1].map(|index| after[index] - before[index]);
@@ -68,20 +71,4 @@ fn main() {
         clips.count(),
         on / off
     );
-}
-
-/// User and system time of all its threads, those that have ended too.
-fn cpu_seconds(daemon: &Daemon) -> f64 {
-    let stat = fs::read_to_string(format!("/proc/{}/stat", daemon.id())).unwrap();
-    let times = stat
-        .rsplit_once(") ")
-        .unwrap()
-        .1
-        .split(' ')
-        .skip(11)
-        .take(2);
-    times
-        .map(|ticks| ticks.parse::<f64>().unwrap())
-        .sum::<f64>()
-        / TICKS_PER_SECOND
 }

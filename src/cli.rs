@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::config::ConfigArg;
 use crate::history::command as history;
 use crate::{bench, config, daemon, discover, doctor, logging, manual, replay, web};
 
@@ -46,13 +47,6 @@ enum Command {
     },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
-}
-
-#[derive(Args)]
-pub(crate) struct ConfigArg {
-    /// The config file
-    #[arg(short, long, value_name = "FILE", default_value = config::DEFAULT_PATH)]
-    pub(crate) config: PathBuf,
 }
 
 /// Runs the command that the process's arguments name.

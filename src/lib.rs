@@ -15,7 +15,6 @@ mod history;
 mod live;
 mod logging;
 mod manual;
-mod picture;
 mod pipeline;
 mod replay;
 mod saved;
@@ -23,16 +22,9 @@ mod state_dir;
 mod task;
 mod web;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use flowsentry_rules::{self as rules, event};
 
 pub use cli::main;
-
-/// A thread that panicked ends the daemon anyway, so poisoning adds nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Serializing fails only for maps whose keys are not text, and no payload has one.
 fn to_json(value: &impl serde::Serialize) -> String {

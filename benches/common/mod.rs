@@ -1,6 +1,7 @@
 //! What the daemon's benchmarks share.
 
 use std::fs;
+use std::time::Duration;
 
 /// So many that most frames of a walk have an event.
 pub fn many_lines() -> String {
@@ -11,10 +12,29 @@ pub fn many_lines() -> String {
     (1..20).map(line).collect()
 }
 
+/// Of all of a process's threads, also those that have ended.
+#[allow(dead_code, reason = "only one benchmark asks")]
+pub fn cpu_time(process: u32) -> Duration {
+    const TICK: Duration = Duration::from_millis(10);
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
+    let user_and_system = stat
+        .rsplit(") ")
+        .next()
+        .unwrap()
+        .split(' ')
+        .skip(11)
+        .take(2);
+    TICK * user_and_system
+        .map(|ticks| ticks.parse::<u32>().unwrap())
+        .sum::<u32>()
+}
+
 #[derive(Clone, Copy)]
 pub struct Usage {
     /// Resident.
     pub megabytes: f64,
+    #[allow(dead_code, reason = "only one benchmark asks")]
+    pub peak_megabytes: f64,
     threads: usize,
     descriptors: usize,
 }
@@ -22,18 +42,24 @@ pub struct Usage {
 impl Usage {
     pub fn of(process: u32) -> Self {
         let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-        let resident = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmRSS:"))
-            .unwrap();
-        let kibibytes: f64 = resident.trim_end_matches("kB").trim().parse().unwrap();
+        let megabytes = |key: &str| {
+            let value = status.lines().find_map(|line| line.strip_prefix(key));
+            let kibibytes: f64 = value
+                .unwrap()
+                .trim_end_matches("kB")
+                .trim()
+                .parse()
+                .unwrap();
+            kibibytes * 1024.0 / 1e6
+        };
         let entries = |folder| {
             fs::read_dir(format!("/proc/{process}/{folder}"))
                 .unwrap()
                 .count()
         };
         Self {
-            megabytes: kibibytes * 1024.0 / 1e6,
+            megabytes: megabytes("VmRSS:"),
+            peak_megabytes: megabytes("VmHWM:"),
             threads: entries("task"),
             descriptors: entries("fd"),
         }

@@ -1,11 +1,11 @@
-//! Seeded faults of the daemon, its disk, its broker and its camera, which overlap.
+//! Seeded faults of the daemon, its disk, its clock, its broker and its camera, which overlap.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::Command;
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -24,6 +24,10 @@ const EVENTS: &str = "flowsentry/+/cameras/+/events";
 /// After so many faults all are mended until a crossing is stored, so that the next meet traffic.
 const FAULTS_PER_ROUND: u32 = 10;
 const LONGEST_PAUSE_MS: u32 = 400;
+/// By how many years the clock is wrong after a step. The first is back into the 1970s.
+const CLOCK_ERRORS: [i64; 6] = [-54, -3, 0, 0, 2, 10];
+/// So many of the last minute's events fit into the log whatever their snapshots take.
+const SURELY_KEPT: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {
@@ -35,10 +39,11 @@ enum Fault {
     BrokerRestarts,
     CameraHangsUp,
     CameraFallsSilent,
+    ClockSteps,
 }
 
 /// With their weights. A fault that ends the video is rarer, since no event comes for seconds.
-const FAULTS: [(Fault, usize); 8] = [
+const FAULTS: [(Fault, usize); 9] = [
     (Fault::Kill, 2),
     (Fault::FullDisk, 4),
     (Fault::HangingDisk, 3),
@@ -47,6 +52,7 @@ const FAULTS: [(Fault, usize); 8] = [
     (Fault::BrokerRestarts, 3),
     (Fault::CameraHangsUp, 1),
     (Fault::CameraFallsSilent, 1),
+    (Fault::ClockSteps, 4),
 ];
 
 struct Site {
@@ -61,6 +67,8 @@ struct Site {
     subscribers: Vec<Subscriber>,
     /// Every event that has been seen on disk, by `seq`.
     stored: BTreeMap<u64, Value>,
+    /// When each of them was first seen.
+    seen: Vec<Instant>,
     largest_folder: u64,
 }
 
@@ -77,7 +85,7 @@ pub fn soak(count: u32, seed: u8) {
         }
         let fault = faults[random.next_u32() as usize % faults.len()];
         *caused.entry(fault).or_default() += 1;
-        site.cause(fault);
+        site.cause(fault, random.next_u32() as usize);
         sleep(Duration::from_millis(
             (random.next_u32() % LONGEST_PAUSE_MS).into(),
         ));
@@ -98,6 +106,7 @@ pub fn soak(count: u32, seed: u8) {
         .subscribers
         .iter()
         .flat_map(Subscriber::events)
+        .map(undated)
         .collect();
     let (messages, mut seen) = (received.len(), HashSet::new());
     received.retain(|event| seen.insert(event["id"].to_string()));
@@ -135,6 +144,7 @@ impl Site {
             broker,
             gate,
             stored: BTreeMap::new(),
+            seen: Vec::new(),
             largest_folder: 0,
         };
         site.start_daemon();
@@ -160,7 +170,7 @@ impl Site {
         self.daemon = Some(daemon);
     }
 
-    fn cause(&mut self, fault: Fault) {
+    fn cause(&mut self, fault: Fault, choice: usize) {
         match fault {
             Fault::Kill => {
                 let log = self.daemon.take().unwrap().log();
@@ -185,6 +195,10 @@ impl Site {
                 self.gate.lead_to(None);
                 self.broker.restart();
                 self.subscribers.push(self.broker.subscribe(EVENTS));
+            }
+            Fault::ClockSteps => {
+                let years = CLOCK_ERRORS[choice % CLOCK_ERRORS.len()];
+                faults::shift_clock(&self.folder, years * faults::YEAR_S);
             }
             Fault::CameraHangsUp => self.camera.hang_up(),
             Fault::CameraFallsSilent => self.camera.controls().silent = true,
@@ -217,7 +231,8 @@ impl Site {
         self.largest_folder = self.largest_folder.max(bytes);
     }
 
-    /// Checks that the log has no gap and has changed no event, and returns its oldest `seq`.
+    /// Checks that the log has no gap, has changed no event and has lost no young one and no count,
+    /// and returns its oldest `seq`.
     fn read_log(&mut self) -> u64 {
         let file = self.folder.path("state/outbox.sqlite");
         let log = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
@@ -230,13 +245,35 @@ impl Site {
             .query_map([known as i64], |row| row.get::<_, String>(0))
             .unwrap();
         for (payload, expected) in rows.zip(known..) {
-            let event: Value = serde_json::from_str(&payload.unwrap()).unwrap();
+            let event = undated(serde_json::from_str(&payload.unwrap()).unwrap());
             assert_eq!(seq(&event), expected);
             assert_eq!(self.stored.entry(expected).or_insert(event.clone()), &event);
         }
         let oldest = log.query_one("SELECT coalesce(min(id), 0) FROM events", [], |row| {
             row.get::<_, u32>(0)
         });
-        oldest.unwrap().into()
+        self.seen.resize(self.stored.len(), Instant::now());
+        let young =
+            (self.seen.iter().rev().take(SURELY_KEPT)).filter(|at| at.elapsed().as_secs() < 60);
+        let (oldest, young) = (oldest.unwrap() as usize, young.count());
+        assert!(
+            young == 0 || (1..=self.stored.len() + 1 - young).contains(&oldest),
+            "{oldest}"
+        );
+        let crossings = self
+            .stored
+            .values()
+            .filter(|event| event["type"] == "line_cross");
+        let counted = log.query_one("SELECT total(count) FROM counts", [], |row| {
+            row.get::<_, f64>(0)
+        });
+        assert!(counted.unwrap() as usize >= crossings.count());
+        oldest as u64
     }
+}
+
+/// An event is dated anew when a wrong clock is set right.
+fn undated(mut event: Value) -> Value {
+    event["time"].take();
+    event
 }

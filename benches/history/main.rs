@@ -3,6 +3,7 @@
 //! ```sh
 //! cargo bench --bench history -- million    # queries and memory with a million events
 //! cargo bench --bench history -- backlog    # events a second to a distant broker
+//! cargo bench --bench history -- costs      # whether cost grows faster than the work
 //! cargo bench --bench history -- faults     # 1,000 seeded faults
 //! ```
 
@@ -12,6 +13,7 @@ mod support;
 
 #[path = "../common/mod.rs"]
 mod common;
+mod costs;
 mod faults;
 mod scale;
 
@@ -21,6 +23,7 @@ use clap::{Parser, ValueEnum};
 enum Part {
     Million,
     Backlog,
+    Costs,
     Faults,
 }
 
@@ -47,6 +50,7 @@ fn main() {
         match part {
             Part::Million => scale::queries(count.unwrap_or(1_000_000)),
             Part::Backlog => scale::backlog(count.unwrap_or(10_000)),
+            Part::Costs => costs::run(),
             Part::Faults => faults::soak(count.unwrap_or(1000), seed),
         }
     }

@@ -9,7 +9,9 @@ use crate::common::Usage;
 use crate::support::broker::{Broker, Gate};
 use crate::support::daemon::Daemon;
 
-const WEB: &str = "web.listen = '127.0.0.1:0'\nweb.open = true\nhistory.max-size = '4GB'\n";
+pub const WEB: &str =
+    "web = { listen = '127.0.0.1:0', token = 'admin' }\nhistory.max-size = '4GB'\n";
+pub const AWAIT_ALL: &str = r#"UPDATE events SET awaited_by = '["delivery"]'"#;
 const REPEATS: usize = 5;
 const ROUND_TRIP: Duration = Duration::from_millis(50);
 const QUERIES: [&str; 8] = [
@@ -30,8 +32,8 @@ const FILL: [&str; 3] = [
          (0, 'track_start', ''), (1, 'zone_enter', 'porch'), (2, 'line_cross', 'gate'),
          (3, 'zone_exit', 'porch'), (4, 'track_end', '')),
      cameras (camera) AS (SELECT 0 UNION ALL SELECT camera + 1 FROM cameras WHERE camera + 1 < ?2)
-     SELECT position * ?2 + camera, 'c' || camera, type, name FROM types, cameras WHERE ?1",
-    "INSERT INTO events
+     SELECT position * ?2 + camera, 'c' || camera, type, name, '' FROM types, cameras WHERE ?1",
+    "INSERT INTO events (id, uuid, time, series, snapshot, payload)
      WITH numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < ?1),
      timed AS (SELECT n, unixepoch() * 1000 - (?1 - n) * (29 * 86400000 / ?1) AS time FROM numbers)
      SELECT n + 1, unhex(format('%032x', n)), time, series.id, NULL, json_object(
@@ -41,15 +43,15 @@ const FILL: [&str; 3] = [
          'track', json('{\"id\":7,\"box\":[0.48,0.31,0.04,0.15],\"velocity\":[0.08,0.0],\"age\":3.2}'))
      FROM timed CROSS JOIN series ON series.id = n % (5 * ?2)",
     "INSERT INTO counts
-     SELECT time / 900000, camera, name,
+     SELECT time / 900000, camera, place,
             iif(type = 'zone_enter', '', iif(events.id / (5 * ?2) % 2, 'left_to_right', 'right_to_left')),
-            count(*)
+            '', min(time), count(*)
      FROM events JOIN series ON series.id = series
      WHERE type IN ('line_cross', 'zone_enter') AND ?1 GROUP BY 1, 2, 3, 4",
 ];
 
-/// A daemon that starts on a log with so many events, after `more` has been done to it.
-fn start_filled(config: &str, events: u32, cameras: u32, more: &str) -> Daemon {
+/// A stopped daemon whose log has so many events, after `more` has been done to it.
+pub fn filled(events: u32, cameras: u32, more: &str) -> Daemon {
     let mut first = Daemon::start("");
     first.wait_for_notification("READY=1", 1);
     first.stop();
@@ -58,16 +60,38 @@ fn start_filled(config: &str, events: u32, cameras: u32, more: &str) -> Daemon {
         log.execute(statement, [events, cameras]).unwrap();
     }
     log.execute_batch(more).unwrap();
-    drop(log);
+    first
+}
+
+pub fn start_on(stopped: &Daemon, config: &str) -> Daemon {
     Daemon::start_with(config, |_, folder| {
-        fs::rename(first.folder.path("state"), folder.path("state")).unwrap();
+        fs::rename(stopped.folder.path("state"), folder.path("state")).unwrap();
     })
+}
+
+/// Gets a path under `/api/`, or puts a switch there.
+pub fn request(daemon: &Daemon, path: &str, switch: Option<bool>) -> Vec<u8> {
+    request_at(daemon.wait_for_port(), path, switch)
+}
+
+pub fn request_at(port: u16, path: &str, switch: Option<bool>) -> Vec<u8> {
+    let request = ureq::http::Request::builder()
+        .method(if switch.is_some() { "PUT" } else { "GET" })
+        .uri(format!("http://127.0.0.1:{port}/api/{path}"))
+        .header("authorization", "Bearer admin")
+        .header("content-type", "application/json")
+        .body(switch.map(|it| it.to_string()).unwrap_or_default());
+    let agent = ureq::Agent::config_builder()
+        .proxy(None)
+        .build()
+        .new_agent();
+    let mut reply = agent.run(request.unwrap()).unwrap();
+    reply.body_mut().with_config().read_to_vec().unwrap()
 }
 
 pub fn queries(events: u32) {
     let mut memory = Vec::new();
-    for daemon in [Daemon::start(WEB), start_filled(WEB, events, 8, "")] {
-        let port = daemon.wait_for_port();
+    for daemon in [Daemon::start(WEB), start_on(&filled(events, 8, ""), WEB)] {
         daemon.wait_for_notification("READY=1", 1);
         let idle = Usage::of(daemon.id());
         let size = fs::metadata(daemon.folder.path("state/outbox.sqlite"))
@@ -77,18 +101,10 @@ pub fn queries(events: u32) {
             "\n{:.1} MB on disk\n| /api/ | bytes | slowest of {REPEATS} |\n|---|---|---|",
             size as f64 / 1e6
         );
-        let agent = ureq::Agent::config_builder()
-            .proxy(None)
-            .build()
-            .new_agent();
         for query in QUERIES {
             let runs = [(); REPEATS].map(|()| {
                 let began = Instant::now();
-                let mut reply = agent
-                    .get(format!("http://127.0.0.1:{port}/api/{query}"))
-                    .call()
-                    .unwrap();
-                let bytes = reply.body_mut().read_to_vec().unwrap().len();
+                let bytes = request(&daemon, query, None).len();
                 (began.elapsed(), bytes)
             });
             let (time, bytes) = runs.iter().max().unwrap();
@@ -117,12 +133,7 @@ pub fn backlog(events: u32) {
             "[mqtt]\nurl = '{}'\nprotocol = '{protocol}'\noutbox-size = 1000000",
             gate.url()
         );
-        let _daemon = start_filled(
-            &config,
-            events,
-            1,
-            "INSERT INTO outbox SELECT id, 'c0' FROM events",
-        );
+        let _daemon = start_on(&filled(events, 1, AWAIT_ALL), &config);
         let time = subscriber.wait_until("the last event", |all| {
             Some(all.get(events as usize - 1)?.received - all[0].received)
         });

@@ -141,6 +141,13 @@ impl Config {
     }
 }
 
+#[derive(clap::Args)]
+pub(crate) struct ConfigArg {
+    /// The config file
+    #[arg(short, long, value_name = "FILE", default_value = DEFAULT_PATH)]
+    pub(crate) config: PathBuf,
+}
+
 fn default_state_dir() -> PathBuf {
     std::env::var_os("STATE_DIRECTORY")
         .and_then(|folders| std::env::split_paths(&folders).next())

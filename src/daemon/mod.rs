@@ -259,10 +259,12 @@ impl Daemon {
 
     /// Saves and reloads take turns here, so that neither undoes the other.
     fn edit(&mut self, change: Change) -> anyhow::Result<()> {
+        let is_used = |camera: &_, place: Option<&_>| self.live.log.knows(camera, place);
         let saved = saved::save(
             &self.live.config(),
             &change.edit,
             change.revision.as_deref(),
+            &is_used,
         );
         let outcome = match saved {
             Ok(new) => {

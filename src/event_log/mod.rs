@@ -239,6 +239,14 @@ impl EventLog {
         self.read(|journal| journal.summary(&journal.id_of(camera)?))
     }
 
+    /// Whether there has ever been such a camera, or if `place` is given such a line or zone of it.
+    pub(crate) fn knows(&self, camera: &Id, place: Option<&Id>) -> bool {
+        self.read(|journal| {
+            let record = journal.records.get(camera);
+            record.is_some_and(|record| place.is_none_or(|place| record.has_had(place)))
+        })
+    }
+
     /// The names under which the history has the cameras that are gone.
     pub(crate) fn former_cameras(&self) -> Vec<String> {
         self.read(|journal| crate::history::former_cameras(&journal.records))

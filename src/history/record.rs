@@ -189,6 +189,10 @@ impl CameraRecord {
         present(&self.zones)
     }
 
+    pub(crate) fn has_had(&self, place: &Id) -> bool {
+        self.lines.contains_key(place) || self.zones.contains_key(place)
+    }
+
     pub(crate) fn line_named(&self, name: &str) -> Option<&Id> {
         self.present_lines().find(|it| it.1 == name).map(|it| it.0)
     }

@@ -1,17 +1,17 @@
 //! The elements that find and track objects, driven one frame at a time.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use gst::prelude::*;
 use gst_video::{VideoCapsBuilder, VideoFormat, VideoInfo};
+use parking_lot::Mutex;
 
 use super::regions::Region;
 use super::{Failure, Frame, Orientation, Running, TICK, analysis, make, pad, stereo, video_info};
 use crate::config::{Camera, Detections, Drawing, Point};
-use crate::lock;
 
 /// Long enough for a slow board to compile the kernels.
 const HANG_LIMIT: Duration = Duration::from_secs(120);
@@ -152,7 +152,7 @@ impl Elements {
         frame: &Frame,
         is_cancelled: &dyn Fn() -> bool,
     ) -> Result<Option<Analysed>, Failure> {
-        lock(&self.regions).clone_from(&frame.regions);
+        self.regions.lock().clone_from(&frame.regions);
         for (input, view) in self
             .inputs
             .iter()
@@ -206,7 +206,7 @@ fn attach_regions(input: &gst::Pad, regions: Arc<Mutex<Vec<Region>>>, geometry: 
         if let Some(buffer) = info.buffer_mut() {
             Region::replace(
                 buffer.make_mut(),
-                &lock(&regions),
+                &regions.lock(),
                 geometry.orientation,
                 geometry.size,
             );
@@ -320,7 +320,7 @@ fn read_message(message: &gst::Message) -> Option<Report> {
             // Every element of every camera gives the same warning about the device.
             static LATEST: Mutex<String> = Mutex::new(String::new());
             let warning = message.error().to_string();
-            if std::mem::replace(&mut *lock(&LATEST), warning.clone()) != warning {
+            if std::mem::replace(&mut *LATEST.lock(), warning.clone()) != warning {
                 log::warn!("{warning}");
             }
             None

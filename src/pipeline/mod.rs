@@ -16,6 +16,7 @@ mod feed;
 mod frame;
 mod frame_queue;
 mod orientation;
+pub(crate) mod picture;
 mod probe;
 mod regions;
 mod running;

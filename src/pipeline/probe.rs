@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
+use super::picture::{self, Picture};
 use super::{EncodedSource, Failure, Feed, Frame, Login, Next, TICK};
 use crate::config::{Camera, Location};
-use crate::picture::{self, Picture};
 
 /// For a camera that sends nothing at all, unless it has a `timeout`.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(8);

@@ -12,8 +12,8 @@ use gstoclvision::canvas::{Canvas, Colour, Trails, WHITE};
 use crate::clips::{Format, Muxer, Stamps};
 use crate::config::{self, Line};
 use crate::event::{LineCount, Position, Track, TrackState};
-use crate::picture::{self, LINE_COLOUR, Picture, TRACK_COLOUR};
 use crate::pipeline::Frame;
+use crate::pipeline::picture::{self, LINE_COLOUR, Picture, TRACK_COLOUR};
 use crate::rules::{Decision, Rejected, Rules};
 
 /// Small videos are enlarged so that the labels can be read.

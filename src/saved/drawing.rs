@@ -1,12 +1,12 @@
 //! A camera's lines, zones, masks and ground as the page sees them, and as changes to the config's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hasher};
 
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Error, fresh_id};
+use super::{Error, IsUsed, new_id};
 use crate::config::overlay::{self, SHAPE_TABLES};
 use crate::config::{Camera, Config, Drawing, Name, Table, from_table};
 use crate::rules::{Id, Line, Point, Zone};
@@ -14,7 +14,6 @@ use crate::rules::{Id, Line, Point, Zone};
 /// The keys of a camera that are its drawing.
 pub(super) const KEYS: [&str; 4] = ["lines", "zones", "ignore", "ground"];
 
-/// Every line and zone has its `id` here.
 #[derive(Serialize)]
 pub(crate) struct VisibleDrawing {
     revision: String,
@@ -28,8 +27,8 @@ impl VisibleDrawing {
         let camera = super::camera(config, name)?;
         Ok(Self {
             revision: revision(config, camera),
-            drawing: with_ids(camera.drawing()),
-            config: with_ids(written(config, camera)),
+            drawing: camera.drawing(),
+            config: written(config, camera),
         })
     }
 }
@@ -54,7 +53,7 @@ fn written(config: &Config, camera: &Camera) -> Drawing {
 
 /// The camera's drawing with some of its tables replaced. `null` empties one.
 pub(super) fn with_tables(camera: &Camera, tables: Table) -> Result<Drawing, Error> {
-    let mut keys = as_json(&with_ids(camera.drawing()))
+    let mut keys = as_json(&camera.drawing())
         .as_object()
         .cloned()
         .unwrap_or_default();
@@ -64,12 +63,17 @@ pub(super) fn with_tables(camera: &Camera, tables: Table) -> Result<Drawing, Err
 }
 
 /// The keys of the camera's patch that give it `drawn`. A shape that differs is stored whole.
-pub(super) fn changes(config: &Config, camera: &Camera, mut drawn: Drawing) -> Table {
-    let current = with_ids(camera.drawing());
-    identify(&mut drawn.lines, current.lines);
-    identify(&mut drawn.zones, current.zones);
+pub(super) fn changes(
+    config: &Config,
+    camera: &Camera,
+    mut drawn: Drawing,
+    is_used: IsUsed,
+) -> Table {
+    let (current, is_used) = (camera.drawing(), |id: &Id| is_used(&camera.id, Some(id)));
+    identify(&mut drawn.lines, current.lines, is_used);
+    identify(&mut drawn.zones, current.zones, is_used);
     let raw = &config.origin.written["cameras"][&camera.table];
-    let [written, drawn] = [with_ids(written(config, camera)), drawn].map(|it| as_json(&it));
+    let [written, drawn] = [written(config, camera), drawn].map(|it| as_json(&it));
     let mut changes = Table::new();
     for table in SHAPE_TABLES {
         let (written, drawn) = (&written[table], &drawn[table]);
@@ -124,39 +128,32 @@ impl Shape for Zone {
     }
 }
 
-fn with_ids(mut drawing: Drawing) -> Drawing {
-    let lines = drawing
-        .lines
-        .iter_mut()
-        .map(|(name, line)| (name, line.id()));
-    for (name, id) in lines.chain(
-        drawing
-            .zones
-            .iter_mut()
-            .map(|(name, zone)| (name, zone.id())),
-    ) {
-        *id = Some(Id::of(id, name));
-    }
-    drawing
-}
-
-/// Gives an id to each shape that came without: that of the current one that it is unchanged, or
-/// has only moved, or has only been renamed from; or else a new one.
-fn identify<S: Shape>(drawn: &mut BTreeMap<Name, S>, mut unclaimed: BTreeMap<Name, S>) {
-    unclaimed.retain(|_, old| drawn.values_mut().all(|shape| shape.id() != old.id()));
-    for (same_name, same_place) in [(true, true), (true, false), (false, true)] {
+/// Settles each shape's id. One that came without is the current one that is unchanged, or lay
+/// exactly there, or has its name. One with an empty id, or that is none of these, is new.
+fn identify<S: Shape>(
+    drawn: &mut BTreeMap<Name, S>,
+    mut current: BTreeMap<Name, S>,
+    is_used: impl Fn(&Id) -> bool,
+) {
+    let mut taken = BTreeSet::from_iter(drawn.values_mut().filter_map(|shape| shape.id().clone()));
+    for (same_name, same_place) in [(true, true), (false, true), (true, false)] {
         for (name, shape) in drawn.iter_mut() {
-            let outline = shape.outline();
-            let is_match = |old_name: &Name, old: &mut S| {
-                (!same_name || old_name == name) && (!same_place || old.outline() == outline)
-            };
-            if shape.id().is_none() {
-                *shape.id() =
-                    (unclaimed.extract_if(.., is_match).next()).and_then(|mut it| it.1.id().take());
+            for (old_name, old) in &mut current {
+                let id = Id::of(old.id(), old_name);
+                if shape.id().is_none()
+                    && (!same_name || old_name == name)
+                    && (!same_place || old.outline() == shape.outline())
+                    && taken.insert(id.clone())
+                {
+                    *shape.id() = Some(id);
+                }
             }
         }
     }
-    for shape in drawn.values_mut() {
-        shape.id().get_or_insert_with(fresh_id);
+    taken.extend(current.iter_mut().map(|(name, old)| Id::of(old.id(), name)));
+    for (name, shape) in drawn {
+        let id = (shape.id().take().filter(|id| !id.is_empty()))
+            .unwrap_or_else(|| new_id(name, |id| taken.contains(id) || is_used(id)));
+        *shape.id() = (*id != **name).then_some(id);
     }
 }

@@ -21,6 +21,9 @@ use crate::rules::Id;
 /// The revision of a camera or a broker that there is not.
 const NO_REVISION: &str = "none";
 
+/// Whether the history knows a camera of this id, or if one is given a line or zone of it.
+pub(crate) type IsUsed<'a> = &'a dyn Fn(&Id, Option<&Id>) -> bool;
+
 #[cfg_attr(test, derive(Debug))]
 pub(crate) enum Edit {
     /// Adds or changes it. The key `name` renames it.
@@ -70,7 +73,12 @@ impl VisibleSettings {
 
 /// Stores `edit`, whole or not at all, and returns the config with it. With `revision`, it does not
 /// write over what somebody else has saved since that one.
-pub(crate) fn save(config: &Config, edit: &Edit, revision: Option<&str>) -> Result<Config, Error> {
+pub(crate) fn save(
+    config: &Config,
+    edit: &Edit,
+    revision: Option<&str>,
+    is_used: IsUsed,
+) -> Result<Config, Error> {
     let config = &config.with_stored_overlay().map_err(anyhow::Error::from)?;
     let (subject, current) = match edit {
         Edit::Camera(name, _) | Edit::RemoveCamera(name) => {
@@ -87,11 +95,13 @@ pub(crate) fn save(config: &Config, edit: &Edit, revision: Option<&str>) -> Resu
         return Err(Error::Stale(subject));
     }
     let next = match edit {
-        Edit::Camera(name, request) => with_camera(config, name, request)?,
+        Edit::Camera(name, request) => with_camera(config, name, request, is_used)?,
         Edit::RemoveCamera(name) => {
             with_camera_patch(config, &camera(config, name)?.table, Value::Null)?
         }
-        Edit::Drawing(name, drawn) => with_drawing(config, camera(config, name)?, drawn.clone())?,
+        Edit::Drawing(name, drawn) => {
+            with_drawing(config, camera(config, name)?, drawn.clone(), is_used)?
+        }
         Edit::Broker(request) => with_broker(config, request)?,
     };
     overlay::write(&config.state_dir, &next.origin.patch)?;
@@ -104,12 +114,9 @@ pub(crate) fn try_camera(
     name: Option<Name>,
     mut request: Table,
 ) -> Result<Camera, Error> {
-    let name = name.map_or_else(
-        || Name::try_from(fresh_id().to_string()).map_err(invalid),
-        Ok,
-    )?;
+    let name = name.map_or_else(|| Name::try_from(random_id()).map_err(invalid), Ok)?;
     request.remove("name");
-    camera(&with_camera(config, &name, &request)?, &name).cloned()
+    camera(&with_camera(config, &name, &request, &|_, _| false)?, &name).cloned()
 }
 
 /// The same for the broker.
@@ -117,7 +124,12 @@ pub(crate) fn try_broker(config: &Config, request: &Table) -> Result<Mqtt, Error
     (with_broker(config, request)?.mqtt).ok_or_else(no_broker)
 }
 
-fn with_camera(config: &Config, name: &Name, request: &Table) -> Result<Config, Error> {
+fn with_camera(
+    config: &Config,
+    name: &Name,
+    request: &Table,
+    is_used: IsUsed,
+) -> Result<Config, Error> {
     let (existing, mut request) = (config.cameras.get(name), request.clone());
     let new_name = request
         .remove("name")
@@ -131,7 +143,7 @@ fn with_camera(config: &Config, name: &Name, request: &Table) -> Result<Config, 
     let table = match existing {
         Some(camera) => camera.table.clone(),
         // A camera that was renamed has kept its table.
-        None if config.cameras.values().any(|it| it.table == **name) => fresh_id().to_string(),
+        None if config.cameras.values().any(|it| it.table == **name) => random_id(),
         None => name.to_string(),
     };
     let origin = &config.origin;
@@ -148,7 +160,12 @@ fn with_camera(config: &Config, name: &Name, request: &Table) -> Result<Config, 
     }
     // One that left the config and still has changes here is coming back. Any other is new.
     if existing.is_none() && before.is_null() {
-        patch["id"] = json!(fresh_id());
+        let is_taken =
+            |id: &Id| is_used(id, None) || config.cameras.values().any(|it| it.id == *id);
+        let id = new_id(&table, is_taken);
+        if *id != table || written.get("id").is_some() {
+            patch["id"] = json!(id);
+        }
     }
     if new_name != *written.get("name").unwrap_or(&json!(table)) {
         patch["name"] = new_name;
@@ -159,19 +176,24 @@ fn with_camera(config: &Config, name: &Name, request: &Table) -> Result<Config, 
     let next = with_camera_patch(config, &table, patch)?;
     match next.cameras.values().find(|camera| camera.table == table) {
         Some(camera) if !drawn.is_empty() => {
-            with_drawing(&next, camera, drawing::with_tables(camera, drawn)?)
+            with_drawing(&next, camera, drawing::with_tables(camera, drawn)?, is_used)
         }
         _ => Ok(next),
     }
 }
 
-fn with_drawing(config: &Config, camera: &Camera, drawn: Drawing) -> Result<Config, Error> {
+fn with_drawing(
+    config: &Config,
+    camera: &Camera,
+    drawn: Drawing,
+    is_used: IsUsed,
+) -> Result<Config, Error> {
     let mut patch = (config.origin.patch["cameras"][&camera.table]
         .as_object()
         .cloned())
     .unwrap_or_default();
     patch.retain(|key, _| !drawing::KEYS.contains(&key.as_str()));
-    patch.extend(drawing::changes(config, camera, drawn));
+    patch.extend(drawing::changes(config, camera, drawn, is_used));
     with_camera_patch(config, &camera.table, patch.into())
 }
 
@@ -253,11 +275,13 @@ fn revision(keys: &Value) -> String {
     }
 }
 
-fn fresh_id() -> Id {
-    // The random half of a UUID.
+/// The name, as in the config file, unless that would inherit another's events.
+fn new_id(name: &str, is_taken: impl Fn(&Id) -> bool) -> Id {
+    (Some(name.into()).filter(|id| !is_taken(id))).unwrap_or_else(|| random_id().as_str().into())
+}
+
+fn random_id() -> String {
     format!("{:016x}", uuid::Uuid::now_v7().as_u64_pair().1)
-        .as_str()
-        .into()
 }
 
 fn no_broker() -> Error {

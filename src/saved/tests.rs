@@ -32,6 +32,7 @@ fn set(config: &Config, name: &'static str, keys: Value) -> Result<Config, Error
         config,
         &Edit::Camera(Name::fixed(name), serde_json::from_value(keys).unwrap()),
         None,
+        &|_, place| place.is_some_and(|id| &**id == "once"),
     )
 }
 
@@ -101,13 +102,15 @@ fn a_shape_keeps_its_id_when_it_is_moved_or_renamed_and_a_new_one_gets_its_own()
             json!({"gate": "other"}),
         ),
         (
-            json!({"door": with_id("gate", 0.5), "gate": upright(0.1)}),
+            json!({"door": upright(0.5), "gate": upright(0.1)}),
             json!({"door": "gate", "gate": "new"}),
         ),
         (
             json!({"copy": upright(0.5), "gate": upright(0.5)}),
-            json!({"copy": "new", "gate": "gate"}),
+            json!({"copy": "copy", "gate": "gate"}),
         ),
+        (json!({"gate": with_id("", 0.5)}), json!({"gate": "new"})),
+        (json!({"once": upright(0.1)}), json!({"once": "new"})),
     ] {
         let folder = folder();
         let config = set(&load(&folder).unwrap(), "yard", json!({"lines": lines})).unwrap();
@@ -277,7 +280,7 @@ proptest! {
         let folder = folder();
         let mut config = load(&folder).unwrap();
         for edit in &edits {
-            config = save(&config, edit, None).unwrap_or(config);
+            config = save(&config, edit, None, &|_, _| false).unwrap_or(config);
             let restarted = load(&folder).unwrap();
             prop_assert_eq!(&config, &restarted);
         }

@@ -12,7 +12,7 @@ use gst_video::VideoOrientationMethod;
 use serde::Deserialize;
 
 use crate::live::View;
-use crate::picture::{fitted_size, orientation};
+use crate::pipeline::picture::{fitted_size, orientation};
 use crate::pipeline::{Running, make};
 
 const MAX_WIDTH: u32 = 960;

@@ -119,7 +119,7 @@ fn a_new_resolution_jumping_timestamps_and_a_clock_set_back_disturb_nothing() {
             "line_cross" => camera.controls().size = (1280, 720),
             _ => {
                 camera.controls().timestamp_shift_s = -3600;
-                daemon.folder.write("clock-is-back", "");
+                faults::shift_clock(&daemon.folder, -3600);
             }
         }
         let event = daemon.wait_for_event("yard", kind, seq(&last));

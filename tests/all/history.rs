@@ -48,8 +48,7 @@ fn total(csv: &str, cells: &str) -> u64 {
 
 fn stored_total(folder: &Scratch) -> Option<u64> {
     let log = rusqlite::Connection::open(folder.path("state/outbox.sqlite")).unwrap();
-    let query =
-        "SELECT record ->> '$.crossings.gate.left_to_right' FROM cameras WHERE name = 'yard'";
+    let query = "SELECT record ->> '$.crossings.gate.left_to_right' FROM cameras WHERE id = 'yard'";
     let total: Option<u32> = log.query_one(query, [], |row| row.get(0)).unwrap();
     total.map(Into::into)
 }
@@ -96,7 +95,7 @@ fn the_history_has_what_was_sent_and_outlives_a_restart() {
     assert!(counts.contains(",yard,gate,right_to_left,0,"), "{counts}");
     let piped = fs::File::open(folder.write("events", run(folder, "events"))).unwrap();
     let piped = flowsentry()
-        .arg("counts")
+        .args(["counts", "-"])
         .stdin(Stdio::from(piped))
         .output()
         .unwrap();
@@ -154,6 +153,18 @@ fn an_older_state_folder_is_read_and_left_as_it_is() {
             "{arguments}: {error}"
         );
     }
+    // Standard input is read only for "-", so one that stays open, as through ssh, holds nothing up.
+    let mut counts = flowsentry();
+    counts
+        .arg("counts")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let mut counts = counts
+        .env("FLOWSENTRY__STATE_DIR", folder.path(""))
+        .spawn()
+        .unwrap();
+    wait_for("counts to end", || counts.try_wait().unwrap());
     assert!(fs::read(file).unwrap() == before);
 }
 

@@ -1,7 +1,7 @@
 //! The picture that goes with a frame's events: their tracks, and their lines and zones.
 
 use crate::config::{self, Camera};
-use crate::picture::{LINE_COLOUR, Picture, TRACK_COLOUR, fitted_size};
+use crate::pipeline::picture::{LINE_COLOUR, Picture, TRACK_COLOUR, fitted_size};
 use crate::rules::Decision;
 
 const MAX_WIDTH: u32 = 1280;

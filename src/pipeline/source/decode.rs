@@ -1,16 +1,16 @@
 //! The elements that decode a stream, and scale it where hardware can.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use gst::glib;
 use gst::prelude::*;
 use gst::{PadProbeReturn, PadProbeType};
+use parking_lot::Mutex;
 
 use super::choice::{self, Chain, Hardware, Inventory, Scaling};
 use super::output::Output;
 use super::{Plan, gates, limits, parse};
 use crate::config::Camera;
-use crate::lock;
 use crate::pipeline::{Failure, analysis, make, pad};
 
 /// Up to this many pixels one decoder thread keeps up, for less CPU time and delay than several.
@@ -75,11 +75,11 @@ impl Decoding {
 
     /// Such as `video/x-h264`, once it is known.
     pub(super) fn media_type(&self) -> Option<String> {
-        Some(lock(&self.built).clone()?.media_type)
+        Some(self.built.lock().clone()?.media_type)
     }
 
     pub(super) fn chain(&self) -> Option<Chain> {
-        lock(&self.built).clone()?.chain
+        self.built.lock().clone()?.chain
     }
 
     /// Ends the stream so that it is opened again with less hardware. Without any it does nothing.
@@ -88,7 +88,7 @@ impl Decoding {
             && !self.output.frames.has_ended()
         {
             let fault = format!("{} failed: {cause}", chain.decoder);
-            lock(&self.hardware_fault).get_or_insert(fault.clone());
+            self.hardware_fault.lock().get_or_insert(fault.clone());
             self.output.frames.end(Err(Failure::camera(fault)));
         }
     }
@@ -111,7 +111,7 @@ impl Decoding {
             let Some(decoding) = decoding.upgrade() else {
                 return PadProbeReturn::Ok;
             };
-            let is_built = lock(&decoding.built).is_some();
+            let is_built = decoding.built.lock().is_some();
             let stream = match info.event().map(|event| event.view()) {
                 Some(gst::EventView::Caps(event)) => {
                     Some(event.caps_owned()).filter(|caps| limits::size_in(caps).is_some())
@@ -140,9 +140,9 @@ impl Decoding {
         let can_scale = (best.as_ref()).is_some_and(|chain| chain.scaling == Scaling::InDecoder);
         let decoder_size = (stored.zip(wanted).filter(|_| can_scale))
             .and_then(|(stored, wanted)| choice::rga_size(stored, wanted));
-        *lock(&self.output.stored_size) = stored.filter(|_| decoder_size.is_some());
+        *self.output.stored_size.lock() = stored.filter(|_| decoder_size.is_some());
 
-        let before = lock(&self.built).clone();
+        let before = self.built.lock().clone();
         if before.is_none_or(|built| built.decoder_size != decoder_size) {
             let fields =
                 (stream.structure(0)).ok_or_else(|| Failure::camera("it has no format"))?;
@@ -173,7 +173,7 @@ impl Decoding {
             let _ = element.set_state(gst::State::Null);
             self.bin.remove(&element)?;
         }
-        *lock(&self.built) = Some(built.clone());
+        *self.built.lock() = Some(built.clone());
         let first = match built.chain.as_ref().filter(|chain| chain.is_hardware) {
             Some(chain) => self.add_hardware(chain, &built)?,
             None => self.add_software(stored)?,

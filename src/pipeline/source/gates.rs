@@ -1,13 +1,13 @@
 //! The two reasons for which an encoded picture does not reach the decoder.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use gst::prelude::*;
 use gst::{BufferFlags, PadProbeReturn, PadProbeType};
+use parking_lot::Mutex;
 
 use super::damage::DamageFilter;
-use crate::lock;
 use crate::pipeline::frame_queue::FrameQueue;
 use crate::pipeline::{Failure, pad};
 
@@ -24,7 +24,7 @@ pub(super) fn filter(
     pad.add_probe(PadProbeType::BUFFER, move |pad, info| {
         if info
             .buffer()
-            .is_none_or(|buffer| lock(&passes)(pad, buffer))
+            .is_none_or(|buffer| passes.lock()(pad, buffer))
         {
             return PadProbeReturn::Ok;
         }
@@ -45,7 +45,7 @@ pub(super) fn hold_back_damage(
 ) {
     let mut has_begun = false;
     filter(parsed, move |pad, picture| {
-        let mut damage = lock(&damage);
+        let mut damage = damage.lock();
         let is_first = !std::mem::replace(&mut has_begun, true);
         let is_h265 = |caps: gst::Caps| caps.iter().any(|fields| fields.has_name("video/x-h265"));
         // H.264 decoders wait for a clean start by themselves; H.265's show grey until then.

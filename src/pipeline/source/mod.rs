@@ -143,7 +143,7 @@ impl Source {
         if matches!(next, Ok(Next::Frame(_) | Next::Waiting)) {
             return next;
         }
-        let mut hardware_fault = crate::lock(&self.decoding.hardware_fault).take();
+        let mut hardware_fault = self.decoding.hardware_fault.lock().take();
         let is_still_picture = self.may_be_polled
             && next.is_ok()
             && self.media_type().as_deref() == Some("image/jpeg")

@@ -1,17 +1,17 @@
 //! The end of a source's pipeline, where decoded pictures become frames in the queue.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use gst::prelude::*;
 use gst::{PadProbeReturn, PadProbeType};
 use gst_video::VideoInfo;
+use parking_lot::Mutex;
 
 use super::gates;
 use super::tap::StreamOrientation;
 use crate::config::Camera;
-use crate::lock;
 use crate::pipeline::frame_queue::{FrameQueue, Pace};
 use crate::pipeline::regions::Region;
 use crate::pipeline::{Frame, stereo};
@@ -56,7 +56,7 @@ impl Output {
             let sample = sink.pull_sample().map_err(|_| gst::FlowError::Flushing)?;
             output.has_given_picture.store(true, Ordering::Relaxed);
             let frame = match output.has_scaler.load(Ordering::Relaxed) {
-                true => lock(&output.being_scaled).take().map(|frame| Frame {
+                true => output.being_scaled.lock().take().map(|frame| Frame {
                     scaled: Some(sample),
                     decoded: Instant::now(),
                     ..frame
@@ -99,7 +99,7 @@ impl Output {
         gates::filter(decoded, move |pad, picture| {
             match output.admit(pad, picture) {
                 Some(frame) if frame.is_due => {
-                    *lock(&output.being_scaled) = Some(frame);
+                    *output.being_scaled.lock() = Some(frame);
                     true
                 }
                 Some(frame) => {
@@ -141,7 +141,7 @@ impl Output {
             ))
         };
         let taken = clock_time().filter(|_| self.frames.pace == Pace::Live);
-        let stored_size = lock(&self.stored_size).unwrap_or(size);
+        let stored_size = self.stored_size.lock().unwrap_or(size);
         self.frames.admit(sample, stored_size, regions, taken)
     }
 }

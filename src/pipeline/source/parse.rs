@@ -1,15 +1,15 @@
 //! From an origin to whole encoded pictures: `origin ! [depayloader] ! parsebin`.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use gst::prelude::*;
 use gst::{PadProbeReturn, PadProbeType};
+use parking_lot::Mutex;
 
 use super::damage::DamageFilter;
 use super::limits::{self, Unfinished};
 use super::origin::{self, Origin};
-use crate::lock;
 use crate::pipeline::{Failure, Running, make, pad};
 
 /// RTP encoding name, depayloader, and the media type that it gives.
@@ -151,7 +151,9 @@ fn depayloaded(
             && packet.copy_to_slice(2, &mut sequence_number).is_ok()
         {
             let timestamp = packet.pts().map(Duration::from);
-            lock(&damage).note_packet(u16::from_be_bytes(sequence_number), timestamp);
+            damage
+                .lock()
+                .note_packet(u16::from_be_bytes(sequence_number), timestamp);
         }
         PadProbeReturn::Ok
     });

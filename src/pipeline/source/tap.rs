@@ -1,14 +1,14 @@
 //! A camera's stream before it is decoded, for clips.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use gst::prelude::*;
 use gst::{PadProbeReturn, PadProbeType};
+use parking_lot::Mutex;
 
 use super::origin::{self, Origin};
 use super::parse;
 use crate::config::{Camera, Location};
-use crate::lock;
 use crate::pipeline::{Failure, Orientation, Running, make, pad};
 
 /// Gets every parsed picture, and the degrees by which it is turned clockwise for analysis. It is
@@ -35,7 +35,7 @@ impl StreamOrientation {
                     && let Some(tag) = tags.tag().get::<gst::tags::ImageOrientation>()
                     && let Some(orientation) = Orientation::from_tag(tag.get())
                 {
-                    *lock(&shared) = orientation;
+                    *shared.lock() = orientation;
                 }
                 PadProbeReturn::Ok
             });
@@ -44,7 +44,7 @@ impl StreamOrientation {
     }
 
     pub(super) fn get(&self) -> Orientation {
-        *lock(&self.0)
+        *self.0.lock()
     }
 }
 

@@ -4,17 +4,17 @@
 //! a password is sent.
 
 use std::path::Path;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use gio::prelude::*;
 use gio::{TlsCertificate, TlsCertificateFlags, TlsDatabase, ffi};
 use gst::glib::subclass::prelude::*;
 use gst::glib::translate::*;
 use gst::glib::{self, ffi::GError};
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use crate::config::{Camera, Fingerprint};
-use crate::lock;
 use crate::pipeline::Failure;
 
 /// Debian's file of all public authorities is a fifth of this.
@@ -48,7 +48,7 @@ impl Trust {
 
     /// Why a certificate was refused, and how to accept it.
     pub(super) fn refusal(&self) -> Option<String> {
-        lock(&self.imp().refusal).clone()
+        self.imp().refusal.lock().clone()
     }
 }
 
@@ -119,7 +119,7 @@ impl Verifier {
                 }
                 _ => "has expired or is not valid",
             };
-            *lock(&self.refusal) = Some(format!(
+            *self.refusal.lock() = Some(format!(
                 "its certificate {cause}; if it is this camera's own, set fingerprint = \"{shown}\""
             ));
         }

@@ -95,11 +95,12 @@ function drawChart(chart, rows, starts, lines) {
     makeSpan(start, rows.filter((row) => row.start === start), parts)));
 }
 
-async function fetchCharts() {
+async function fetchCharts(isFormer) {
   const asked = query;
   fetchedAt = performance.now();
   try {
-    const [rows, { drawing }] = await Promise.all([json("counts", asked), json("drawing", { camera: asked.camera })]);
+    const drawn = isFormer ? { drawing: { lines: {} } } : json("drawing", { camera: asked.camera });
+    const [rows, { drawing }] = await Promise.all([json("counts", asked), drawn]);
     if (asked !== query) return;
     tell(byId("counts-problem"), "");
     byId("no-counts").hidden = rows.length > 0;
@@ -114,13 +115,16 @@ async function fetchCharts() {
   }
 }
 
-export function showCounts({ cameras, time }, { view, period = "day", date = "" }, camera) {
+export function showCounts({ cameras, former_cameras: former, time }, here, camera) {
+  const { view, period = "day", date = "" } = here;
   if (view !== "counts") return void (query = null);
+  const names = [...cameras.map(({ name }) => name), ...former];
+  const chosen = former.includes(here.camera) ? here.camera : camera?.name ?? former[0];
   const day = Number.isNaN(toDate(date).getTime()) ? time.slice(0, 10) : date.slice(0, 10);
   const [since, until] = [startOf(period, day), startOf(period, day, 1)];
-  const wanted = { camera: camera?.name, since, until, step: period === "day" ? "hour" : "day" };
-  setOptions(byId("counts-camera"), cameras.map(({ name }) => [name, name]), camera?.name ?? "");
-  byId("counts-camera").hidden = cameras.length < 2;
+  const wanted = { camera: chosen, since, until, step: period === "day" ? "hour" : "day" };
+  setOptions(byId("counts-camera"), names.map((name) => [name, name]), chosen ?? "");
+  byId("counts-camera").hidden = names.length < 2;
   byId("later").disabled = until > time.slice(0, 10);
   markChoice(byId("period"), period);
   if (byId("date").value !== day && !byId("date").matches(":focus")) byId("date").value = day;
@@ -129,8 +133,8 @@ export function showCounts({ cameras, time }, { view, period = "day", date = "" 
     charts.clear();
     byId("charts").replaceChildren();
   }
-  if (!camera) byId("no-counts").hidden = false;
-  else if (performance.now() - fetchedAt > REFRESH_MS) fetchCharts();
+  if (!chosen) byId("no-counts").hidden = false;
+  else if (performance.now() - fetchedAt > REFRESH_MS) fetchCharts(former.includes(chosen));
 }
 
 async function download() {

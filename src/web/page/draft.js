@@ -14,7 +14,7 @@ export function toShapes(drawing) {
   const { ground, ...tables } = structuredClone(drawing);
   const shapes = TABLES.flatMap((kind) =>
     Object.entries(tables[kind]).map(([name, { from, to, polygon, ...settings }]) =>
-      ({ kind, name, points: polygon ?? [from, to], settings })));
+      ({ kind, name, points: polygon ?? [from, to], settings: { ...identity(kind, name), ...settings } })));
   if (!ground) return shapes;
   const { picture: points, metres } = ground;
   const side = (index) => Number(distance(metres[index], metres[index + 1]).toFixed(2));
@@ -32,6 +32,9 @@ function toDrawing(shapes) {
   const { width, length, metres = rectangle([0, 0], [width, length]) } = ground.settings;
   return { ...drawing, ground: { picture: ground.points, metres } };
 }
+
+/** A line or zone is known by its id, whatever it is named. An empty one stands for a new shape. */
+const identity = (kind, id) => (kind === "lines" || kind === "zones" ? { id } : {});
 
 /** Equal for equal shapes, in whatever order they and their settings are. */
 function fingerprint(shapes) {
@@ -92,13 +95,13 @@ export class Draft {
   finish() {
     if (!this.canFinish) return;
     const { kind, points } = this.sketch;
-    this.shapes.unshift({ kind, name: kind === "ground" ? "" : this.#freeName(kind), points, settings: {} });
+    this.shapes.unshift({ kind, name: kind === "ground" ? "" : this.#freeName(kind), points, settings: identity(kind, "") });
     this.select(this.shapes[0]);
     this.sketch = null;
   }
 
   #freeName(kind) {
-    // Nor a name just deleted: the daemon would take the new shape for the old one, moved.
+    // Nor a name just deleted, under which the list would show the old shape's counts.
     const known = [...this.shapes, ...toShapes(this.#base.drawing)];
     const taken = new Set(known.map(({ name }) => name.toLowerCase().replaceAll("_", "-")));
     let number = 1;

@@ -31,6 +31,8 @@ const TITLES = {
   camera_offline: () => "Camera offline",
   camera_online: () => "Camera online",
   clip_ready: () => "Clip recorded",
+  armed: ({ by }) => `Armed by ${by}`,
+  disarmed: ({ by }) => `Disarmed by ${by}`,
 };
 
 export const titleOf = (event) => TITLES[event.type]?.(event) ?? event.type;

@@ -8,7 +8,8 @@ import { blame, fieldsIn, fill, read } from "./fields.js";
 
 /** A change of one of these can break the connection. */
 const CONNECTION_KEYS = ["uri", "url", "username", "password", "transport", "decoder", "fingerprint"];
-const NOTHING_STORED = { settings: {}, addresses: {}, has_password: false };
+const CONFLICT = 409;
+const NOTHING_STORED = { revision: "none", settings: {}, addresses: {}, has_password: false };
 
 export class SettingsForm {
   #stored = null;
@@ -20,7 +21,7 @@ export class SettingsForm {
   #form;
   #hooks;
 
-  /** `hooks` are { route, query(), tested(answer or error), saved(query) }. */
+  /** `hooks` are { route, query(), moreKeys(), tested(answer or error), saved(query) }. */
   constructor(form, hooks) {
     [this.#form, this.#hooks] = [form, hooks];
     form.addEventListener("submit", (event) => {
@@ -132,13 +133,20 @@ export class SettingsForm {
   }
 
   async #save() {
-    const { route, query, saved } = this.#hooks;
+    const { route, query, moreKeys, saved } = this.#hooks;
     const asked = query(true);
     if (!this.#stored) return this.report("", "Not saved: the settings could not be read. Reload the page.");
     this.report("Saving…");
-    this.#show(await this.#ifStillOpen(json(`PUT ${route}`, asked, this.#keys)));
+    const keys = { ...this.#keys, ...moreKeys?.() };
+    const put = json(`PUT ${route}`, { ...asked, revision: this.#stored.revision }, keys);
+    try {
+      this.#show(await this.#ifStillOpen(put));
+    } catch (error) {
+      if (error.status !== CONFLICT) throw error;
+      return this.report("", "Not saved: these settings were changed elsewhere. Close them and open them again.");
+    }
     this.#proven = this.#connection;
     this.report("Saved");
-    await saved(asked);
+    await saved(asked, keys);
   }
 }

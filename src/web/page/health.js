@@ -1,6 +1,6 @@
 // The state of cameras, broker, disk and device, with the cause when one is down.
 
-import { byId, html, reuse, setChildren, write } from "./dom.js";
+import { byId, html, reuse, sentence, setChildren, write } from "./dom.js";
 import { link } from "./route.js";
 
 export function cameraLevel({ status, armed, overloaded }) {
@@ -29,12 +29,18 @@ export function describeLimit({ armed, active, overloaded, analysed_share: share
   return limits.filter(Boolean).join("\n");
 }
 
+function describeClips({ since, limited_by: limit }) {
+  const cause = { "max-size": ", which max-size decides and not keep", disk: ", which the room on the disk decides" };
+  return `Clips reach back to ${new Date(since).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}${cause[limit] ?? ""}`;
+}
+
 function cameraLine(camera) {
   const { name, overloaded, analysed_rate: rate, latency_ms: latency, dropped } = camera;
   const parts = [
     describeLimit(camera),
     overloaded && "Lower the analysis rate or width, or use fewer cameras",
     describeAbsence(camera) || `${rate} frames/s, ${Math.round(latency)} ms${dropped ? `, ${dropped} dropped` : ""}`,
+    camera.clips && describeClips(camera.clips),
   ];
   const href = link({ view: "settings", camera: name });
   return { name, href, level: cameraLevel(camera), text: parts.filter(Boolean).join("\n"), note: camera.source };
@@ -66,10 +72,11 @@ function makeRow() {
   return html("li", {}, html("strong"), html("p"), html("p", { class: "note" }), button);
 }
 
-export function showHealth({ cameras, broker, outbox, device, version }) {
+export function showHealth({ cameras, broker, outbox, device, version, clock_problem: clock }) {
   const lines = [
     ...cameras.map(cameraLine), brokerLine(broker), outboxLine(outbox),
     { name: "Device", level: "good", text: device, note: `flowsentry ${version}` },
+    ...(clock ? [{ name: "Clock", level: "bad", text: sentence(clock) }] : []),
   ];
   setChildren(byId("health"), reuse(rows, [...lines.keys()], makeRow));
   for (const [index, { name, level, text, note = "", href = "" }] of lines.entries()) {

@@ -22,11 +22,11 @@ function typesOf(choice, cameras) {
 /** The fields are in the browser's time zone, which may not be the box's. */
 const toInstant = (local) => (Date.parse(local) ? new Date(local).toISOString() : "");
 
-function showFilter(cameras, chosen, { camera = "", type = "", name = "", since = "", until = "" }) {
+function showFilter(names, chosen, { camera = "", type = "", name = "", since = "", until = "" }) {
   const options = (anything, names) =>
     [["", anything], ...[...new Set(names)].filter(Boolean).map((each) => [each, each])];
   const shapes = chosen.flatMap(({ lines, zones }) => Object.keys({ ...lines, ...zones }));
-  setOptions(form.elements.camera, options("All cameras", [...cameras.map((each) => each.name), camera]), camera);
+  setOptions(form.elements.camera, options("All cameras", [...names, camera]), camera);
   setOptions(form.elements.name, options("Any", [...shapes, name]), name);
   // Only on a change of the address, or a date that is half typed would be wiped.
   if (shownFilter === [type, since, until].join()) return;
@@ -37,7 +37,7 @@ function showFilter(cameras, chosen, { camera = "", type = "", name = "", since 
 }
 
 /** Returns the list that is in sight, if any. */
-export function showHistory({ cameras, events }, here) {
+export function showHistory({ cameras, former_cameras: former, events }, here) {
   const { view, camera, type, name, since, until } = here;
   if (view === "live" || view === "wall") {
     recent.show({ type: typesOf(recentType, cameras) }, events[0]?.id);
@@ -45,7 +45,7 @@ export function showHistory({ cameras, events }, here) {
   }
   if (view !== "history") return null;
   const chosen = cameras.filter((each) => !camera || each.name === camera);
-  showFilter(cameras, chosen, here);
+  showFilter([...cameras.map((each) => each.name), ...former], chosen, here);
   all.show({ camera, name, type: typesOf(type, chosen), since: toInstant(since), until: toInstant(until) }, events[0]?.id);
   return all;
 }

@@ -18,9 +18,10 @@ export function onSetupSaved(refreshState) {
 }
 
 function cameraQuery(isSaving) {
-  if (edited || !isSaving) return { camera: edited };
+  if (!isSaving) return { camera: edited };
   const camera = byId("camera-name").value.trim();
-  if (camera && !cameras.some(({ name }) => name === camera)) return { camera };
+  const isFree = camera === edited || !cameras.some(({ name }) => name === camera);
+  if (camera && isFree) return { camera: edited || camera };
   byId("camera-name").focus();
   throw new Refusal(0, camera ? `there is a camera “${camera}” already; give another name` : "give the camera a name");
 }
@@ -36,10 +37,12 @@ const cameraForm = new SettingsForm(byId("camera-form"), {
   route: "camera",
   query: cameraQuery,
   tested: showTest,
-  async saved({ camera }) {
+  moreKeys: () => ({ name: byId("camera-name").value.trim() }),
+  async saved({ camera }, { name }) {
+    const view = edited ? "settings" : "live";
     showTest(null);
     await refresh();
-    if (!edited) go({ view: "live", camera }, { replace: true });
+    if (view === "live" || name !== camera) go({ view, camera: name }, { replace: true });
   },
 });
 const brokerForm = new SettingsForm(byId("broker-form"), { route: "mqtt", query: () => ({}), saved: () => refresh() });
@@ -71,7 +74,7 @@ async function find() {
 }
 
 async function removeCamera() {
-  if (!confirm(`Remove “${edited}” with its lines and zones? Its events stay in the history.`)) return;
+  if (!confirm(`Remove “${edited}” with its lines and zones? Its events and counts stay.`)) return;
   await request("DELETE camera", { camera: edited });
   go({ view: "setup" }, { replace: true });
   await refresh();
@@ -89,7 +92,7 @@ export function showSetup(state, { view, edit }, camera) {
   const wanted = { add: "", settings: camera?.name }[view] ?? null;
   if (wanted !== edited) {
     edited = wanted;
-    byId("camera-name").value = "";
+    byId("camera-name").value = edited ?? "";
     byId("found").replaceChildren();
     showTest(null);
     cameraForm.open(edited ? { camera: edited } : null);

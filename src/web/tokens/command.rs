@@ -10,7 +10,7 @@ use qrcode::QrCode;
 use qrcode::render::unicode::Dense1x2;
 
 use super::Tokens;
-use crate::cli::ConfigArg;
+use crate::config::ConfigArg;
 use crate::config::{Config, Name, Secret, Web};
 use crate::web::access::Role;
 use crate::web::{certificate, links};

@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { CL_OUT_OF_RESOURCES = -5, HOUR_S = 3600 };
+enum { CL_OUT_OF_RESOURCES = -5 };
 
 static int is_on(const char *fault)
 {
@@ -48,11 +48,19 @@ static int flush(long call, int file)
 int fsync(int file) { return flush(SYS_fsync, file); }
 int fdatasync(int file) { return flush(SYS_fdatasync, file); }
 
+/* Seconds, as the target of a symbolic link, which is read in one call. */
+static long long clock_shift(void)
+{
+    char path[PATH_MAX], seconds[32] = "";
+    snprintf(path, sizeof path, "%s/clock-shift", getenv("FAULT_FOLDER"));
+    return readlink(path, seconds, sizeof seconds - 1) > 0 ? atoll(seconds) : 0;
+}
+
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
     int status = syscall(SYS_clock_gettime, clock, time);
-    if (status == 0 && clock == CLOCK_REALTIME && is_on("clock-is-back"))
-        time->tv_sec -= HOUR_S;
+    if (status == 0 && clock == CLOCK_REALTIME)
+        time->tv_sec += clock_shift();
     return status;
 }
 

@@ -18,3 +18,12 @@ pub fn preload(command: &mut Command, folder: &Scratch) {
         .env("LD_PRELOAD", library)
         .env("FAULT_FOLDER", folder.path(""));
 }
+
+pub const YEAR_S: i64 = 365 * 24 * 3600;
+
+/// Sets the daemon's clock so far ahead of the true one, in one step.
+pub fn shift_clock(folder: &Scratch, seconds: i64) {
+    let fresh = folder.path("clock-shift.new");
+    std::os::unix::fs::symlink(seconds.to_string(), &fresh).unwrap();
+    std::fs::rename(fresh, folder.path("clock-shift")).unwrap();
+}

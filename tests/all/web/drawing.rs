@@ -61,8 +61,8 @@ fn a_drawing_that_is_bad_stale_or_cannot_be_stored_changes_nothing() {
     let elsewhere = "/api/drawing?camera=shed";
     site.put(elsewhere, &good).assert_refused(404, "no camera");
     // A folder in the way stops root too, which permissions would not.
-    fs::create_dir_all(daemon.folder.path("state/drawings.json")).unwrap();
-    site.put(DRAWING, &good).assert_refused(500, "cannot save");
+    fs::create_dir_all(daemon.folder.path("state/overlay.json")).unwrap();
+    site.put(DRAWING, &good).assert_refused(500, "overlay.json");
 
     assert_eq!(site.get(DRAWING).json(), before);
 }

@@ -8,9 +8,11 @@ mod frames;
 mod guards;
 mod history;
 mod monitoring;
+mod names;
 mod page;
 mod setup;
 mod status;
+mod upgrade;
 
 use std::fs;
 use std::io::Write;

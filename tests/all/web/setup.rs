@@ -149,12 +149,13 @@ fn an_owner_goes_from_the_packaged_config_to_a_crossing_in_the_browser_alone() {
     browser.wait_for_text("#camera-form .notice", "Largest object");
     browser.type_over(&field("max-size"), &format!("90{ENTER}"));
     browser.wait_for_text("#camera-form .outcome", "Saved");
-    let stored = fs::read(daemon.folder.path("state/settings.json")).unwrap();
+    let stored = fs::read(daemon.folder.path("state/overlay.json")).unwrap();
     let stored: Value = serde_json::from_slice(&stored).unwrap();
     let keys = json!({
         "uri": camera.uri(), "username": "viewer", "password": PASSWORD, "min-size": 0.007, "max-size": 0.9,
+        "lines": {"gate": stored["patch"]["cameras"]["front door"]["lines"]["gate"]},
     });
-    assert_eq!(stored["cameras"]["front door"], keys);
+    assert_eq!(stored["patch"]["cameras"]["front door"], keys);
 
     browser.click("#remove-camera");
     browser.press("alert/accept");
@@ -212,8 +213,8 @@ fn setting_up_can_name_no_file() {
         .assert_refused(422, "cannot set");
     site.delete(CAMERA).assert_refused(404, "no camera");
     // A folder in the way stops root too, which permissions would not.
-    fs::create_dir_all(daemon.folder.path("state/settings.json")).unwrap();
-    site.put(CAMERA, &good).assert_refused(500, "settings.json");
+    fs::create_dir_all(daemon.folder.path("state/overlay.json")).unwrap();
+    site.put(CAMERA, &good).assert_refused(500, "overlay.json");
     assert_eq!(camera_names(&site), ["yard"]);
 }
 
@@ -233,7 +234,7 @@ fn what_is_set_outlives_a_restart_and_its_password_is_kept_from_everybody() {
     site.put("/api/mqtt", &json!({"url": gate.url(), "prefix": "cctv"}))
         .json();
     assert_eq!(site.delete("/api/camera?camera=yard").status(), 204);
-    for file in ["state/settings.json", "state/web-token"] {
+    for file in ["state/overlay.json", "state/web-token"] {
         let permissions = fs::metadata(daemon.folder.path(file))
             .unwrap()
             .permissions();
@@ -276,7 +277,7 @@ fn what_is_set_outlives_a_restart_and_its_password_is_kept_from_everybody() {
 
     // A camera of a removed one's name starts without its lines.
     let lines = || site.get(&DRAWING.replace("yard", "door")).json()["drawing"]["lines"].take();
-    assert_eq!(lines(), json!({"gate": upright(0.001)}));
+    assert_eq!(lines()["gate"]["from"], json!([0.001, 1.0]));
     assert_eq!(site.delete(CAMERA).status(), 204);
     site.put(CAMERA, &json!({"uri": other.uri()})).json();
     assert_eq!(lines(), json!({}));

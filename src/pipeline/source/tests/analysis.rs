@@ -31,8 +31,13 @@ stand_in!(cardetector, "identity", |_, [_, output]| {
 fn analyse_all(analysis: &mut CameraAnalysis, camera: &Camera) -> Vec<Outcome> {
     let mut feed = Feed::open(camera, None, None).unwrap();
     let due = std::iter::from_fn(|| next_frame(&mut feed)).filter(|frame: &Frame| frame.is_due);
-    due.map(|frame| analysis.analyse(&frame, &Default::default, &|| false).unwrap().unwrap())
-        .collect()
+    due.map(|frame| {
+        analysis
+            .analyse(&frame, &Default::default, &|| false)
+            .unwrap()
+            .unwrap()
+    })
+    .collect()
 }
 
 #[test]

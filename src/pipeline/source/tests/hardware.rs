@@ -175,7 +175,10 @@ fn on_intel_no_full_size_pixel_is_touched_and_thinned_frames_are_not_scaled() {
     let mut feed = play(N100, (1920, 1080), |frame| {
         assert_eq!(frame.sample.buffer().unwrap().size(), 0);
         if frame.is_due {
-            let outcome = analysis.analyse(frame, &Default::default, &|| false).unwrap().unwrap();
+            let outcome = analysis
+                .analyse(frame, &Default::default, &|| false)
+                .unwrap()
+                .unwrap();
             assert_eq!(video_info(&outcome.analysed).unwrap().width(), 384);
             assert_eq!(outcome.source_size, (1920, 1080));
         }

@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::config::Camera;
-use crate::picture::{self, Picture};
+use crate::pipeline::picture::{self, Picture};
 use crate::pipeline::{Feed, Frame, Next, Tap};
 
 const PATIENCE: Duration = Duration::from_secs(50);

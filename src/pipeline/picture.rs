@@ -5,7 +5,7 @@ use flowsentry_kernels::Size;
 use gst_video::{VideoConverter, VideoFormat, VideoFrameRef, VideoInfo};
 use gstoclvision::canvas::{Canvas, Colour, Ink};
 
-use crate::pipeline::{Orientation, video_info};
+use super::{Orientation, video_info};
 
 pub(crate) const TRACK_COLOUR: Colour = [0.0, 0.9, 0.46];
 pub(crate) const LINE_COLOUR: Colour = [1.0, 0.84, 0.0];
