@@ -10,6 +10,7 @@ TEST_GROUPS := build run test $(INTEL_GROUP)
 LINTERS := $(TARGET_DIR)/linters
 BENCH_VENV := $(TARGET_DIR)/bench-venv
 HOME_ASSISTANT := $(abspath $(TARGET_DIR)/home-assistant)
+MODEL_VENV := $(TARGET_DIR)/model-venv
 TOOLS := $(abspath $(TARGET_DIR)/tools)
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git grep -lE '^.!/bin/(ba)?sh' -- ':!*.md' ':!*.rs')
@@ -32,7 +33,7 @@ test%: export POCL_WORK_GROUP_SPECIALIZATION = 0
 .NOTPARALLEL:
 .PHONY: build demo bench deb deb-arm64 lint ci-packages test test-all test-build test-doc test-run \
 	test-changed-kernels test-portability test-mali test-api test-stories test-debian-13 \
-	test-home-assistant
+	test-home-assistant test-model
 
 build:
 	$(INSTALL_PACKAGES) build run
@@ -44,14 +45,19 @@ demo:
 	packaging/demo $(TARGET_DIR)/release/flowsentry target/demo
 
 # DATA=folder scores on your own scenes; ONLY="flow stereo" picks parts of benches/compare, and
-# ONLY=tracks runs benches/tracks, with any further ARGS.
-BUILT := GST_PLUGIN_PATH="$(TARGET_DIR)/release" PATH="$(TARGET_DIR)/release:$$PATH"
+# ONLY=tracks runs benches/tracks, with any further ARGS. ONLY=detect needs MODEL=file.
+MODEL_FILE = "$(or $(MODEL),$(error give MODEL=FILE, a YOLOX model in ONNX form))"
+BUILT := GST_PLUGIN_PATH="$(abspath $(TARGET_DIR))/release" PATH="$(TARGET_DIR)/release:$$PATH"
 ifeq ($(ONLY),tracks)
 bench: $(BENCH_VENV)/installed
 	$(INSTALL_PACKAGES) build run bench
 	$(CARGO) build --release --workspace --bins --lib --examples
 	@$(BUILT) $(BENCH_VENV)/bin/python -m benches.tracks --cache $(TARGET_DIR)/tracks-cache \
 		$(if $(DATA),--data "$(DATA)") $(ARGS)
+else ifeq ($(ONLY),detect)
+bench: build $(MODEL_VENV)/installed
+	$(INSTALL_PACKAGES) mali $(INTEL_GROUP)
+	@$(BUILT) $(MODEL_VENV)/bin/python -m benches.detector $(MODEL_FILE)
 else
 bench: build
 	$(INSTALL_PACKAGES) bench mali $(INTEL_GROUP)
@@ -98,6 +104,15 @@ test-stories: test-build
 test-mali: test-build
 	$(INSTALL_PACKAGES) mali
 	$(NEXTEST) --run-ignored only --filterset '$(PORTABILITY) and test(mali)'
+
+test-model: build $(MODEL_VENV)/installed
+	$(BUILT) $(MODEL_VENV)/bin/python tests/model/check.py $(MODEL_FILE)
+
+$(MODEL_VENV)/installed: tests/model/requirements.txt
+	$(INSTALL_PACKAGES) bench
+	/usr/bin/python3 -m venv $(MODEL_VENV)
+	$(MODEL_VENV)/bin/pip install --quiet --requirement $<
+	touch $@
 
 # Without --release-type, a version below 1 would be allowed to break things. The check ignores
 # Cargo.lock, so it must be told to pass over dependencies that need a newer Rust.

@@ -7,7 +7,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::ConfigArg;
 use crate::history::command as history;
-use crate::{bench, config, daemon, discover, doctor, logging, manual, replay, web};
+use crate::{bench, config, daemon, discover, doctor, logging, manual, model, replay, web};
 
 /// `EX_CONFIG` of sysexits.h. The unit does not restart on it.
 const EXIT_BAD_CONFIG: u8 = 78;
@@ -38,6 +38,9 @@ enum Command {
     Discover(discover::Options),
     /// Print the admin's token and link for the page, or manage further tokens
     Token(web::token_command::Options),
+    /// Fetch the model that tells a person from a cat
+    #[command(subcommand)]
+    Model(model::Command),
     /// Time each algorithm on this device, and say how many cameras it can carry
     Bench(bench::Options),
     /// Write the man pages
@@ -66,6 +69,7 @@ pub fn main() -> ExitCode {
         Command::Doctor(args) => doctor::run(&args.config),
         Command::Discover(options) => discover::run(&options),
         Command::Token(options) => web::token_command::run(&options),
+        Command::Model(command) => model::run(&command),
         Command::Bench(options) => bench::run(&options),
         Command::Man { folder } => manual::write_man_pages(Cli::command(), &folder),
         Command::Completions { shell } => manual::print_completions(Cli::command(), shell),

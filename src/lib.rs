@@ -15,6 +15,7 @@ mod history;
 mod live;
 mod logging;
 mod manual;
+mod model;
 mod pipeline;
 mod replay;
 mod saved;

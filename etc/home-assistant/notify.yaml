@@ -34,6 +34,13 @@ blueprint:
       selector:
         text:
           multiple: true
+    labels:
+      name: Labels
+      description: Such as person. Leave it empty for anything that moves.
+      default: []
+      selector:
+        text:
+          multiple: true
     media_folder:
       name: Media folder
       description: Home Assistant's local media folder. It gets up to 200 pictures for each camera.
@@ -48,8 +55,10 @@ max: 1000
 variables:
   types: !input types
   names: !input names
+  labels: !input labels
   media_folder: !input media_folder
   event: "{{ trigger.payload_json }}"
+  label: "{{ event.get('track', {}).get('label', '') | lower }}"
   picture: "flowsentry/{{ (event.node ~ ' ' ~ event.camera) | slugify }}-{{ event.seq % 200 }}.jpg"
 
 triggers:
@@ -62,6 +71,7 @@ conditions:
   - >-
     {% set name = event.get('line', event.get('zone')) %}
     {{ not names or name is none or name in names }}
+  - "{{ not labels or 'track' not in event or label in labels | map('lower') }}"
 
 actions:
   - action: mqtt.publish
@@ -90,7 +100,7 @@ actions:
           filename: "{{ media_folder }}/{{ picture }}"
   - action: !input notify_action
     data:
-      title: "Camera {{ event.camera }}"
+      title: "{{ label | capitalize ~ ' at' if label else 'Camera' }} {{ event.camera }}"
       message: >-
         {% if event.type == 'line_cross' -%}
           Crossed {{ event.line }}, {{ event.get('direction_name', event.direction | replace('_', ' ')) }},

@@ -27,7 +27,7 @@ use gst::prelude::*;
 
 /// For the daemon, which checks a config without a device.
 #[doc(hidden)]
-pub use detect::possible_labels;
+pub use detect::Classes;
 /// For the daemon, which carries a detector's boxes across frames that it leaves out.
 #[doc(hidden)]
 pub use motion::regions::read as read_detections;

@@ -153,7 +153,7 @@ impl TryFrom<i64> for Rotation {
     }
 }
 
-/// The SHA-256 digest of a certificate in DER form.
+/// The SHA-256 digest of a file, or of a certificate in DER form.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Fingerprint(pub(crate) [u8; 32]);
@@ -168,7 +168,7 @@ impl TryFrom<String> for Fingerprint {
         let digits = digits.strip_prefix("fingerprint=").unwrap_or(digits);
         let digits: Option<Vec<u32>> = digits.chars().map(|digit| digit.to_digit(16)).collect();
         let digits = (digits.filter(|digits| digits.len() == 64))
-            .ok_or("give \"sha256:\" and the 64 hexadecimal digits of the certificate's digest")?;
+            .ok_or("give \"sha256:\" and the 64 hexadecimal digits of the digest")?;
         Ok(Self(std::array::from_fn(|at| {
             (digits[2 * at] << 4 | digits[2 * at + 1]) as u8
         })))

@@ -25,10 +25,10 @@ pub(crate) use self::{
     camera::{Camera, Decoder, Detections, Fingerprint, Location, Rotation, Stereo, Transport},
     clips::Clips,
     history::History,
-    model::Model,
+    model::{Model, ModelSource},
     mqtt::{Mqtt, Protocol},
     secret::Secret,
-    tls::Identity,
+    tls::{Identity, provider as tls_provider},
     web::Web,
 };
 
@@ -52,6 +52,10 @@ pub(crate) struct Config {
     pub(crate) device: String,
     pub(crate) model: Model,
     pub(crate) model_labels: Option<PathBuf>,
+    pub(crate) model_source: ModelSource,
+    /// Why the fetched model is not used.
+    #[serde(skip)]
+    pub(crate) model_problem: Option<String>,
     pub(crate) mqtt: Option<Mqtt>,
     pub(crate) history: History,
     pub(crate) web: Option<Web>,
@@ -70,6 +74,8 @@ impl Default for Config {
             device: "auto".to_owned(),
             model: Model::default(),
             model_labels: None,
+            model_source: ModelSource::default(),
+            model_problem: None,
             mqtt: None,
             history: History::default(),
             web: None,
@@ -104,6 +110,7 @@ impl Config {
             return Err(Invalid::new("cameras", reason));
         }
         model::resolve(&mut self.model, &mut self.model_labels, folder)?;
+        self.adopt_fetched_model();
         for (table, mut camera) in std::mem::take(&mut self.cameras) {
             self.resolve_camera(&mut camera, folder)
                 .map_err(|error| error.under(format!("cameras.{table}")))?;

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use flowsentry_kernels::detect;
 use serde::Deserialize;
 
-use super::{Camera, Config, Detections, Invalid};
+use super::{Address, Camera, Config, Detections, Fingerprint, Invalid};
 
 /// Of COCO's classes, those that come and go in front of a house or a shop.
 const DEFAULT_CLASSES: [&str; 8] = [
@@ -20,6 +21,28 @@ const DEFAULT_CLASSES: [&str; 8] = [
 /// Where `flowsentry model get` puts the default model, in `state-dir`.
 const FETCHED_MODEL: &str = "yolox_nano.onnx";
 
+const GET_THE_MODEL: &str = "run `flowsentry model get`, or press Get the model on the page";
+const MAKERS_URL: &str =
+    "https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0/yolox_nano.onnx";
+const MAKERS_SHA256: &str = "c789161ed43c8269fcd4e67c67eeeb4e80c622da2eb296a20bc6007bd18a0b7d";
+
+/// The `[model-source]` table: what `flowsentry model get` fetches.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ModelSource {
+    pub(crate) url: Address,
+    pub(crate) sha256: Fingerprint,
+}
+
+impl Default for ModelSource {
+    fn default() -> Self {
+        Self {
+            url: (MAKERS_URL.to_owned().try_into()).expect("the constant is an address"),
+            sha256: (MAKERS_SHA256.to_owned().try_into()).expect("the constant is a digest"),
+        }
+    }
+}
+
 /// The key `model`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(try_from = "FileOrSwitch")]
@@ -29,6 +52,15 @@ pub(crate) enum Model {
     Inherited,
     Off,
     File(PathBuf),
+}
+
+impl Model {
+    pub(crate) fn file(&self) -> Option<&Path> {
+        match self {
+            Self::File(path) => Some(path),
+            Self::Inherited | Self::Off => None,
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -83,6 +115,17 @@ impl Config {
         self.state_dir.join(FETCHED_MODEL)
     }
 
+    /// Takes the fetched model, unless the config names one. A damaged one stops nothing else.
+    pub(crate) fn adopt_fetched_model(&mut self) {
+        let path = self.fetched_model();
+        if self.model == Model::Inherited && path.exists() {
+            match detect::Model::read(&path) {
+                Ok(_) => self.model = Model::File(path),
+                Err(cause) => self.model_problem = Some(format!("{cause}; {GET_THE_MODEL}")),
+            }
+        }
+    }
+
     /// Gives a camera that names no model this config's, unless it has said whose boxes it tracks.
     pub(crate) fn hand_down_model(&self, camera: &mut Camera) {
         let has_own_detector = camera.pipeline.is_some() && camera.detections != Detections::Auto;
@@ -90,20 +133,14 @@ impl Config {
             return;
         }
         camera.model_labels.clone_from(&self.model_labels);
-        camera.model = match &self.model {
-            Model::Inherited if self.fetched_model().is_file() => Model::File(self.fetched_model()),
-            model => model.clone(),
-        };
+        camera.model.clone_from(&self.model);
     }
 }
 
 impl Camera {
     /// The model that `ocldetect` runs on this camera.
     pub(crate) fn model_file(&self) -> Option<&Path> {
-        match &self.model {
-            Model::File(path) if self.detections != Detections::Own => Some(path),
-            _ => None,
-        }
+        (self.model.file()).filter(|_| self.detections != Detections::Own)
     }
 
     /// The classes that its model looks for. None stands for all.
@@ -121,5 +158,43 @@ impl Camera {
 
     pub(crate) fn can_have_labels(&self) -> bool {
         self.model_file().is_some() || self.may_bring_boxes()
+    }
+
+    /// The labels that its tracks are known to get. Of a `pipeline`'s detector, `detect` tells them.
+    pub(crate) fn known_labels(&self) -> Vec<String> {
+        let is_known =
+            self.model_file().is_some() || self.may_bring_boxes() && !self.detect.is_empty();
+        let classes = self.classes().into_iter().filter(|_| is_known);
+        classes.map(str::to_lowercase).collect()
+    }
+
+    /// The labels that its lines and zones ask for, each with its key.
+    pub(crate) fn wanted_labels(&self) -> impl Iterator<Item = (String, &str)> {
+        let lines = (self.lines.iter()).map(|(name, line)| ("lines", name, &line.labels));
+        let zones = (self.zones.iter()).map(|(name, zone)| ("zones", name, &zone.labels));
+        lines.chain(zones).flat_map(|(table, name, labels)| {
+            (labels.iter()).map(move |label| (format!("{table}.{name}.labels"), label.trim()))
+        })
+    }
+
+    /// Refuses a line or zone that waits for a label that never comes.
+    pub(crate) fn check_wanted_labels(&self) -> Result<(), Invalid> {
+        let known = self.known_labels();
+        for (key, label) in self.wanted_labels().filter(|_| !self.may_bring_boxes()) {
+            let reason = match (self.model_file(), &self.model, self.detections) {
+                (Some(_), ..) if known.is_empty() || known.contains(&label.to_lowercase()) => {
+                    continue;
+                }
+                (Some(_), ..) => format!("it looks for {}; add it to detect", known.join(", ")),
+                (None, _, Detections::Own) => {
+                    "it has detections = \"own\"; take that out".to_owned()
+                }
+                (None, Model::Off, _) => "its model is turned off".to_owned(),
+                (None, ..) => format!("it has no model; {GET_THE_MODEL}"),
+            };
+            let reason = format!("the camera never says {label:?}, because {reason}");
+            return Err(Invalid::new(key, reason));
+        }
+        Ok(())
     }
 }

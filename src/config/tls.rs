@@ -110,7 +110,7 @@ impl Tls {
     }
 }
 
-fn provider() -> Arc<CryptoProvider> {
+pub(crate) fn provider() -> Arc<CryptoProvider> {
     #[allow(deprecated, reason = "the other provider is far harder to cross-build")]
     Arc::new(rustls::crypto::ring::default_provider())
 }

@@ -91,8 +91,8 @@ impl CameraLoop {
     }
 
     pub(super) fn run(mut self) -> End {
-        if !self.camera.can_have_labels() && self.camera.drawing().has_labels() {
-            self.warn("a line or zone with labels cannot fire: labels need a model; run `flowsentry model get`");
+        if let Err(fault) = self.camera.check_wanted_labels() {
+            self.warn(fault);
         }
         let end = self.stay_connected();
         if let Some(recorder) = self.recorder {
@@ -217,6 +217,9 @@ impl CameraLoop {
         let Some(slot) = Scheduler::shared().acquire(self.sees_movement, &while_waiting) else {
             return Ok(());
         };
+        if is_live {
+            self.analysis.note_wait(frame.decoded.elapsed());
+        }
         let conditions = || self.reporter.conditions();
         let outcome = (self.analysis).analyse(frame, &conditions, &while_waiting)?;
         drop(slot);

@@ -167,7 +167,7 @@ impl Discovery<'_> {
         })
     }
 
-    /// The entities of zones and lines.
+    /// The entities of zones, labels and lines.
     fn drawn(&self, camera: &str, layout: &Layout) -> Vec<(String, Value)> {
         let mut components = Vec::new();
         for zone in &layout.zones {
@@ -186,6 +186,15 @@ impl Discovery<'_> {
             let kinds = [Kind::ZoneEnter, Kind::ZoneExit, Kind::Loiter];
             let events = self.events_of(camera, "zone", zone, &kinds);
             components.push((format!("zone_{key}_events"), events));
+        }
+        for label in &layout.labels {
+            let count = format!("value_json.get({}, 0)", json!(label));
+            let occupancy = json!({
+                "p": "binary_sensor", "name": format!("{label} occupancy"),
+                "device_class": "occupancy", "state_topic": self.topics.camera(camera, "labels"),
+                "value_template": template(&format!("('ON' if {count} > 0 else 'OFF')")),
+            });
+            components.push((format!("label_{}_occupancy", identifier(label)), occupancy));
         }
         for line in &layout.lines {
             let key = identifier(line);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Drawing;
+use crate::config::Camera;
 
 /// Stored as JSON in the event log, so its fields are part of that one's format.
 #[derive(Default, Serialize, Deserialize)]
@@ -19,23 +19,25 @@ pub(super) struct Memo {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Announced {
     pub(super) layout: Layout,
-    /// The lines and zones that Home Assistant has yet to be told to remove.
+    /// What Home Assistant has yet to be told to remove.
     pub(super) retired: Layout,
 }
 
-/// The names of a camera's lines and zones.
+/// The names of a camera's lines, zones and labels.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Layout {
     pub(super) lines: BTreeSet<String>,
     pub(super) zones: BTreeSet<String>,
+    pub(super) labels: BTreeSet<String>,
 }
 
 impl Layout {
-    pub(super) fn of(drawing: &Drawing) -> Self {
+    pub(super) fn of(camera: &Camera) -> Self {
         Self {
-            lines: drawing.lines.keys().map(ToString::to_string).collect(),
-            zones: drawing.zones.keys().map(ToString::to_string).collect(),
+            lines: camera.lines.keys().map(ToString::to_string).collect(),
+            zones: camera.zones.keys().map(ToString::to_string).collect(),
+            labels: camera.known_labels().into_iter().collect(),
         }
     }
 
@@ -43,6 +45,7 @@ impl Layout {
         Self {
             lines: &self.lines | &other.lines,
             zones: &self.zones | &other.zones,
+            labels: &self.labels | &other.labels,
         }
     }
 
@@ -50,6 +53,7 @@ impl Layout {
         Self {
             lines: &self.lines - &other.lines,
             zones: &self.zones - &other.zones,
+            labels: &self.labels - &other.labels,
         }
     }
 }

@@ -148,6 +148,7 @@ impl Delivery {
         }
         let payload = to_json(&Payload { time, tracks });
         self.change(|state| {
+            state.count_labels(camera, tracks);
             let topic = state.route.topics.camera(camera, "tracks");
             state.latest.put(Class::Live, topic, &payload);
         });

@@ -10,8 +10,11 @@ use crate::pipeline;
 
 pub(crate) fn check_config(path: &Path) -> anyhow::Result<ExitCode> {
     let config = pipeline::load_config(path)?;
+    if let Some(problem) = &config.model_problem {
+        return Err(config::Error::new(path, problem).into());
+    }
     for (name, camera) in &config.cameras {
-        find_recordings(camera)
+        (find_recordings(camera).and_then(|()| camera.check_wanted_labels()))
             .map_err(|fault| config::Error::new(path, fault.under(format!("cameras.{name}"))))?;
     }
     writeln!(io::stdout(), "{} is valid", path.display())?;

@@ -1,5 +1,7 @@
 //! A camera's analysis and rules together: frames in, decisions out.
 
+use std::time::Duration;
+
 use gstoclvision::meta::candidates::{CandidatesMeta, Reason};
 use gstoclvision::meta::tracks::{self, TracksMeta};
 
@@ -130,6 +132,14 @@ impl CameraAnalysis {
         elements.redraw(self.rules.drawing());
         elements.compare_with(self.view.clone());
         Ok(elements)
+    }
+
+    /// How long the next frame has waited for its turn. Once frames queue up the detector yields,
+    /// so that tracking need not.
+    pub(crate) fn note_wait(&self, waited: Duration) {
+        if let Some(elements) = &self.elements {
+            elements.ration_looks(waited > analysis::min_interval(&self.camera));
+        }
     }
 
     /// Swaps lines, zones and ignore masks at once. Tracks go on.

@@ -15,6 +15,8 @@ use crate::config::{Camera, Detections, Drawing, Point};
 
 /// Long enough for a slow board to compile the kernels.
 const HANG_LIMIT: Duration = Duration::from_secs(120);
+/// Between two looks of a camera that is behind: often enough to label whoever walks by.
+const RATIONED_INTERVAL_S: f64 = 1.0;
 
 pub(super) struct Analysed {
     /// The picture as it was analysed, with the elements' metas on it.
@@ -41,6 +43,7 @@ pub(super) struct Elements {
     pub(super) geometry: Geometry,
     rate: gst::Fraction,
     inputs: Vec<gst_app::AppSrc>,
+    detect: Option<gst::Element>,
     motion: gst::Element,
     /// For the frame that is on its way to `motion`.
     regions: Arc<Mutex<Vec<Region>>>,
@@ -119,6 +122,7 @@ impl Elements {
             regions,
             rate,
             inputs,
+            detect,
             motion,
             reports,
             _pipeline: pipeline,
@@ -133,6 +137,15 @@ impl Elements {
     /// Before the first frame: the scene that earlier elements knew.
     pub(super) fn compare_with(&self, view: Option<gst::glib::Bytes>) {
         self.motion.set_property("view", view);
+    }
+
+    pub(super) fn ration_looks(&self, is_behind: bool) {
+        if let Some(detect) = &self.detect {
+            detect.set_property(
+                "interval",
+                if is_behind { RATIONED_INTERVAL_S } else { 0.0 },
+            );
+        }
     }
 
     /// Takes over the ignore masks, and keeps still tracks for as long as a zone needs them.

@@ -100,5 +100,5 @@ fn validate(config: &Config) -> Result<(), Invalid> {
             stereo::validate(stereo).map_err(|error| error.under(key("stereo")))?;
         }
     }
-    Ok(())
+    crate::model::check(config)
 }

@@ -58,11 +58,12 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
         .camera
         .as_ref()
         .map(|_| Path::new(config::DEFAULT_PATH));
-    let config = match options.config.as_deref().or(default_path) {
+    let mut config = match options.config.as_deref().or(default_path) {
         Some(path) => pipeline::load_config(path)?,
         None => Config::default(),
     };
     let (name, mut camera) = choose_camera(&config, options.camera.as_deref())?;
+    config.adopt_fetched_model();
     config.hand_down_model(&mut camera);
     let camera = playing(camera, options)?;
     refuse_overwriting_input(options)?;

@@ -26,6 +26,8 @@ pub(crate) type IsUsed<'a> = &'a dyn Fn(&Id, Option<&Id>) -> bool;
 
 #[cfg_attr(test, derive(Debug))]
 pub(crate) enum Edit {
+    /// The default model has been fetched.
+    Model,
     /// Adds or changes it. The key `name` renames it.
     Camera(Name, Table),
     RemoveCamera(Name),
@@ -88,6 +90,7 @@ pub(crate) fn save(
                 settings.map_or(NO_REVISION.to_owned(), |it| it.revision),
             )
         }
+        Edit::Model => ("model", NO_REVISION.to_owned()),
         Edit::Drawing(name, _) => ("drawing", drawing::revision(config, camera(config, name)?)),
         Edit::Broker(_) => ("broker", VisibleSettings::of_broker(config).revision),
     };
@@ -103,7 +106,11 @@ pub(crate) fn save(
             with_drawing(config, camera(config, name)?, drawn.clone(), is_used)?
         }
         Edit::Broker(request) => with_broker(config, request)?,
+        Edit::Model => config.clone(),
     };
+    if matches!(edit, Edit::Camera(..) | Edit::Model) {
+        crate::model::check(&next).map_err(|fault| Error::Invalid(fault.to_string()))?;
+    }
     overlay::write(&config.state_dir, &next.origin.patch)?;
     Ok(next)
 }

@@ -41,6 +41,8 @@ pub(super) struct Camera {
     calibrated: bool,
     /// Whether tracks can have labels.
     detector: bool,
+    /// Those that they are known to get.
+    labels: Vec<String>,
     /// Whether this is one of its `active` hours.
     active: bool,
     /// Of its drawing.
@@ -68,6 +70,7 @@ impl Overview {
                 stereo: camera.stereo.is_some(),
                 calibrated: camera.has_depth(),
                 detector: camera.can_have_labels(),
+                labels: camera.known_labels(),
                 active: (camera.active.as_ref()).is_none_or(|hours| hours.contains(now)),
                 revision: saved::drawing_revision(&config, camera),
                 clips: live.clips.reach(&camera.id),

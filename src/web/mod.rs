@@ -10,6 +10,7 @@ mod frames;
 mod guard;
 mod history;
 mod links;
+mod model;
 mod monitoring;
 mod renderer;
 mod setup;
@@ -26,6 +27,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post, put};
 use axum::{Json, Router, middleware};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, mpsc::Sender};
 
@@ -45,6 +47,7 @@ struct App {
     viewers: frames::Viewers,
     changes: Sender<Change>,
     probes: Semaphore,
+    fetch: Mutex<model::Fetch>,
     tokens: Tokens,
     port: u16,
 }
@@ -68,6 +71,7 @@ pub(crate) fn start(live: &Arc<Live>, changes: Sender<Change>) -> anyhow::Result
         viewers: frames::Viewers::new(),
         changes,
         probes: Semaphore::new(setup::MAX_PROBES),
+        fetch: Mutex::default(),
         tokens: Tokens::new(&config.state_dir),
         port: address.port(),
     });
@@ -117,6 +121,7 @@ fn router(app: Arc<App>, guard: guard::Guard) -> Router {
                 .post(tokens::routes::add)
                 .delete(tokens::routes::revoke),
         )
+        .route("/api/model", get(model::status).post(model::fetch))
         .route("/api/state", get(api::state))
         .route("/api/events", get(history::events))
         .route("/api/event", get(history::event))

@@ -37,7 +37,7 @@ impl From<Error> for Refusal {
 }
 
 /// What a request is about.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub(super) struct Target {
     camera: Option<String>,
     revision: Option<String>,

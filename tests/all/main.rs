@@ -11,6 +11,7 @@ mod doctor;
 mod examples;
 mod history;
 mod install;
+mod model;
 mod replay;
 mod rules;
 mod service;

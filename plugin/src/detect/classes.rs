@@ -1,9 +1,8 @@
-//! The names of a model's classes, and which of them are wanted.
+//! The names of a model's classes.
 
 use std::io::Read;
 use std::path::Path;
 
-use crate::failure::{Failure, Result};
 use crate::meta::label::Label;
 
 /// In the order in which YOLOX's own models have them.
@@ -17,45 +16,36 @@ const COCO: &str = "person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,
     toothbrush";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-pub(super) struct Classes {
-    pub names: Vec<String>,
-    /// Indices into `names`.
-    pub wanted: Vec<usize>,
+pub struct Classes {
+    pub(super) names: Vec<String>,
 }
 
 impl Classes {
-    /// `wanted` has names between commas, in any case; with none, all `count` classes are.
-    pub fn new(count: usize, labels: Option<&Path>, wanted: &str) -> Result<Self> {
+    /// Of a model with `count` classes.
+    pub fn new(count: usize, labels: Option<&Path>) -> Result<Self, String> {
         let names = match labels {
-            Some(path) => read(path, count).map_err(|reason| {
-                Failure::Settings(format!("the labels {}: {reason}", path.display()))
-            })?,
+            Some(path) => read(path, count)
+                .map_err(|reason| format!("the labels {}: {reason}", path.display()))?,
             None => COCO.split(',').map(str::to_owned).collect(),
         };
         if names.len() != count {
-            return Err(Failure::Settings(format!(
+            return Err(format!(
                 "the model has {count} classes, so they are not COCO's: give a file of labels, \
                 with a name on each line"
-            )));
+            ));
         }
-        let mut indices = Vec::new();
-        for name in wanted.split(',').map(str::trim).filter(|it| !it.is_empty()) {
-            let before = indices.len();
-            let name = name.to_lowercase();
-            indices.extend((0..count).filter(|&class| names[class].to_lowercase() == name));
-            if indices.len() == before {
-                let known = names.join(", ");
-                let reason = format!("the model has no class {name:?}; it has {known}");
-                return Err(Failure::Settings(reason));
-            }
+        Ok(Self { names })
+    }
+
+    /// The classes of this name, in any case.
+    pub fn indices(&self, name: &str) -> Result<Vec<usize>, String> {
+        let (name, all) = (name.trim().to_lowercase(), 0..self.names.len());
+        let found = Vec::from_iter(all.filter(|&class| self.names[class].to_lowercase() == name));
+        if found.is_empty() {
+            let known = self.names.join(", ");
+            return Err(format!("the model has no class {name:?}; it has {known}"));
         }
-        if indices.is_empty() {
-            indices.extend(0..count);
-        }
-        Ok(Self {
-            names,
-            wanted: indices,
-        })
+        Ok(found)
     }
 }
 

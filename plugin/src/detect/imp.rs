@@ -55,13 +55,16 @@ impl OclDetect {
         })?;
         let network = networks::open(&self.stream.device()?, Path::new(&model))?;
         let (labels, wanted) = (element.labels(), element.classes().unwrap_or_default());
-        let classes = Classes::new(network.classes(), labels.as_deref().map(Path::new), &wanted)?;
+        let classes = Classes::new(network.classes(), labels.as_deref().map(Path::new))
+            .map_err(Failure::Settings)?;
+        let wanted = wanted.split(',').filter(|name| !name.trim().is_empty());
+        let wanted: Result<Vec<_>, _> = wanted.map(|name| classes.indices(name)).collect();
         Ok(Setup {
             network,
             names: classes.names,
             settings: DetectorSettings {
                 threshold: element.threshold() as f32,
-                classes: classes.wanted,
+                classes: wanted.map_err(Failure::Settings)?.concat(),
                 brightens: element.brighten(),
             },
         })

@@ -134,6 +134,10 @@ fn of_the_other_elements() {
         &[""],
         &["GstOclTracksMeta"],
     );
+    let model = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&model, support::onnx::dark_figure_model()).unwrap();
+    let model = format!("model={}", model.path().display());
+    sweep("", "ocldetect", &[&model], &["GstOclDetectionsMeta"]);
     sweep("", "oclinterpolate", &["quality=fast"], &[]);
     sweep(
         "oclstereo layout=side-by-side !",

@@ -200,12 +200,6 @@ impl Drawing {
         Vec::from_iter((self.zones.iter()).map(|(name, zone)| (Id::of(&zone.id, name), name)))
     }
 
-    /// Whether any line or zone needs a detector.
-    pub fn has_labels(&self) -> bool {
-        self.lines.values().any(|line| !line.labels.is_empty())
-            || self.zones.values().any(|zone| !zone.labels.is_empty())
-    }
-
     /// How long a track that stands still must be kept, for every zone to see its stay through.
     pub fn max_stationary(&self) -> Duration {
         let stays = (self.zones.values()).filter_map(|zone| zone.loiter.max(zone.min_stay));

@@ -43,6 +43,8 @@ pub(super) struct State {
     pub(super) open_requests: usize,
     pub(super) replies: VecDeque<Message>,
     announced: BTreeMap<String, Announced>,
+    /// By camera, the labels of its present tracks.
+    labels: BTreeMap<String, Vec<String>>,
     /// By camera, when it was last tampered with, for `TAMPER_HOLD`.
     tampered: BTreeMap<String, Instant>,
 }
@@ -71,6 +73,7 @@ impl State {
             open_requests: 0,
             replies: VecDeque::new(),
             announced: memo.cameras,
+            labels: BTreeMap::new(),
             tampered: BTreeMap::new(),
         }
     }
@@ -90,7 +93,7 @@ impl State {
             self.withdraw_camera(&name, &gone.layout);
         }
         for (name, camera) in &config.cameras {
-            self.publish_camera(name, Layout::of(&camera.drawing()));
+            self.publish_camera(name, Layout::of(camera));
         }
         self.save_memo();
     }

@@ -1,5 +1,6 @@
 //! Keeps the retained topics in step with the cameras: their state, discovery, and erasure.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -8,6 +9,7 @@ use super::State;
 use crate::delivery::layout::Layout;
 use crate::delivery::message::{Class, Message};
 use crate::delivery::topics::{availability, switch};
+use crate::event::Track;
 use crate::to_json;
 
 /// A camera's retained topics, apart from those of its lines and zones.
@@ -50,6 +52,7 @@ impl State {
         // If the camera was gone for a while, its next snapshot must not be erased.
         self.latest.forget(&route.topics.camera(camera, "snapshot"));
         self.erase_counts(camera, &gone);
+        self.publish_labels(camera);
         self.publish_state(camera);
     }
 
@@ -75,6 +78,28 @@ impl State {
         }
         for zone in &gone.zones {
             self.erase(self.route.topics.zone(camera, zone));
+        }
+        if !gone.labels.is_empty() {
+            self.erase(self.route.topics.camera(camera, "labels"));
+        }
+    }
+
+    pub(in crate::delivery) fn count_labels(&mut self, camera: &str, tracks: &[Track]) {
+        let labels = tracks
+            .iter()
+            .filter_map(|track| Some(track.label?.as_str().to_lowercase()));
+        self.labels.insert(camera.to_owned(), labels.collect());
+        self.publish_labels(camera);
+    }
+
+    fn publish_labels(&mut self, camera: &str) {
+        let known = self.announced.get(camera).map(|it| &it.layout.labels);
+        let present = || self.labels.get(camera).into_iter().flatten();
+        let count = |label| (label, present().filter(|other| *other == label).count());
+        let counts = BTreeMap::from_iter(known.into_iter().flatten().map(count));
+        if !counts.is_empty() {
+            let topic = self.route.topics.camera(camera, "labels");
+            self.latest.put(Class::State, topic, &to_json(&counts));
         }
     }
 

@@ -2,6 +2,7 @@
 
 import { blob, explain, json } from "./api.js";
 import { byId, html, markChoice, onChoice, reuse, sentence, setChildren, setOptions, tell, write } from "./dom.js";
+import { offerLabels } from "./model.js";
 import { go, link, route } from "./route.js";
 
 const REFRESH_MS = 10_000;
@@ -69,7 +70,7 @@ function makeSpan(start, rows, { series, highest, readout }) {
   const gap = count === null ? "offline" : share < WHOLE_SHARE ? "partial" : "";
   const span = html("button", { class: gap, "data-tick": tick, "aria-label": text }, ...bars);
   const target = isHour
-    ? { view: "history", camera: query.camera, name, type: direction ? "line_cross" : "zone_enter", ...hourRange(start) }
+    ? { view: "history", camera: query.camera, label: query.label, name, type: direction ? "line_cross" : "zone_enter", ...hourRange(start) }
     : { ...route(), period: "day", date: start.slice(0, 10) };
   const explainSpan = () =>
     readout.replaceChildren(text, " · ", html("a", { href: link(target) }, isHour ? "Show the events" : "Show the hours"));
@@ -116,15 +117,16 @@ async function fetchCharts(isFormer) {
 }
 
 export function showCounts({ cameras, former_cameras: former, time }, here, camera) {
-  const { view, period = "day", date = "" } = here;
+  const { view, period = "day", date = "", label } = here;
   if (view !== "counts") return void (query = null);
   const names = [...cameras.map(({ name }) => name), ...former];
   const chosen = former.includes(here.camera) ? here.camera : camera?.name ?? former[0];
   const day = Number.isNaN(toDate(date).getTime()) ? time.slice(0, 10) : date.slice(0, 10);
   const [since, until] = [startOf(period, day), startOf(period, day, 1)];
-  const wanted = { camera: chosen, since, until, step: period === "day" ? "hour" : "day" };
+  const wanted = { camera: chosen, label, since, until, step: period === "day" ? "hour" : "day" };
   setOptions(byId("counts-camera"), names.map((name) => [name, name]), chosen ?? "");
   byId("counts-camera").hidden = names.length < 2;
+  offerLabels(byId("counts-label"), camera ? [camera] : [], label);
   byId("later").disabled = until > time.slice(0, 10);
   markChoice(byId("period"), period);
   if (byId("date").value !== day && !byId("date").matches(":focus")) byId("date").value = day;
@@ -152,6 +154,7 @@ const move = (offset) => change({ date: startOf(route().period, query.since, off
 
 onChoice(byId("period"), (period) => change({ period }));
 byId("counts-camera").addEventListener("change", ({ target }) => change({ camera: target.value }));
+byId("counts-label").addEventListener("change", ({ target }) => change({ label: target.value }));
 byId("date").addEventListener("change", ({ target }) => change({ date: target.value }, { replace: true }));
 byId("earlier").addEventListener("click", () => move(-1));
 byId("later").addEventListener("click", () => move(1));

@@ -2,6 +2,7 @@
 
 import { byId, markChoice, onChoice, setOptions } from "./dom.js";
 import { EventList } from "./events.js";
+import { offerLabels } from "./model.js";
 import { go, route } from "./route.js";
 
 const ALERTS = ["line_cross", "zone_enter", "loiter", "tamper", "camera_offline", "camera_online"];
@@ -22,12 +23,13 @@ function typesOf(choice, cameras) {
 /** The fields are in the browser's time zone, which may not be the box's. */
 const toInstant = (local) => (Date.parse(local) ? new Date(local).toISOString() : "");
 
-function showFilter(names, chosen, { camera = "", type = "", name = "", since = "", until = "" }) {
+function showFilter(names, chosen, { camera = "", type = "", name = "", label = "", since = "", until = "" }) {
   const options = (anything, names) =>
     [["", anything], ...[...new Set(names)].filter(Boolean).map((each) => [each, each])];
   const shapes = chosen.flatMap(({ lines, zones }) => Object.keys({ ...lines, ...zones }));
   setOptions(form.elements.camera, options("All cameras", [...names, camera]), camera);
   setOptions(form.elements.name, options("Any", [...shapes, name]), name);
+  offerLabels(form.elements.label, chosen, label);
   // Only on a change of the address, or a date that is half typed would be wiped.
   if (shownFilter === [type, since, until].join()) return;
   shownFilter = [type, since, until].join();
@@ -38,7 +40,7 @@ function showFilter(names, chosen, { camera = "", type = "", name = "", since = 
 
 /** Returns the list that is in sight, if any. */
 export function showHistory({ cameras, former_cameras: former, events }, here) {
-  const { view, camera, type, name, since, until } = here;
+  const { view, camera, type, name, label, since, until } = here;
   if (view === "live" || view === "wall") {
     recent.show({ type: typesOf(recentType, cameras) }, events[0]?.id);
     return recent;
@@ -46,7 +48,7 @@ export function showHistory({ cameras, former_cameras: former, events }, here) {
   if (view !== "history") return null;
   const chosen = cameras.filter((each) => !camera || each.name === camera);
   showFilter([...cameras.map((each) => each.name), ...former], chosen, here);
-  all.show({ camera, name, type: typesOf(type, chosen), since: toInstant(since), until: toInstant(until) }, events[0]?.id);
+  all.show({ camera, name, label, type: typesOf(type, chosen), since: toInstant(since), until: toInstant(until) }, events[0]?.id);
   return all;
 }
 

@@ -8,6 +8,7 @@ import { showHealth, showSummary } from "./health.js";
 import { showHistory } from "./history.js";
 import { showLive } from "./live.js";
 import { isAskingForToken } from "./login.js";
+import { showModel } from "./model.js";
 import { showPlayer } from "./player.js";
 import { go, link, onRoute, pinCamera, pinnedCamera, route } from "./route.js";
 import { onSetupSaved, showSetup } from "./setup.js";
@@ -48,6 +49,7 @@ function show() {
   showLive(state, here, camera);
   showCounts(state, here, camera);
   showSetup(state, here, camera);
+  showModel(state, here, camera);
   showPlayer(state, here, showHistory(state, here));
 }
 

@@ -7,6 +7,8 @@ pub mod camera;
 pub mod daemon;
 pub mod faults;
 pub mod footage;
+#[path = "../../../kernels/tests/all/support/onnx.rs"]
+pub mod onnx;
 pub mod relay;
 
 use std::path::{Path, PathBuf};

@@ -41,6 +41,8 @@ pub(super) const ROUTES: &[(&str, &str, &str, &str)] = &[
     ("PUT", "/api/mqtt", "{}", "admin"),
     ("DELETE", "/api/mqtt", "", "admin"),
     ("POST", "/api/mqtt/test", "{}", "admin"),
+    ("GET", "/api/model", "", "admin"),
+    ("POST", "/api/model", "[]", "admin"),
     ("GET", "/api/tokens", "", "admin"),
     ("POST", "/api/tokens", "{}", "admin"),
     ("DELETE", "/api/tokens", "", "admin"),

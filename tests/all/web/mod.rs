@@ -7,6 +7,7 @@ mod editing;
 mod frames;
 mod guards;
 mod history;
+mod model;
 mod monitoring;
 mod names;
 mod page;
