@@ -12,9 +12,11 @@ use crate::scale::{WEB, filled, request, start_on};
 use crate::support::daemon::Daemon;
 use crate::support::wait_for;
 
-const PAGES: u32 = 200;
+const EVENTS: u32 = 20_000;
+const PAGES: u32 = 400;
 const SNAPSHOT_BYTES: u32 = 20_000;
-const LOWERED_BYTES: u64 = 10_000_000;
+/// The least that is allowed, so that ten times the snapshots are ten times the work.
+const LOWERED_BYTES: u64 = 1_000_000;
 const BACKLOG: u32 = 100_000;
 const WRITES: u32 = 300;
 const LINES: u32 = 28;
@@ -60,8 +62,8 @@ fn dark_cameras(count: u32) -> String {
 
 /// The first start, a later one, and a page of history.
 fn with_clips(clips: u32, cameras: u32) -> [Duration; 3] {
-    let mut state = filled(clips, cameras, "");
-    for clip in 0..clips {
+    let mut state = filled(EVENTS, cameras, "");
+    for clip in EVENTS - clips..EVENTS {
         let folder = state
             .folder
             .path(format!("state/clips/c{}", clip % cameras));
@@ -113,16 +115,14 @@ fn lowering(snapshots: u32) -> Duration {
     let daemon = start_on(&filled(snapshots, 1, &add), WEB);
     daemon.wait_for_notification("READY=1", 1);
     spent(&daemon, || {
-        // In proportion, so that the same share of the snapshots goes.
-        let limit = LOWERED_BYTES * u64::from(snapshots) / 3000;
-        daemon.reload(&WEB.replace("4GB", &format!("{limit}B")));
+        daemon.reload(&WEB.replace("4GB", &format!("{LOWERED_BYTES}B")));
         wait_for("the folder to be under its limit", || {
             let files = fs::read_dir(daemon.folder.path("state")).unwrap().flatten();
             let bytes: u64 = files
                 .flat_map(|file| file.metadata())
                 .map(|it| it.len())
                 .sum();
-            (bytes <= limit).then_some(())
+            (bytes <= LOWERED_BYTES).then_some(())
         });
     })
 }

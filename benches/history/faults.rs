@@ -237,9 +237,9 @@ impl Site {
         let file = self.folder.path("state/outbox.sqlite");
         let log = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
         let known = self.stored.keys().last().copied().unwrap_or(1);
-        // With one camera, an event's place in the log is its `seq`.
+        // An entry that is only in the history has no number.
         let mut select = log
-            .prepare("SELECT payload FROM events WHERE id >= ? ORDER BY id")
+            .prepare("SELECT payload FROM events WHERE payload ->> 'seq' >= ? ORDER BY id")
             .unwrap();
         let rows = select
             .query_map([known as i64], |row| row.get::<_, String>(0))
@@ -249,9 +249,8 @@ impl Site {
             assert_eq!(seq(&event), expected);
             assert_eq!(self.stored.entry(expected).or_insert(event.clone()), &event);
         }
-        let oldest = log.query_one("SELECT coalesce(min(id), 0) FROM events", [], |row| {
-            row.get::<_, u32>(0)
-        });
+        let oldest = "SELECT coalesce(min(nullif(payload ->> 'seq', 0)), 0) FROM events";
+        let oldest = log.query_one(oldest, [], |row| row.get::<_, u32>(0));
         self.seen.resize(self.stored.len(), Instant::now());
         let young =
             (self.seen.iter().rev().take(SURELY_KEPT)).filter(|at| at.elapsed().as_secs() < 60);

@@ -30,7 +30,7 @@ impl fmt::Debug for Origin {
 impl Origin {
     /// Every `Config` comes from here: at the start, on a reload, and for a test or a save on the page.
     pub(crate) fn with_patch(&self, patch: Value) -> Result<Config, String> {
-        let mut config: Config = from_table(&overlay::lay(&patch, &self.written))?;
+        let mut config: Config = from_table(overlay::lay(&patch, &self.written))?;
         config
             .resolve(&self.folder)
             .map_err(|error| error.to_string())?;

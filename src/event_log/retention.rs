@@ -60,11 +60,19 @@ fn delete_events(connection: &Connection, through: Millis, count: u32) -> rusqli
     delete.execute((through, count))
 }
 
-/// Keeps the file and its write-ahead log within `max-size`. True if there may be more to do.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Size {
+    Within,
+    Shrinking,
+    /// All that is left has to stay.
+    Over,
+}
+
+/// Keeps the file and its write-ahead log within `max-size`.
 pub(super) fn shrink(
     connection: &mut Connection,
     limits: &config::History,
-) -> rusqlite::Result<bool> {
+) -> rusqlite::Result<Size> {
     let max_bytes = i64::try_from(limits.max_bytes()).unwrap_or(i64::MAX);
     let log_bytes = MAX_LOG_BYTES.min(max_bytes / LOG_SHARE);
     let page = number(connection, "PRAGMA page_size")?;
@@ -72,8 +80,9 @@ pub(super) fn shrink(
     connection.pragma_update(None, "wal_autocheckpoint", log_bytes / 2 / page)?;
     connection.pragma_update(None, "journal_size_limit", log_bytes / 2)?;
     let pages = number(connection, "PRAGMA page_count")?;
-    if pages * page > room && free_pages(connection, pages - room / page, room)? {
-        return Ok(true);
+    let is_over = pages * page > room;
+    if is_over && free_pages(connection, pages - room / page, room)? {
+        return Ok(Size::Shrinking);
     }
     // Freed pages leave the file only at a checkpoint, and so does a large transaction's log.
     let path = connection.path().unwrap_or_default();
@@ -84,7 +93,7 @@ pub(super) fn shrink(
         let _ = connection.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
         connection.busy_timeout(LOCK_PATIENCE)?;
     }
-    Ok(false)
+    Ok(if is_over { Size::Over } else { Size::Within })
 }
 
 /// False if nothing is left that may go.

@@ -8,7 +8,7 @@ use anyhow::bail;
 use rusqlite::Connection;
 
 use super::changes::Changes;
-use super::retention;
+use super::retention::{self, Size};
 use super::store::{self, Stored};
 use crate::backoff::Backoff;
 use crate::config;
@@ -18,6 +18,8 @@ use crate::rules::Id;
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// While a backlog alone is over `max-size`, the little else that comes is deleted this often.
+const OVERSIZE_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) struct Writer {
     folder: PathBuf,
@@ -34,6 +36,7 @@ pub(super) struct Writer {
     has_repaired: bool,
     /// When nothing was left to expire, and under which limits.
     expired: Option<(Instant, config::History)>,
+    shrink_due: Instant,
 }
 
 impl Writer {
@@ -49,6 +52,7 @@ impl Writer {
             unread: false,
             has_repaired: false,
             expired: None,
+            shrink_due: Instant::now(),
         };
         let stored = match writer.with_repair(|connection| store::read(connection)) {
             Err(error @ (Error::Disk(_) | Error::Damaged(_))) => {
@@ -171,18 +175,23 @@ impl Writer {
         let interval = retention::expiry_interval(limits);
         let is_expiry_due = (self.expired)
             .is_none_or(|(at, applied)| at.elapsed() >= interval || applied != *limits);
+        let is_shrinking_due = Instant::now() >= self.shrink_due;
         let pruned = self.with_repair(|file| {
             let expires_more = is_expiry_due && retention::expire(file, limits, now)?;
-            Ok((expires_more, retention::shrink(file, limits)?))
+            let size = is_shrinking_due.then(|| retention::shrink(file, limits));
+            Ok((expires_more, size.transpose()?))
         });
-        let (expires_more, shrinks_more) = pruned.unwrap_or_else(|error| {
+        let (expires_more, size) = pruned.unwrap_or_else(|error| {
             self.fail(&error);
-            (false, false)
+            (false, None)
         });
+        if size == Some(Size::Over) {
+            self.shrink_due = Instant::now() + OVERSIZE_INTERVAL;
+        }
         if is_expiry_due && !expires_more {
             self.expired = Some((Instant::now(), *limits));
         }
-        expires_more || shrinks_more
+        expires_more || size == Some(Size::Shrinking)
     }
 
     /// The resets that other processes ask for: each one's id, camera and line.
