@@ -71,6 +71,11 @@ impl Clock {
         }
     }
 
+    /// The date of the latest reading, by the clock that was last believed.
+    pub(super) fn believed_date(&self) -> Option<Millis> {
+        Some(self.vouched + self.believed_lead?)
+    }
+
     /// The first reading after a start.
     pub(super) fn resume(&mut self, date: Millis) -> Finding {
         // Sets this run's records apart from the last one's.

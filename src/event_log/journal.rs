@@ -13,11 +13,11 @@ use super::changes::{Changes, CountKey, Entry, Row, Subject, Uptime};
 use super::clock::{Clock, Finding, Redating};
 use super::store::{CLOCK_MEMO, Stored};
 use crate::config::Config;
-use crate::event::{Event, LineCount, Position};
+use crate::event::{Event, Kind, LineCount, Position};
 use crate::history::{
     CameraRecord, Column, Millis, Presence, QUARTER, duration_millis, millis, system_time,
 };
-use crate::rules::{Decision, Id};
+use crate::rules::{Decision, Effect, Id};
 
 /// A frame's events are dated back to its decoding, so they can seem older than an event that was
 /// logged before them. A step back that is longer than this is the clock's, and is left as it is.
@@ -109,6 +109,8 @@ pub(super) struct Journal {
     pub(super) clock: Clock,
     clock_read: Instant,
     clock_saved: Millis,
+    /// From the last write of the daemon before this one to this one's start.
+    pub(super) downtime: Duration,
     /// About the clock, for whoever may write to the log next.
     pub(super) warnings: Vec<String>,
     /// As they are stored, or about to be.
@@ -132,13 +134,18 @@ impl Journal {
             clock: stored.clock.unwrap_or(Clock::at(date)),
             clock_read: Instant::now(),
             clock_saved: 0,
+            downtime: Duration::ZERO,
             warnings: Vec::new(),
             memos: stored.memos,
             subscribers: Vec::new(),
             listeners: Vec::new(),
             unsaved: Changes::default(),
         };
+        let last_write = journal.clock.believed_date();
         let finding = journal.clock.resume(date);
+        if let Some(last_write) = last_write.filter(|_| journal.clock.doubted_since().is_none()) {
+            journal.downtime = Duration::from_millis((date - last_write).max(0) as u64);
+        }
         journal.heed(finding);
         journal.save_clock();
         journal
@@ -333,6 +340,28 @@ impl Journal {
             },
         };
         *self.unsaved.counts.entry(key).or_default() += 1;
+    }
+
+    /// Enters an outage of the daemon that began `age` ago, for each camera that was being watched.
+    /// It is not sent: the node's `status` says it.
+    pub(super) fn note_outage(&mut self, cause: &str, age: Duration) {
+        let watched = self
+            .records
+            .iter()
+            .filter(|it| it.1.is_watched && it.1.is_present);
+        for camera in Vec::from_iter(watched.map(|it| it.0.clone())) {
+            let decision = Decision {
+                effect: Effect::HistoryOnly,
+                ..Decision::because(Kind::CameraOffline, cause)
+            };
+            self.append(
+                &camera,
+                Batch {
+                    age,
+                    ..decision.into()
+                },
+            );
+        }
     }
 
     pub(super) fn end_all(&mut self, reason: &str) {

@@ -177,6 +177,8 @@ impl EventLog {
             let is_first = !std::mem::replace(&mut state.has_begun, true);
             state.journal.node = config.node.to_string();
             if is_first {
+                let downtime = state.journal.downtime;
+                (state.journal).note_outage("flowsentry was killed, or the power failed", downtime);
                 state.journal.end_all("restart");
             }
             state.journal.configure(config, absence);
@@ -344,6 +346,7 @@ impl EventLog {
         self.change(|state| {
             state.is_closing = true;
             state.journal.end_all("stop");
+            (state.journal).note_outage("flowsentry was stopped", Duration::ZERO);
         });
     }
 }

@@ -25,6 +25,8 @@ pub(crate) struct CameraRecord {
     /// The highest track id so far.
     pub(crate) last_track: u64,
     pub(crate) disarmed: bool,
+    /// Whether a `camera_online` has had no `camera_offline` yet.
+    pub(crate) is_watched: bool,
     /// These three also have what is gone: for the history, and in case it comes back.
     pub(crate) crossings: BTreeMap<Id, LineCount>,
     lines: Places,
@@ -136,6 +138,9 @@ impl CameraRecord {
                 .entry(line.clone())
                 .or_default()
                 .add(direction);
+        }
+        if matches!(kind, Kind::CameraOnline | Kind::CameraOffline) {
+            self.is_watched = *kind == Kind::CameraOnline;
         }
         self.last_track = self.last_track.max(track_id(details).unwrap_or(0));
         if let Some(at) = at {
