@@ -63,6 +63,11 @@ fn split_login(rest: &str) -> (&str, &str) {
 }
 
 impl Address {
+    /// Whether scheme, host and port are the same.
+    pub(crate) fn is_on_server_of(&self, other: &Self) -> bool {
+        self.to_string() == other.to_string()
+    }
+
     pub(crate) fn has_tls(&self) -> bool {
         matches!(self.url.scheme(), "rtsps" | "https")
     }

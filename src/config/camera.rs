@@ -16,6 +16,8 @@ use crate::rules::{
     self, Drawing, Ground, Id, Limits, Line, Mask, Recording, Rules, Schedule, Zone,
 };
 
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Camera {
@@ -257,6 +259,10 @@ impl Camera {
             .map_or("a custom pipeline".to_owned(), Location::to_string)
     }
 
+    pub(crate) fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+
     pub(crate) fn is_file(&self) -> bool {
         matches!(self.uri, Some(Location::File(_)))
     }
@@ -311,11 +317,26 @@ impl Camera {
                 .map_err(|error| error.under("stereo"))?;
             right = stereo.right_uri.as_mut();
         }
+        let mut main: Option<Address> = None;
         for location in self.uri.iter_mut().chain(right).chain(&mut self.record_uri) {
             match location {
                 Location::Network(address) => {
+                    let is_apart = main
+                        .as_ref()
+                        .is_some_and(|main| !main.is_on_server_of(address));
+                    // Another server's own login stands.
+                    if is_apart && address.password.is_some() {
+                        continue;
+                    }
+                    if let Some(main) = main
+                        .clone()
+                        .filter(|_| !is_apart && address.username.is_none())
+                    {
+                        (address.username, address.password) = (main.username, main.password);
+                    }
                     address.username = self.username.clone().or(address.username.take());
                     address.password = self.password.clone().or(address.password.take());
+                    main.get_or_insert_with(|| address.clone());
                 }
                 Location::Device(path) | Location::File(path) => *path = folder.join(&path),
             }

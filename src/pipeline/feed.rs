@@ -9,8 +9,6 @@ use super::{Failure, Frame, TICK, analysis, stereo};
 use crate::config::{Camera, Decoder, Location};
 use crate::event::Position;
 
-/// How long a camera may send nothing, unless it has a `timeout`.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Frames that may wait for analysis: one to ride out a burst, and no more, so that none grows old.
 const WAITING_FRAMES: usize = 2;
 /// The right view is not thinned, and must reach back as far as the left one's waiting frames.
@@ -89,7 +87,7 @@ impl Feed {
                 unpaired_left: None,
                 unpaired_right: None,
                 unpaired_since: None,
-                timeout: (!left.is_recording()).then(|| camera.timeout.unwrap_or(DEFAULT_TIMEOUT)),
+                timeout: (!left.is_recording()).then(|| camera.timeout()),
                 waited: Duration::ZERO,
             });
         }

@@ -6,6 +6,7 @@ use std::path::{Component, Path};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::logins::{self, address};
 use super::{Error, invalid};
 use crate::config::overlay::entries;
 use crate::config::{Address, Location, Table};
@@ -50,6 +51,7 @@ pub(super) const BROKER_KEYS: Keys = Keys {
         "prefix",
         "discovery",
         "discovery-prefix",
+        "snapshots",
         "outbox-size",
         "alpn",
     ],
@@ -91,7 +93,9 @@ impl Keys {
             addresses: self.addresses.iter().filter_map(shown).collect(),
             has_password: keys.get("password").is_some()
                 || keys.get("password-file").is_some()
-                || self.addresses_in(keys).any(|it| it.password.is_some()),
+                || self
+                    .addresses_in(keys)
+                    .any(|it| it.username.is_some() && it.password.is_some()),
         }
     }
 
@@ -125,14 +129,8 @@ impl Keys {
                 ));
             }
         }
-        // A stored password goes only to the servers that it was given for.
-        let servers = Vec::from_iter(self.addresses_in(current).map(|it| it.to_string()));
-        let keeps_password = (self.addresses_in(&request.clone().into()))
-            .all(|it| it.password.is_none() && servers.contains(&it.to_string()));
         let mut changes = request;
-        if !keeps_password {
-            changes.entry("password").or_insert(Value::Null);
-        }
+        logins::carry_over(self.addresses, current, &mut changes);
         if changes.contains_key("password") || current.get("password-file").is_none() {
             changes.insert("password-file".to_owned(), Value::Null);
         }
@@ -175,9 +173,5 @@ fn check_is_no_file(key: &str, value: &Value) -> Result<(), Error> {
 }
 
 fn location(value: &Value) -> Option<Location> {
-    value.as_str()?.to_owned().try_into().ok()
-}
-
-fn address(value: &Value) -> Option<Address> {
     value.as_str()?.to_owned().try_into().ok()
 }

@@ -3,6 +3,7 @@
 
 mod drawing;
 mod keys;
+mod logins;
 #[cfg(test)]
 mod tests;
 

@@ -199,7 +199,10 @@ fn a_stored_password_goes_to_no_other_server() {
         (json!({"uri": "rtsp://other.invalid/sub"}), None),
         (json!({"uri": "rtsp://yard.invalid:8554/sub"}), None),
         (json!({"uri": "http://yard.invalid/sub"}), None),
-        (json!({"record-uri": "rtsp://other.invalid/main"}), None),
+        (
+            json!({"record-uri": "rtsp://other.invalid/main"}),
+            Some("hunter2"),
+        ),
     ] {
         let folder = folder();
         let config = set(&load(&folder).unwrap(), "yard", keys.clone());

@@ -2,12 +2,12 @@
 //
 // A field with `data-secret` cannot be read back from the daemon. While it is empty, it stays as it is.
 
-import { explain, json, request } from "./api.js";
+import { explain, json, Refusal, request } from "./api.js";
 import { tell, write } from "./dom.js";
 import { blame, fieldsIn, fill, read } from "./fields.js";
 
 /** A change of one of these can break the connection. */
-const CONNECTION_KEYS = ["uri", "url", "username", "password", "transport", "decoder", "fingerprint"];
+const CONNECTION_KEYS = ["uri", "record-uri", "url", "username", "password", "transport", "decoder", "fingerprint"];
 const CONFLICT = 409;
 const NOTHING_STORED = { revision: "none", settings: {}, addresses: {}, has_password: false };
 
@@ -82,6 +82,16 @@ export class SettingsForm {
     return JSON.stringify(CONNECTION_KEYS.map((key) => keys[key]));
   }
 
+  /** A stored password goes only to the server that it was given for. */
+  #askForPassword() {
+    const { uri, url = uri, username, password } = this.#keys;
+    const server = url?.match(/^\w+:\/\/[^/?#]*/)?.[0].toLowerCase();
+    const known = Object.values(this.#stored?.addresses ?? {}).map((address) => address.toLowerCase());
+    if (server && username && !password && !url.includes("@") && this.#stored?.has_password && !known.includes(server)) {
+      throw new Refusal(0, "password: type it for this new server, or clear the user name if it needs none");
+    }
+  }
+
   async #ifStillOpen(asked) {
     const session = this.#session;
     const answer = await asked;
@@ -119,6 +129,7 @@ export class SettingsForm {
     const { route, query, tested } = this.#hooks;
     const connection = this.#connection;
     const asked = query(isSaving);
+    this.#askForPassword();
     this.report("Testing…");
     try {
       const answer = await this.#ifStillOpen(request(`POST ${route}/test`, asked, this.#keys));
@@ -126,7 +137,7 @@ export class SettingsForm {
     } catch (error) {
       await tested?.(error);
       // A camera or a broker that is switched off just now may still be set up.
-      throw Object.assign(error, { mayBeOverruled: isSaving && !/^[a-z-]+(\[\d+\])*: /.test(error.message) });
+      throw Object.assign(error, { mayBeOverruled: isSaving && !/^(?!record-uri: )[a-z-]+(\[\d+\])*: /.test(error.message) });
     }
     this.#proven = connection;
     this.report("It works");
@@ -136,6 +147,7 @@ export class SettingsForm {
     const { route, query, moreKeys, saved } = this.#hooks;
     const asked = query(true);
     if (!this.#stored) return this.report("", "Not saved: the settings could not be read. Reload the page.");
+    this.#askForPassword();
     this.report("Saving…");
     const keys = { ...this.#keys, ...moreKeys?.() };
     const put = json(`PUT ${route}`, { ...asked, revision: this.#stored.revision }, keys);
