@@ -34,7 +34,9 @@ pub(crate) struct Mqtt {
     keep_alive: Option<Duration>,
     #[serde(default = "default_prefix")]
     pub(crate) prefix: String,
-    #[serde(default = "default_discovery")]
+    #[serde(default = "on")]
+    pub(crate) snapshots: bool,
+    #[serde(default = "on")]
     pub(crate) discovery: bool,
     #[serde(default = "default_discovery_prefix")]
     pub(crate) discovery_prefix: String,
@@ -56,7 +58,7 @@ fn default_prefix() -> String {
     Mqtt::DEFAULT_PREFIX.to_owned()
 }
 
-fn default_discovery() -> bool {
+fn on() -> bool {
     true
 }
 

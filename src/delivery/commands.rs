@@ -60,7 +60,10 @@ fn request_snapshot(delivery: &Delivery, camera: &str, payload: &str) -> Result<
 /// Sends the event's snapshot, and then which event it shows.
 fn answer(delivery: &Delivery, camera: &str, event: Uuid) {
     let found = delivery.log.snapshot(event).ok().flatten();
-    let jpeg = found.filter(|it| it.0.camera == camera).map(|it| it.1);
+    let is_allowed = delivery.lock().route.sends_snapshots();
+    let jpeg = found
+        .filter(|it| is_allowed && it.0.camera == camera)
+        .map(|it| it.1);
     let about = json!({"event_id": event, "found": jpeg.is_some()}).to_string();
     delivery.change(|state| {
         let topic = |leaf| state.route.topics.camera(camera, leaf);

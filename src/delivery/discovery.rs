@@ -11,6 +11,7 @@ pub(super) struct Discovery<'a> {
     pub(super) prefix: &'a str,
     pub(super) node: &'a str,
     pub(super) topics: &'a Topics,
+    pub(super) has_snapshots: bool,
 }
 
 impl Discovery<'_> {
@@ -45,6 +46,14 @@ impl Discovery<'_> {
                 "payload_on": "online", "payload_off": "offline",
                 "unique_id": format!("{id}__status"),
             },
+            "health": {
+                "p": "binary_sensor", "name": "Problem", "device_class": "problem",
+                "state_topic": self.topics.node("health"),
+                "value_template": "{{ 'OFF' if value_json.ok else 'ON' }}",
+                "json_attributes_topic": self.topics.node("health"),
+                "availability_topic": self.topics.node("status"),
+                "unique_id": format!("{id}__health"),
+            },
             "dropped": {
                 "p": "sensor", "name": "Dropped events", "state_class": "total_increasing",
                 "entity_category": "diagnostic", "state_topic": stats,
@@ -71,6 +80,10 @@ impl Discovery<'_> {
             .into_iter()
             .chain(self.drawn(camera, layout))
         {
+            if component["p"] == "image" && !self.has_snapshots {
+                components.insert(key, json!({"p": "image"}));
+                continue;
+            }
             // Only a measurement is unknown while the camera is away.
             let is_measured = matches!(component["p"].as_str(), Some("sensor" | "binary_sensor"))
                 && !matches!(key.as_str(), "status" | "tamper");

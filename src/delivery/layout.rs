@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Camera;
+use crate::history::Millis;
 
 /// Stored as JSON in the event log, so its fields are part of that one's format.
 #[derive(Default, Serialize, Deserialize)]
@@ -21,6 +22,17 @@ pub(super) struct Announced {
     pub(super) layout: Layout,
     /// What Home Assistant has yet to be told to remove.
     pub(super) retired: Layout,
+    /// The vouched time of the snapshot that the broker may still have.
+    #[serde(default)]
+    pub(super) pictured: Option<Millis>,
+}
+
+/// All that a node retains under its present settings. It is stored like [`Memo`].
+#[derive(Serialize, Deserialize)]
+pub(super) struct Retained {
+    pub(super) broker: String,
+    pub(super) node: String,
+    pub(super) topics: BTreeSet<String>,
 }
 
 /// The names of a camera's lines, zones and labels.

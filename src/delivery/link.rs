@@ -3,6 +3,7 @@
 //! It never reconnects and never sends anything twice: the outbox knows better what is missing.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rumqttc::v5::mqttbytes::v5 as packets5;
 use rumqttc::{self as v3, NetworkOptions, Outgoing, TlsConfiguration, Transport, v5};
@@ -220,6 +221,7 @@ impl Link {
             class,
             topic,
             payload,
+            lifetime,
         } = message;
         let retain = class.is_retained();
         let _queued = match (&self.client, *class == Class::Live) {
@@ -229,8 +231,13 @@ impl Link {
                 } else {
                     v5::mqttbytes::QoS::AtLeastOnce
                 };
+                let seconds = |time: Duration| time.as_secs().clamp(1, u32::MAX.into()) as u32;
+                let properties = packets5::PublishProperties {
+                    message_expiry_interval: lifetime.map(seconds),
+                    ..Default::default()
+                };
                 client
-                    .try_publish(topic, qos, retain, payload.to_vec())
+                    .try_publish_with_properties(topic, qos, retain, payload.to_vec(), properties)
                     .is_ok()
             }
             (Client::V3(client), live) => {

@@ -1,6 +1,7 @@
 //! A message for the broker.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 /// What a message is, in the order of sending.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +32,8 @@ pub(super) struct Message {
     pub(super) class: Class,
     pub(super) topic: String,
     pub(super) payload: Arc<[u8]>,
+    /// After this an MQTT 5 broker drops it by itself.
+    pub(super) lifetime: Option<Duration>,
 }
 
 impl Message {
@@ -39,6 +42,7 @@ impl Message {
             class,
             topic,
             payload: payload.into(),
+            lifetime: None,
         }
     }
 }

@@ -101,6 +101,7 @@ impl Delivery {
             let _ = timeout(IDLE_TICK, news.changed()).await;
             let dropped = self.change(|state| {
                 state.end_tampering(false);
+                state.expire_snapshots();
                 state.outbox.dropped
             });
             if dropped > reported && Instant::now() >= report_due {
@@ -151,6 +152,15 @@ impl Delivery {
             state.count_labels(camera, tracks);
             let topic = state.route.topics.camera(camera, "tracks");
             state.latest.put(Class::Live, topic, &payload);
+        });
+    }
+
+    /// Takes a line for each problem.
+    pub(crate) fn health(&self, problems: &[String]) {
+        let payload = serde_json::json!({"ok": problems.is_empty(), "problems": problems});
+        self.change(|state| {
+            state.health = Some(payload.to_string());
+            state.publish_health();
         });
     }
 

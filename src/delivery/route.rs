@@ -25,12 +25,17 @@ impl Route {
         (self.mqtt.as_ref()).map_or(Mqtt::DEFAULT_OUTBOX_SIZE, |mqtt| mqtt.outbox_size)
     }
 
+    pub(super) fn sends_snapshots(&self) -> bool {
+        self.mqtt.as_ref().is_none_or(|mqtt| mqtt.snapshots)
+    }
+
     pub(super) fn discovery(&self) -> Option<Discovery<'_>> {
         let mqtt = self.mqtt.as_ref().filter(|mqtt| mqtt.discovery)?;
         Some(Discovery {
             prefix: &mqtt.discovery_prefix,
             node: &self.node,
             topics: &self.topics,
+            has_snapshots: mqtt.snapshots,
         })
     }
 }

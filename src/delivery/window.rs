@@ -18,6 +18,11 @@ const MAX_PICTURES: usize = 2;
 /// subscriber that is slower than we are, and drops the rest.
 const EVENT_SPACING: Duration = Duration::from_millis(1);
 const BURST: Duration = Duration::from_millis(200);
+/// A broker that left an event unanswered for this long may have dropped it for coming too fast.
+const UNANSWERED: Duration = Duration::from_secs(3);
+/// The backlog then slows down, first to under the 100 a second that AWS IoT allows, burst included.
+const SLOW_SPACING: Duration = Duration::from_millis(15);
+const SLOWEST_SPACING: Duration = Duration::from_millis(120);
 
 /// Where a message came from, and goes back to if the connection breaks.
 pub(super) enum Origin {
@@ -32,6 +37,7 @@ pub(super) struct InFlight {
     pub(super) origin: Origin,
     /// Known once it has left.
     packet: Option<u16>,
+    since: Instant,
 }
 
 impl InFlight {
@@ -40,6 +46,7 @@ impl InFlight {
             message,
             origin,
             packet: None,
+            since: Instant::now(),
         }
     }
 }
@@ -54,6 +61,8 @@ pub(super) struct Window {
     suspects: HashSet<String>,
     /// When the events so far would have left at an even pace.
     paced_until: Option<Instant>,
+    /// In place of `EVENT_SPACING`, until the backlog has left.
+    slow_spacing: Option<Duration>,
 }
 
 impl Window {
@@ -63,6 +72,7 @@ impl Window {
 
     /// Takes the most urgent message that may go now out of the state.
     pub(super) fn admit(&mut self, state: &mut State, holds_events: bool) -> Option<&Message> {
+        self.slow_spacing.take_if(|_| state.outbox.depth() == 0);
         let fresh = |topic: &str| !state.refused.has(topic);
         let rested = |topic: &str| !state.refused.is_backing_off(topic);
         // A refused topic is tried again only in a lull, since the try may cost the connection.
@@ -76,7 +86,7 @@ impl Window {
                 state.outbox.mark_sent(entry);
                 let earliest = Instant::now();
                 let from = self.paced_until.map_or(earliest, |at| at.max(earliest));
-                self.paced_until = Some(from + EVENT_SPACING);
+                self.paced_until = Some(from + self.slow_spacing.unwrap_or(EVENT_SPACING));
             }
             Origin::Snapshot { camera, .. } => state.outbox.pop_snapshot(camera),
             Origin::Reply => drop(state.replies.pop_front()),
@@ -127,7 +137,10 @@ impl Window {
             }
             if is_open(&topic) && pictures < MAX_PICTURES {
                 let (camera, before) = (camera.to_owned(), *before);
-                let message = Message::new(Class::Snapshot, topic, Arc::clone(jpeg));
+                let message = Message {
+                    lifetime: Some(state.snapshot_lifetime),
+                    ..Message::new(Class::Snapshot, topic, Arc::clone(jpeg))
+                };
                 return Some(InFlight::new(message, Origin::Snapshot { camera, before }));
             }
             if !state.refused.has(&topic) {
@@ -175,6 +188,14 @@ impl Window {
     /// Returns the message that ended the connection, if a suspect was alone in flight again.
     /// Any others go back into the state.
     pub(super) fn broke(&mut self, state: &mut State) -> Option<InFlight> {
+        let is_ignored =
+            |it: &InFlight| it.message.class == Class::Event && it.since.elapsed() >= UNANSWERED;
+        if self.in_flight.iter().any(is_ignored) {
+            let slower = self
+                .slow_spacing
+                .map_or(SLOW_SPACING, |spacing| 2 * spacing);
+            self.slow_spacing = Some(slower.min(SLOWEST_SPACING));
+        }
         self.accepted.clear();
         state.replies.clear();
         if matches!(&self.in_flight[..], [only] if self.suspects.contains(&only.message.topic)) {

@@ -2,13 +2,14 @@
 
 mod report;
 mod retained;
+mod snapshots;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::latest::LatestValues;
-use super::layout::{Announced, Layout, Memo};
+use super::layout::{Announced, Layout, Memo, Retained};
 use super::message::Class;
 use super::message::Message;
 use super::outbox::Outbox;
@@ -47,15 +48,23 @@ pub(super) struct State {
     labels: BTreeMap<String, Vec<String>>,
     /// By camera, when it was last tampered with, for `TAMPER_HOLD`.
     tampered: BTreeMap<String, Instant>,
+    /// `history.keep`.
+    pub(super) snapshot_lifetime: Duration,
+    /// The payload of `health`, once it is known.
+    pub(super) health: Option<String>,
 }
 
 impl State {
     pub(super) fn new(config: &Config, log: &EventLog) -> Self {
         let (route, mut subscription) = (Route::new(config), log.subscribe(NAME));
-        let (memo, mut latest) = (
+        let (mut memo, mut latest) = (
             log.memo::<Memo>(NAME).unwrap_or_default(),
             LatestValues::default(),
         );
+        // The last release kept no note of its snapshots.
+        if log.memo::<Retained>(retained::RETAINED_MEMO).is_none() && route.mqtt.is_some() {
+            (memo.cameras.values_mut()).for_each(|it| it.pictured = Some(log.vouched_now()));
+        }
         memo.erasures
             .into_iter()
             .for_each(|topic| latest.erase(topic));
@@ -75,6 +84,8 @@ impl State {
             announced: memo.cameras,
             labels: BTreeMap::new(),
             tampered: BTreeMap::new(),
+            snapshot_lifetime: config.history.keep(),
+            health: None,
         }
     }
 
@@ -87,6 +98,7 @@ impl State {
             self.refused = RefusedTopics::default();
         }
         self.outbox.capacity = self.route.outbox_size();
+        self.snapshot_lifetime = config.history.keep();
         self.publish_node();
         let is_gone = |name: &String, _: &mut _| !config.cameras.contains_key(name.as_str());
         for (name, gone) in Vec::from_iter(self.announced.extract_if(.., is_gone)) {
@@ -95,6 +107,8 @@ impl State {
         for (name, camera) in &config.cameras {
             self.publish_camera(name, Layout::of(camera));
         }
+        self.erase_leftovers();
+        self.expire_snapshots();
         self.save_memo();
     }
 
@@ -114,7 +128,7 @@ impl State {
                         self.publish_state(camera);
                     }
                     if let Some(jpeg) = alert.snapshot.clone() {
-                        self.outbox.push_snapshot(camera, alert.entry.id, jpeg);
+                        self.queue_snapshot(&alert.entry, jpeg);
                     }
                     for dropped in self.outbox.push(alert.entry.clone()) {
                         self.subscription.settle(dropped);

@@ -1,17 +1,18 @@
 //! Keeps the retained topics in step with the cameras: their state, discovery, and erasure.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::json;
 
 use super::State;
-use crate::delivery::layout::Layout;
+use crate::delivery::layout::{Layout, Retained};
 use crate::delivery::message::{Class, Message};
 use crate::delivery::topics::{availability, switch};
 use crate::event::Track;
 use crate::to_json;
 
+pub(super) const RETAINED_MEMO: &str = "retained";
 /// A camera's retained topics, apart from those of its lines and zones.
 const LEAVES: [&str; 6] = [
     "status",
@@ -23,7 +24,44 @@ const LEAVES: [&str; 6] = [
 ];
 
 impl State {
+    pub(in crate::delivery) fn publish_health(&mut self) {
+        if let Some(payload) = &self.health {
+            (self.latest).put(Class::State, self.route.topics.node("health"), payload);
+        }
+    }
+
+    /// Clears what earlier settings left: the topics under another prefix, and Home Assistant's devices.
+    pub(super) fn erase_leftovers(&mut self) {
+        let route = Arc::clone(&self.route);
+        let before = self.log.memo::<Retained>(RETAINED_MEMO);
+        let Some(broker) = route.mqtt.as_ref().map(|mqtt| mqtt.url.to_string()) else {
+            return;
+        };
+        let snapshots =
+            (self.announced.keys()).map(|camera| route.topics.camera(camera, "snapshot"));
+        let topics = BTreeSet::from_iter(
+            (self.latest.retained().chain(snapshots)).chain([route.topics.node("health")]),
+        );
+        // Under another name this may be a clone, whose original still uses those topics.
+        for before in before
+            .iter()
+            .filter(|before| before.node == route.node && before.broker == broker)
+        {
+            (before.topics.difference(&topics)).for_each(|topic| self.latest.erase(topic.clone()));
+        }
+        let node = route.node.clone();
+        self.log.set_memo(
+            RETAINED_MEMO,
+            &Retained {
+                broker,
+                node,
+                topics,
+            },
+        );
+    }
+
     pub(super) fn publish_node(&mut self) {
+        self.publish_health();
         let Self { route, latest, .. } = self;
         latest.put(
             Class::NodeStatus,
@@ -49,8 +87,6 @@ impl State {
             (self.latest).put(Class::Discovery, discovery.camera_topic(camera), &payload);
         }
         announced.layout = layout;
-        // If the camera was gone for a while, its next snapshot must not be erased.
-        self.latest.forget(&route.topics.camera(camera, "snapshot"));
         self.erase_counts(camera, &gone);
         self.publish_labels(camera);
         self.publish_state(camera);
@@ -103,7 +139,7 @@ impl State {
         }
     }
 
-    fn erase(&mut self, topic: String) {
+    pub(super) fn erase(&mut self, topic: String) {
         if self.route.mqtt.is_some() {
             self.latest.erase(topic);
         } else {

@@ -79,3 +79,23 @@ fn a_backlog_is_repeated_for_a_home_assistant_that_was_not_known() {
     node.deliver();
     assert_eq!(assistant.events(), as_json(&sent));
 }
+
+#[test]
+fn a_backlog_slows_down_after_the_broker_has_left_it_unanswered() {
+    let (broker, home) = (Broker::start(), Home::new());
+    let subscriber = broker.subscribe(&yard("events"));
+    let node = home.start(&broker.url(), "keep-alive = '5s'");
+    node.cross("yard", 1);
+    node.deliver();
+    broker.signal("STOP");
+    node.cross("yard", 200);
+    node.wait_for_problem();
+    broker.signal("CONT");
+    received(&subscriber, "yard", 201);
+    let messages = subscriber.messages();
+    let [first, last] = [messages.len() - 150, messages.len() - 1].map(|at| messages[at].received);
+    assert!(
+        last - first > Duration::from_millis(1500),
+        "over 100 a second"
+    );
+}

@@ -5,6 +5,7 @@ mod backlog;
 #[path = "../../../tests/all/support/broker.rs"]
 mod broker;
 mod faults;
+mod leftovers;
 mod properties;
 mod storage;
 mod topics;
