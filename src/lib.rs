@@ -11,6 +11,7 @@ mod delivery;
 mod discover;
 mod doctor;
 mod event_log;
+mod health;
 mod history;
 mod live;
 mod logging;

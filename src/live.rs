@@ -52,8 +52,8 @@ pub(crate) enum Status {
     #[default]
     Connecting,
     Online,
-    /// Pictures come, but the device is late with their analysis.
-    Stalled,
+    /// Still connected, but nothing is being analysed.
+    Stalled(String),
     Offline(String),
     /// A recording that has played to its end.
     Ended,

@@ -12,6 +12,7 @@ use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use rustix::fs::Access;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -99,6 +100,18 @@ pub(super) fn new_path(camera: &str, time: SystemTime, first_event: Uuid) -> Str
     let time = jiff::Timestamp::try_from(time).unwrap_or_default();
     let (folder, time) = (folder_name(camera), time.strftime("%Y%m%dT%H%M%SZ"));
     format!("{FOLDER}/{folder}/{time}_{first_event}.{VIDEO}")
+}
+
+/// Whether a camera's folder could be made and take a file. It writes nothing, to spare an SD card.
+pub(super) fn check_folder(state_dir: &Path, camera: &str) -> Result<(), String> {
+    let folder = state_dir.join(FOLDER).join(folder_name(camera));
+    let nearest = (folder
+        .ancestors()
+        .find(|path| path.symlink_metadata().is_ok()))
+    .unwrap_or(&folder);
+    // With the dot, a file that is no folder is refused too.
+    rustix::fs::access(nearest.join("."), Access::WRITE_OK | Access::EXEC_OK)
+        .map_err(|cause| format!("{} cannot be written: {cause}", nearest.display()))
 }
 
 pub(super) fn folder_name(camera: &str) -> String {

@@ -29,6 +29,7 @@ const SWEEPS_PER_KEEP: u32 = 10;
 const LONGEST_INTERVAL: Duration = Duration::from_hours(1);
 /// While something else fills the disk, clips make room this often.
 const FULL_DISK_INTERVAL: Duration = Duration::from_secs(5);
+const FOLDER_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 /// After a sweep the task rests so many times as long, up to `FULL_DISK_INTERVAL`. So sweeping
 /// takes a small share of a core, however many clips there are and however fast they come.
 const REST_PER_SWEEP: u32 = 50;
@@ -53,6 +54,8 @@ struct State {
     answered: u64,
     reaches: BTreeMap<Id, Reach>,
     problems: BTreeMap<Id, String>,
+    /// The cameras that get clips, each with why its folder cannot take one.
+    folder_faults: BTreeMap<Id, Option<String>>,
 }
 
 /// Keeps the sweep off a clip until it is dropped.
@@ -76,6 +79,7 @@ impl Library {
             answered: 0,
             reaches: BTreeMap::new(),
             problems: BTreeMap::new(),
+            folder_faults: BTreeMap::new(),
         };
         Self {
             log: log.clone(),
@@ -92,6 +96,10 @@ impl Library {
         state.names = cameras
             .map(|(name, it)| (it.id.clone(), name.clone()))
             .collect();
+        let recorded = (config.cameras.values())
+            .filter(|it| config.clips.is_some() && it.clips != Some(false));
+        let known = |id: &Id| (id.clone(), state.folder_faults.get(id).cloned().flatten());
+        state.folder_faults = recorded.map(|camera| known(&camera.id)).collect();
         if let Some(limits) = config.clips.as_ref().map(limits_of) {
             if std::mem::replace(&mut state.limits, limits) != limits {
                 state.reaches.clear();
@@ -125,9 +133,34 @@ impl Library {
         self.state.lock().reaches.get(camera).cloned()
     }
 
-    /// Why the camera's latest clip failed, until one succeeds.
+    /// Why the camera's next clip would fail, or its latest has.
     pub(crate) fn problem(&self, camera: &Id) -> Option<String> {
-        self.state.lock().problems.get(camera).cloned()
+        let state = self.state.lock();
+        (state.folder_faults.get(camera).cloned().flatten()).or(state.problems.get(camera).cloned())
+    }
+
+    /// So that a folder that cannot be written is known before a clip is lost to it.
+    fn check_folders(&self) {
+        let names = self.state.lock().names.clone();
+        for (camera, name) in names {
+            let fault = files::check_folder(&self.state_dir, &name).err();
+            let mut state = self.state.lock();
+            let Some(known) = state
+                .folder_faults
+                .get_mut(&camera)
+                .filter(|known| **known != fault)
+            else {
+                continue;
+            };
+            known.clone_from(&fault);
+            drop(state);
+            match fault {
+                Some(fault) => log::warn!(camera = &*name; "camera {name} gets no clips: {fault}"),
+                None => {
+                    log::info!(camera = &*name; "camera {name}: its clips' folder can be written again")
+                }
+            }
+        }
     }
 
     /// Returns the one before.
@@ -176,7 +209,12 @@ impl Library {
 
     fn keep_sweeping(&self, stop: &CancellationToken) {
         let (mut swept, mut rest) = (Instant::now(), Duration::ZERO);
+        let mut check_due = Instant::now();
         while !stop.is_cancelled() {
+            if Instant::now() >= check_due {
+                self.check_folders();
+                check_due = Instant::now() + FOLDER_CHECK_INTERVAL;
+            }
             let is_full = swept.elapsed() >= FULL_DISK_INTERVAL && self.missing_reserve() > 0;
             let mut state = self.state.lock();
             let interval = LONGEST_INTERVAL.min(state.limits.keep / SWEEPS_PER_KEEP);

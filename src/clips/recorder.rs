@@ -32,6 +32,8 @@ pub(crate) struct Recorder {
     writers: Vec<JoinHandle<()>>,
     /// Keeps `record-uri` connected, if clips come from there.
     own_source: Option<Task>,
+    /// Whether an event has come before any video.
+    awaits_video: bool,
 }
 
 impl Recorder {
@@ -64,6 +66,7 @@ impl Recorder {
             alerts,
             view: analysed_view(camera),
             writers: Vec::new(),
+            awaits_video: false,
         }))
     }
 
@@ -85,6 +88,10 @@ impl Recorder {
             bounds: std::array::from_fn(|index| track.bounds[index] * self.view[index % 2]),
             ..track
         };
+        if self.awaits_video && self.stream.has_video() {
+            self.awaits_video = false;
+            self.stream.recovered();
+        }
         let timestamp = frame.sample.buffer().and_then(|buffer| buffer.pts());
         let begun = self.stream.analysed(Analysed {
             timestamp: timestamp.filter(|_| self.own_source.is_none()),
@@ -95,7 +102,10 @@ impl Recorder {
         match begun {
             Ok(None) => {}
             Ok(Some(cut)) => self.write(cut),
-            Err(NoVideo) => (self.stream).warn("no clip: no keyframe of its stream has come"),
+            Err(NoVideo) => {
+                self.awaits_video = true;
+                (self.stream).warn("no clip: no keyframe of its stream has come");
+            }
         }
     }
 

@@ -16,7 +16,6 @@ use crate::config::{Camera, Decoder, Name};
 use crate::live::{LiveCamera, Load};
 use crate::pipeline::{CameraAnalysis, Failure, Feed, Frame, Next, TICK};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A camera that sends data is alive, and gets this long for a picture: a keyframe must come.
 const KEYFRAME_PATIENCE: Duration = Duration::from_secs(60);
 /// A camera whose frame has been on the device for this long no longer counts as online.
@@ -91,9 +90,6 @@ impl CameraLoop {
     }
 
     pub(super) fn run(mut self) -> End {
-        if let Err(fault) = self.camera.check_wanted_labels() {
-            self.warn(fault);
-        }
         let end = self.stay_connected();
         if let Some(recorder) = self.recorder {
             recorder.finish(|| {
@@ -156,7 +152,7 @@ impl CameraLoop {
 
     /// Returns `Ok` at the end of a recording, or when asked to stop.
     fn follow(&mut self, feed: &mut Feed) -> Result<(), Failure> {
-        let mut silence = Silence::new(self.camera.timeout.unwrap_or(DEFAULT_TIMEOUT));
+        let mut silence = Silence::new(self.camera.timeout());
         let (mut meter, mut has_told_of_damage) = (LoadMeter::default(), false);
         while !self.stop.is_cancelled() {
             self.heartbeat.beat();
@@ -199,8 +195,14 @@ impl CameraLoop {
                     break;
                 }
                 Next::Ended => return Err(Failure::Camera("it ended its stream".to_owned())),
-                Next::Waiting if feed.is_recording() => {}
-                Next::Waiting => silence.tick(traffic.received)?,
+                Next::Waiting => match silence.tick(traffic.received) {
+                    // A recording cannot be opened again, so it is waited for.
+                    Err(failure) if !feed.is_recording() => return Err(failure),
+                    _ => silence
+                        .blindness()
+                        .iter()
+                        .for_each(|cause| self.reporter.stalled(cause)),
+                },
             }
         }
         Ok(())
@@ -210,7 +212,8 @@ impl CameraLoop {
         let began = Instant::now();
         let while_waiting = || {
             if began.elapsed() >= STALL_LIMIT {
-                self.reporter.stalled();
+                self.reporter
+                    .stalled("the OpenCL device is late with its pictures");
             }
             self.stop.is_cancelled()
         };
@@ -278,6 +281,12 @@ impl Silence {
 
     fn note_picture(&mut self) {
         (self.without_data, self.without_picture) = (Duration::ZERO, Duration::ZERO);
+    }
+
+    /// Data may still come, or a keyframe be awaited, but nobody would be seen.
+    fn blindness(&self) -> Option<String> {
+        let timeout = humantime::format_duration(self.timeout);
+        (self.without_picture >= self.timeout).then(|| format!("no picture has come for {timeout}"))
     }
 
     /// Counts a tick without a picture. `received` counts the data that has come.

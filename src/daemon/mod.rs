@@ -24,6 +24,7 @@ use crate::config::{Camera, Config, Drawing, Name, overlay};
 use crate::delivery::Backlog;
 use crate::event::rfc3339;
 use crate::event_log::EventLog;
+use crate::health;
 use crate::history::Presence;
 use crate::live::{CameraState, Live, LiveCamera, Status};
 use crate::pipeline;
@@ -56,6 +57,8 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
             env!("CARGO_PKG_VERSION"),
             daemon.live.device
         );
+        let gpu = device.info().is_gpu.then_some(&*daemon.live.device);
+        health::note_device(&daemon.live.log, &daemon.live.config().device, gpu);
 
         let outcome = async {
             let (to_daemon, mut changes) = tokio::sync::mpsc::channel(1);
@@ -101,6 +104,7 @@ struct Daemon {
     storing: Task,
     workers: BTreeMap<Name, Worker>,
     watchdog: systemd::Watchdog,
+    health: health::Monitor,
     stats_due: Instant,
     summary: String,
     /// Whether a camera's thread was left behind because it did not stop.
@@ -122,6 +126,7 @@ impl Daemon {
             page: None,
             workers: BTreeMap::new(),
             watchdog: systemd::Watchdog::new(),
+            health: health::Monitor::default(),
             stats_due: Instant::now(),
             summary: String::new(),
             has_stragglers: false,
@@ -199,6 +204,7 @@ impl Daemon {
             (self.workers.values()).for_each(|worker| worker.heartbeat.forget());
         }
         self.report();
+        self.health.report(&self.live);
         if !all_ended {
             return Ok(Progress::Running);
         }

@@ -15,6 +15,7 @@ use crate::config::Name;
 use crate::delivery::status;
 use crate::event::Event;
 use crate::event_log::Summary;
+use crate::health::{self, Problem};
 use crate::live::{CameraState, Live};
 use crate::rules::Id;
 use crate::saved;
@@ -27,8 +28,6 @@ pub(super) struct Overview {
     pub(super) device: String,
     pub(super) broker: Option<status::Broker>,
     pub(super) outbox: status::Outbox,
-    /// Cause and cure, while the box's clock is plainly wrong.
-    pub(super) clock_problem: Option<String>,
     pub(super) cameras: Vec<Camera>,
 }
 
@@ -86,7 +85,6 @@ impl Overview {
             device: live.device.clone(),
             broker: delivery.broker,
             outbox: delivery.outbox,
-            clock_problem: live.log.clock_problem(),
         }
     }
 }
@@ -112,6 +110,7 @@ pub(super) async fn state(
         /// Those that are gone, and may still have events and counts.
         former_cameras: Vec<String>,
         events: Vec<Listed>,
+        problems: Vec<Problem>,
         user: User,
     }
     let events = app.live.log.recent().into_iter().map(|recent| Listed {
@@ -120,6 +119,7 @@ pub(super) async fn state(
     });
     let reply = Reply {
         overview: Overview::of(&app.live),
+        problems: health::problems(&app.live),
         time: jiff::ZonedDateTime::now().strftime("%FT%T%:z").to_string(),
         clips: app.live.config().clips.is_some(),
         former_cameras: app.live.log.former_cameras(),

@@ -13,38 +13,12 @@ use prometheus_client::registry::Registry;
 
 use super::api::{Camera, Overview};
 use super::{App, Refusal, renderer};
+use crate::health;
 use crate::live::Status;
 
-/// 200 while every alert would be seen and delivered; else 503 and a line for each reason.
+/// 200 while all is well; else 503 and a line for each cause.
 pub(super) async fn health(State(app): State<Arc<App>>) -> (StatusCode, String) {
-    let overview = Overview::of(&app.live);
-    let mut problems = Vec::new();
-    if overview.cameras.is_empty() {
-        problems.push("the config has no camera".to_owned());
-    }
-    for Camera { name, state, .. } in &overview.cameras {
-        match &state.status {
-            Status::Online | Status::Ended => {}
-            Status::Connecting => problems.push(format!("camera {name}: connecting")),
-            Status::Stalled => problems.push(format!("camera {name}: the device is late")),
-            Status::Offline(cause) => problems.push(format!("camera {name}: {cause}")),
-        }
-        if state.load.overloaded {
-            let percent = 100.0 * state.load.analysed_share;
-            problems.push(format!(
-                "camera {name}: overloaded, {percent:.0}% of its frames are analysed"
-            ));
-        }
-    }
-    if let Some(broker) = overview.broker.filter(|broker| !broker.connected) {
-        let cause = broker.problem.as_deref().unwrap_or("connecting");
-        problems.push(format!("broker: {cause}"));
-    }
-    for refusal in overview.outbox.refused {
-        problems.push(format!("topic {}: {}", refusal.topic, refusal.reason));
-    }
-    problems.extend((overview.outbox.disk_problem).map(|cause| format!("outbox: {cause}")));
-    problems.extend((overview.clock_problem).map(|cause| format!("clock: {cause}")));
+    let problems = Vec::from_iter(health::problems(&app.live).iter().map(ToString::to_string));
     match problems.is_empty() {
         true => (StatusCode::OK, "ok\n".to_owned()),
         false => (StatusCode::SERVICE_UNAVAILABLE, problems.join("\n") + "\n"),

@@ -75,16 +75,16 @@ impl Reporter {
         if matches!(before, Status::Offline(_)) {
             self.state.update(|state| state.stats.reconnects += 1);
         }
-        if announced && before != Status::Stalled {
+        if announced && !matches!(before, Status::Stalled(_)) {
             self.send(vec![Decision::plain(Kind::CameraOnline)]);
         }
     }
 
-    /// A blind camera must not say `online`. Its tracks stay open, since the device may catch up.
-    pub(super) fn stalled(&self) {
+    /// A blind camera must not say `online`. Its tracks stay open, since it may catch up.
+    pub(super) fn stalled(&self, cause: &str) {
         if self.state.state().status == Status::Online {
-            self.set_status(Status::Stalled);
-            log::warn!(camera = &*self.name, fault = &*self.fault(); "camera {} waits for the OpenCL device", self.name);
+            self.set_status(Status::Stalled(cause.to_owned()));
+            log::warn!(camera = &*self.name, fault = &*self.fault(); "camera {} has stalled: {cause}", self.name);
         }
     }
 

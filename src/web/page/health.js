@@ -13,7 +13,7 @@ export function cameraLevel({ status, armed, overloaded }) {
 export function describeAbsence({ status, cause }) {
   return {
     offline: `Offline: ${cause}`,
-    stalled: "Pictures come, but the device is late with them",
+    stalled: `Stalled: ${cause}`,
     connecting: "Connecting…",
     ended: "The recording has ended",
   }[status] ?? "";
@@ -34,16 +34,18 @@ function describeClips({ since, limited_by: limit }) {
   return `Clips reach back to ${new Date(since).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}${cause[limit] ?? ""}`;
 }
 
-function cameraLine(camera) {
+function cameraLine(camera, problems) {
   const { name, overloaded, analysed_rate: rate, latency_ms: latency, dropped } = camera;
+  const clips = problems.find((problem) => problem.part === "clips" && problem.name === name);
   const parts = [
+    clips && `Clips: ${clips.cause}`,
     describeLimit(camera),
     overloaded && "Lower the analysis rate or width, or use fewer cameras",
     describeAbsence(camera) || `${rate} frames/s, ${Math.round(latency)} ms${dropped ? `, ${dropped} dropped` : ""}`,
     camera.clips && describeClips(camera.clips),
   ];
   const href = link({ view: "settings", camera: name });
-  return { name, href, level: cameraLevel(camera), text: parts.filter(Boolean).join("\n"), note: camera.source };
+  return { name, href, level: clips ? "bad" : cameraLevel(camera), text: parts.filter(Boolean).join("\n"), note: camera.source };
 }
 
 function brokerLine(broker) {
@@ -53,8 +55,8 @@ function brokerLine(broker) {
   return { name: "Broker", level, text: connected ? "Connected" : problem ?? "Connecting…", note: address };
 }
 
-function outboxLine({ depth, delivered, dropped, disk_problem: diskProblem, refused }) {
-  const counts = `${depth} waiting, ${delivered} delivered${dropped ? `, ${dropped} lost` : ""}`;
+function outboxLine({ depth, delivered, dropped, disk_problem: diskProblem, refused }, broker) {
+  const counts = `${depth} waiting, ${delivered} ${broker ? "delivered" : "logged and sent nowhere"}${dropped ? `, ${dropped} lost` : ""}`;
   const problems = [diskProblem ?? [], ...refused.map(({ topic, reason }) => `${topic}: ${reason}`)].flat();
   if (!problems.length) return { name: "Events", level: "good", text: counts };
   return { name: "Events", level: "bad", text: problems.join("\n"), note: counts };
@@ -72,12 +74,19 @@ function makeRow() {
   return html("li", {}, html("strong"), html("p"), html("p", { class: "note" }), button);
 }
 
-export function showHealth({ cameras, broker, outbox, device, version, clock_problem: clock }) {
+/** The parts that have a row of their own, which tells their problems. */
+const SHOWN_PARTS = ["config", "camera", "clips", "broker", "topic", "outbox"];
+
+export function showHealth({ cameras, broker, outbox, device, version, problems: causes }) {
   const lines = [
-    ...cameras.map(cameraLine), brokerLine(broker), outboxLine(outbox),
-    { name: "Device", level: "good", text: device, note: `flowsentry ${version}` },
-    ...(clock ? [{ name: "Clock", level: "bad", text: sentence(clock) }] : []),
+    ...cameras.map((camera) => cameraLine(camera, causes)), brokerLine(broker), outboxLine(outbox, broker),
   ];
+  if (!causes.some(({ part }) => part === "device")) {
+    lines.push({ name: "Device", level: "good", text: device, note: `flowsentry ${version}` });
+  }
+  for (const { part, name, cause } of causes) {
+    if (!SHOWN_PARTS.includes(part)) lines.push({ name: sentence(part), level: "bad", text: sentence(cause), note: name ?? "" });
+  }
   setChildren(byId("health"), reuse(rows, [...lines.keys()], makeRow));
   for (const [index, { name, level, text, note = "", href = "" }] of lines.entries()) {
     const cells = rows.get(index).children;

@@ -136,7 +136,7 @@ fn a_named_token_is_kept_as_a_digest_and_ends_the_moment_that_it_is_revoked() {
     let is_unused = Vec::from_iter(list.lines().skip(1).map(|row| row.contains("never")));
     assert_eq!(is_unused, [false, true], "{list}");
 
-    let mut paths = vec![daemon.folder.path("state/tokens")];
+    let mut paths = vec![daemon.folder.path("state")];
     while let Some(path) = paths.pop() {
         let mode = path.metadata().unwrap().permissions().mode() & 0o777;
         assert_eq!(mode, if path.is_dir() { 0o700 } else { 0o600 }, "{path:?}");

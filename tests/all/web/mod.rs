@@ -6,6 +6,7 @@ mod drawing;
 mod editing;
 mod frames;
 mod guards;
+mod health;
 mod history;
 mod model;
 mod monitoring;
