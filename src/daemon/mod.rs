@@ -41,6 +41,7 @@ const DELIVERY_STOP_LIMIT: Duration = Duration::from_millis(2200);
 const STOP_LIMIT: Duration = Duration::from_millis(3000);
 
 pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
+    return_large_blocks();
     // This thread supervises, and may block: the runtime's own threads run the tasks.
     task::runtime().block_on(async {
         // Before anything slow, so that an early signal is not fatal.
@@ -82,6 +83,18 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
         .await;
         daemon.stop(outcome)
     })
+}
+
+/// Once it has freed a large block, glibc keeps such blocks, for each thread. Each connection has
+/// new threads, so a camera that keeps failing at the limit for a picture would pile them up.
+fn return_large_blocks() {
+    const LARGE_BLOCK_BYTES: i32 = 1 << 20;
+    const SPARE_BYTES: i32 = 8 << 20;
+    // SAFETY: both calls take numbers alone, and no other thread has been started.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, SPARE_BYTES);
+    }
 }
 
 #[derive(PartialEq)]
