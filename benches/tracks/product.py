@@ -78,6 +78,10 @@ class Product:
         ]
         return Answer(table((folder / "tracks.txt").read_text(), 6), crossed)
 
+    def samples(self, clip: Clip) -> str:
+        """What the scorers were asked."""
+        return output([self.replay_cells, str(self.replayed(clip) / "cells"), "--samples"], {})
+
     def answer_with(self, clip: Clip, params: Params) -> Answer:
         """From the cached cells, with the rules and `replay`'s predictions done over here."""
         settings = [f"{name}={value}" for name, value in params.items()]

@@ -2,7 +2,8 @@
 //!
 //! `replay_cells FILE [NAME=VALUE]...` prints a row for each track in each frame: time, id, whether it is seen,
 //! box, velocity and the origin's middle, in fractions of the picture. A frame without tracks has
-//! the id 0. With no argument it lists the parameters.
+//! the id 0. With no argument it lists the parameters. With `--samples` last, it prints what the
+//! scorers were asked instead: time, the corners of two boxes, and the cues.
 //!
 //! The background learned from the feedback of the run that was recorded, so a parameter that
 //! changes the feedback shows only a part of its effect here.
@@ -23,7 +24,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
         return Ok(out.flush()?);
     };
+    let mut settings = Settings::default();
     for setting in arguments {
+        if setting == "--samples" {
+            settings.sample = true;
+            continue;
+        }
         let (name, value) = setting
             .split_once('=')
             .ok_or(format!("{setting} is not NAME=VALUE"))?;
@@ -37,8 +43,18 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut tracker = Tracker::new(recording.picture(), params, 0);
     while let Some((time_s, frame)) = recording.read()? {
         let (report, _) = tracker
-            .update(&frame, &Settings::default())
+            .update(&frame, &settings)
             .ok_or("a frame is damaged")?;
+        if settings.sample {
+            for sample in report.samples {
+                write!(out, "{time_s}")?;
+                for corner in sample.rects.iter().flat_map(|rect| [rect.min, rect.max]) {
+                    write!(out, " {} {}", corner.x / picture.x, corner.y / picture.y)?;
+                }
+                writeln!(out, " {}", sample.cues)?;
+            }
+            continue;
+        }
         if report.tracks.is_empty() {
             writeln!(out, "{time_s}{}", ",0".repeat(10))?;
         }

@@ -40,19 +40,15 @@ pub(crate) fn associate(
 /// flows as the other goes. Two objects that meet behind a post would seem to bounce off it.
 pub(crate) fn correct_claims(scene: &Scene, tracks: &[Track], detections: &mut [Detection]) {
     for detection in detections {
-        let Some(claimant) = detection
-            .claimant()
-            .filter(|&index| tracks[index].id.is_some())
-        else {
+        let Some(own) = detection.claimant().map(|index| &tracks[index]) else {
             continue;
         };
-        let error = |track: &Track| detection.flow.distance(track.cruise_velocity());
-        let (own, params) = (&tracks[claimant], scene.params);
+        let error = |track: &Track| detection.flow.distance(track.mean_velocity);
         let passing = tracks.iter().position(|other| {
-            other.id.is_some()
-                && other.cruise_velocity().dot(own.cruise_velocity()) < 0.0
-                && error(own) > params.contrary_speed * own.rect().side()
-                && error(other) < params.same_velocity * error(own)
+            own.id.and(other.id).is_some()
+                && other.mean_velocity.dot(own.mean_velocity) < 0.0
+                && error(own) > scene.params.contrary_speed * own.rect().side()
+                && error(other) < scene.params.flow_tolerance * error(own)
                 && distance(scene, other, detection) < 1.0
         });
         if let (Some(passing), Origin::Claimed { track, .. }) = (passing, &mut detection.origin) {
@@ -61,7 +57,7 @@ pub(crate) fn correct_claims(scene: &Scene, tracks: &[Track], detections: &mut [
     }
 }
 
-/// The same, where leaving a row without a column costs `limit`, so that no pair is forced.
+/// As [`assign`], where leaving a row without a column costs `limit`, so that no pair is forced.
 pub(crate) fn assign_within(
     limit: f32,
     rows: &[usize],
@@ -114,7 +110,7 @@ fn cost(scene: &Scene, tracks: &[Track], index: usize, detection: &Detection) ->
             let claimant = &tracks[*claimant];
             track.id.is_some()
                 && claimant.id.is_none()
-                && claimant.age_s < track.faint_s + params.reappearance_s
+                && claimant.age_s < track.faint_s + params.lost_s
                 && distance < 1.0
                 && is_alike(scene, track, detection)
         }
@@ -124,15 +120,14 @@ fn cost(scene: &Scene, tracks: &[Track], index: usize, detection: &Detection) ->
     }
     let similarity = track.appearance.similarity(&detection.colours);
     // Light changes an object's colours, so they may differ where nothing else can be meant.
-    let is_plain = detection.neighbours().is_empty()
-        && (is_own || rect.overlap(detection.rect) > params.distinct_overlap);
+    let is_plain = detection
+        .neighbours()
+        .iter()
+        .all(|&other| other == index || tracks[other].id.is_none())
+        && (is_own || rect.overlap(detection.rect) > params.least_overlap);
     let is_known = track.id.is_none() || is_plain || similarity >= params.least_similarity;
-    is_known.then(|| {
-        (1.0 - rect.overlap(detection.rect))
-            + params.distance_cost * distance.min(1.0)
-            + params.colour_cost * (1.0 - similarity)
-            + params.stranger_cost * f32::from(!is_own)
-    })
+    is_known
+        .then(|| (1.0 - rect.overlap(detection.rect)) + params.likeness_cost * (1.0 - similarity))
 }
 
 /// How far a detection is from where the track can be, which is up to 1. A hidden object may have
@@ -141,9 +136,9 @@ pub(crate) fn distance(scene: &Scene, track: &Track, detection: &Detection) -> f
     let (params, rect) = (scene.params, track.rect());
     let way = crate::Rect::around(rect.centre(), glam::Vec2::ZERO)
         .union(crate::Rect::around(track.last_seen, glam::Vec2::ZERO));
-    let doubt = (params.gate_deviations * track.filter.uncertainty().max_element())
-        .min(params.widest_gate * rect.side());
-    way.distance_to(detection.rect.centre()) / (params.gate * rect.side() + doubt)
+    let spread =
+        (params.outlier_deviations * track.filter.uncertainty().max_element()).min(rect.side());
+    way.distance_to(detection.rect.centre()) / (params.gate * rect.side() + spread)
 }
 
 fn is_alike(scene: &Scene, track: &Track, detection: &Detection) -> bool {
@@ -154,7 +149,7 @@ fn is_alike(scene: &Scene, track: &Track, detection: &Detection) -> bool {
         || scene.grid.is_cut_off(detection.rect)
         || track.id.is_some()
             && likeness(rect.size().y, detection.rect.size().y) > params.peer_height;
-    detection.changing >= params.changing_share
+    detection.is_moving
         && sizes
             > if is_part {
                 params.least_visible

@@ -5,9 +5,8 @@ use glam::Vec2;
 use crate::Rect;
 use crate::appearance::Appearance;
 use crate::outline;
-use crate::patch::{Patch, brightness};
+use crate::patch::{Patch, brightness, flow, is_moving};
 use crate::scene::Scene;
-use crate::stats::median_vector;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Origin {
@@ -35,6 +34,8 @@ pub(crate) struct Detection {
     pub surface: Surface,
     /// The share of its cells that have just changed.
     pub changing: f32,
+    /// Whether that is enough for something that moves.
+    pub is_moving: bool,
     /// Whether it is one of several under one track.
     pub is_split: bool,
     /// Whether the background under most of it can be believed.
@@ -66,7 +67,7 @@ impl Detection {
     }
 
     pub fn new(scene: &Scene, rect: Rect, patches: Vec<Patch>, origin: Origin) -> Self {
-        let flow = median_vector(patches.iter().map(|patch| patch.velocity)).unwrap_or_default();
+        let flow = flow(scene, &patches).unwrap_or_default();
         let (mut surface, mut changing) = (Surface::default(), 0.0);
         let (mut outwards, mut spread) = (0.0, 1.0);
         for patch in &patches {
@@ -92,6 +93,7 @@ impl Detection {
             origin,
             surface,
             changing: changing / patches.len().max(1) as f32,
+            is_moving: is_moving(scene, &patches),
             patches,
         }
     }

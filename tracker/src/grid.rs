@@ -94,7 +94,9 @@ impl Grid {
             [0, 1].map(|axis| match (low_cut.test(axis), high_cut.test(axis)) {
                 (true, false) => high[axis],
                 (false, true) => low[axis],
-                _ => from.shift_to(to)[axis],
+                (true, true) if low[axis].abs() > high[axis].abs() => low[axis],
+                (true, true) => high[axis],
+                (false, false) => from.shift_to(to)[axis],
             }),
         )
     }

@@ -63,7 +63,7 @@ pub struct UpstreamBox {
 
 /// One frame against the background.
 #[derive(Clone, Copy, Debug)]
-pub struct Frame<'a> {
+pub struct CellFrame<'a> {
     /// Row by row. They stay with the scene when the camera shakes.
     pub cells: &'a [Cell],
     /// One for each cell.
@@ -78,11 +78,11 @@ pub struct Frame<'a> {
 
 /// Where the detections come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Source {
+pub enum Mode {
     /// What differs from the background.
     #[default]
     Own,
-    /// [`Frame::boxes`], whether or not they move.
+    /// [`CellFrame::boxes`], whether or not they move.
     Upstream,
     /// What has moved, by either. Until boxes come, this is the same as `Own`.
     Both,
@@ -92,7 +92,7 @@ pub enum Source {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Settings {
-    pub source: Source,
+    pub mode: Mode,
     /// Scales the distance that confirms a track; 1 is usual.
     pub strictness: f32,
     /// The least box that starts a track, as a share of the picture's area.
@@ -103,6 +103,8 @@ pub struct Settings {
     pub max_stationary_s: f32,
     /// Whether the report also outlines light, sway and ignored cells, which takes time.
     pub explain: bool,
+    /// Whether the report has samples, to fit the scorers to.
+    pub sample: bool,
     /// For each cell, whether nothing counts there. Empty for none.
     pub ignored: Vec<bool>,
 }
@@ -110,12 +112,13 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            source: Source::Own,
+            mode: Mode::Own,
             strictness: 1.0,
             min_size: 0.001,
             min_score: 0.4,
             max_stationary_s: 75.0,
             explain: true,
+            sample: false,
             ignored: Vec::new(),
         }
     }

@@ -157,13 +157,6 @@ impl BoxFilter {
         }
     }
 
-    /// Takes in what the size should be, give or take the share `noise` of it.
-    pub fn correct_size(&mut self, size: Vec2, noise: f32) {
-        for (axis, length) in self.0.iter_mut().zip(size.to_array()) {
-            axis.correct(Vec3::Z, length - axis.state.z, 0.0, noise * length, 1.0);
-        }
-    }
-
     /// Sets the box, and keeps the velocity and the uncertainties.
     pub fn set_rect(&mut self, rect: Rect) {
         for (index, axis) in self.0.iter_mut().enumerate() {

@@ -10,7 +10,7 @@
 //! | `segment` | Blobs and predicted tracks to detections |
 //! | `associate` | Detections and tracks to pairs |
 //! | `lifecycle` | Pairs to states; tracks are born, merged and lost |
-//! | `confirm` | A tentative track's history to a verdict |
+//! | `confirm` | A tentative track's history to a verdict, by a fitted `score` |
 //! | `feedback` | Tracks to the cells that the background may learn |
 
 mod appearance;
@@ -26,12 +26,14 @@ mod kalman;
 mod lifecycle;
 mod outline;
 mod pace;
+mod pair;
 mod params;
 mod patch;
 pub mod recording;
 mod rect;
 mod report;
 mod scene;
+mod score;
 mod segment;
 mod size_model;
 mod stats;
@@ -43,9 +45,9 @@ mod tests;
 mod track;
 mod tracker;
 
-pub use input::{Cell, Colour, Frame, Settings, Source, UpstreamBox};
+pub use input::{Cell, CellFrame, Colour, Mode, Settings, UpstreamBox};
 pub use pace::{Pace, Pacer};
 pub use params::Params;
 pub use rect::Rect;
-pub use report::{CellUpdate, Feedback, Label, Reason, Report, State, Tamper, TrackReport};
+pub use report::{CellUpdate, Feedback, Label, Reason, Report, Sample, State, Tamper, TrackReport};
 pub use tracker::Tracker;

@@ -29,25 +29,6 @@ impl Profile {
         Self { start, counts }
     }
 
-    /// Counts `weight` of the gaps between a column's first and last pixel too: windows, and parts
-    /// as bright as the background.
-    pub fn with_holes(mut self, patches: &[Patch], weight: f32) -> Self {
-        let start = self.start as usize;
-        let mut spans = vec![(f32::MAX, 0.0f32); self.counts.len()];
-        for patch in patches {
-            let first = usize::from(patch.place[0]) * Cell::SIDE - start;
-            for (column, span) in spans[first..][..Cell::SIDE].iter_mut().enumerate() {
-                if patch.lines[0][column] > 0 {
-                    *span = (span.0.min(patch.centre.y), span.1.max(patch.centre.y));
-                }
-            }
-        }
-        for (count, (top, bottom)) in self.counts.iter_mut().zip(spans) {
-            *count += weight * (bottom - top - *count).max(0.0);
-        }
-        self
-    }
-
     /// From where to where the body reaches. Lines with more than `thin` of a typical line's pixels
     /// count for it and the others against it, so it reaches across a gap only for something that
     /// is worth it.

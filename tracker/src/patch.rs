@@ -3,6 +3,7 @@
 use glam::Vec2;
 
 use crate::scene::Scene;
+use crate::stats::median_vector;
 use crate::{Cell, Colour};
 
 /// Where one bin of grey ends and the next begins: about equal steps to the eye.
@@ -85,6 +86,23 @@ impl Patch {
             bins: bins(&scene.cells[cell], &scene.colours[cell]),
         }
     }
+}
+
+/// The median flow of the patches that have just changed. Where nothing changes, flow is a guess.
+pub(crate) fn flow(scene: &Scene, patches: &[Patch]) -> Option<Vec2> {
+    let changing = patches
+        .iter()
+        .filter(|patch| scene.still_s[patch.cell] == 0.0);
+    median_vector(changing.map(|patch| patch.velocity))
+}
+
+/// Whether enough of the patches have just changed. A large plain body changes only along its outline.
+pub(crate) fn is_moving(scene: &Scene, patches: &[Patch]) -> bool {
+    let changing = patches
+        .iter()
+        .filter(|patch| scene.still_s[patch.cell] == 0.0);
+    let cells = patches.len() as f32;
+    changing.count() as f32 >= (scene.params.changing_share * cells).min(2.0 * cells.sqrt())
 }
 
 /// The mean of how much brighter than the background `patches` are, in grey levels.

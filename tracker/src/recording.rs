@@ -8,7 +8,7 @@ use std::io::{self, BufRead, Read, Write};
 use bytemuck::{Pod, Zeroable};
 
 use crate::grid::Grid;
-use crate::{Cell, Colour, Frame};
+use crate::{Cell, CellFrame, Colour};
 
 const MAGIC: [u8; 8] = *b"fscells1";
 
@@ -33,7 +33,7 @@ impl<W: Write> Writer<W> {
     }
 
     /// `time_s` is the frame's place in its video.
-    pub fn write(&mut self, time_s: f64, frame: &Frame) -> io::Result<()> {
+    pub fn write(&mut self, time_s: f64, frame: &CellFrame) -> io::Result<()> {
         let head = Head {
             time_s,
             step_s: frame.step_s,
@@ -82,7 +82,7 @@ impl<R: BufRead> Reader<R> {
     }
 
     /// The next frame and its time, or `None` at the end.
-    pub fn read(&mut self) -> io::Result<Option<(f64, Frame<'_>)>> {
+    pub fn read(&mut self) -> io::Result<Option<(f64, CellFrame<'_>)>> {
         if self.input.fill_buf()?.is_empty() {
             return Ok(None);
         }
@@ -91,7 +91,7 @@ impl<R: BufRead> Reader<R> {
             .read_exact(bytemuck::cast_slice_mut(&mut self.cells))?;
         self.input
             .read_exact(bytemuck::cast_slice_mut(&mut self.colours))?;
-        let frame = Frame {
+        let frame = CellFrame {
             cells: &self.cells,
             colours: &self.colours,
             shift_px: head.shift_px,

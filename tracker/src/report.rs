@@ -58,6 +58,13 @@ pub enum Tamper {
     Turned,
 }
 
+/// What a scorer was asked about: a track's first and latest box, or two parts.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    pub rects: [Rect; 2],
+    pub cues: String,
+}
+
 /// What one frame shows.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -68,6 +75,7 @@ pub struct Report {
     pub tamper: Option<Tamper>,
     /// Whether a detector should look at the next frame.
     pub wants_look: bool,
+    pub samples: Vec<Sample>,
 }
 
 /// What is to become of one cell of the background.

@@ -1,9 +1,12 @@
 //! One frame as every stage sees it.
 
+use std::cell::RefCell;
+use std::fmt::Debug;
+
 use glam::Vec2;
 
 use crate::grid::Grid;
-use crate::{Cell, Colour, Params, Rect, Settings};
+use crate::{Cell, Colour, Params, Rect, Sample, Settings};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Scene<'a> {
@@ -12,16 +15,24 @@ pub(crate) struct Scene<'a> {
     pub grid: Grid,
     pub cells: &'a [Cell],
     pub colours: &'a [Colour],
-    /// For each cell, the pixels that differ from the background in grey or in colour. Specks are
-    /// left out.
+    /// For each cell, the pixels that differ from the background in grey or in colour.
     pub masks: &'a [u16],
     /// For how many seconds each cell has not changed.
     pub still_s: &'a [f32],
     /// Seconds since the frame before.
     pub step_s: f32,
+    /// Gets what the scorers are asked, while they are being fitted.
+    pub samples: Option<&'a RefCell<Vec<Sample>>>,
 }
 
 impl Scene<'_> {
+    pub fn sample(&self, rects: [Rect; 2], cues: &impl Debug) {
+        if let Some(samples) = self.samples {
+            let cues = format!("{cues:?}");
+            samples.borrow_mut().push(Sample { rects, cues });
+        }
+    }
+
     /// A share of the picture, in pixels.
     pub fn pixels(&self, share: f32) -> f32 {
         share * self.grid.unit
@@ -39,7 +50,8 @@ impl Scene<'_> {
 
     /// How far the flow can be trusted for an object of this size, from 0 to 1.
     pub fn flow_trust(&self, rect: Rect) -> f32 {
-        let (useless, reliable) = (self.params.flow_useless_px, self.params.flow_reliable_px);
-        ((rect.size().min_element() - useless) / (reliable - useless)).clamp(0.0, 1.0)
+        (rect.size().min_element() / self.params.flow_reliable_px)
+            .min(1.0)
+            .powi(2)
     }
 }

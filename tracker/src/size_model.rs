@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use glam::Vec2;
 
-use crate::stats::{likeness, median, quantile};
+use crate::stats::{likeness, median};
 use crate::{Params, Rect};
 
 /// Enough for several objects, and few enough to pair each with every other.
@@ -57,16 +57,8 @@ impl SizeModel {
     pub fn fits(&self, rect: Rect, params: &Params) -> bool {
         self.size_at(rect.max.y).is_some_and(|usual| {
             likeness(usual.y, rect.size().y) > params.same_height
-                && rect.size().x > params.sliver_width * usual.x
+                && rect.size().x > params.peer_height * usual.x
         })
-    }
-
-    /// Whether a box has room for one object there, and for no more.
-    pub fn is_single(&self, rect: Rect, params: &Params) -> bool {
-        self.fits(rect, params)
-            && self
-                .size_at(rect.max.y)
-                .is_some_and(|usual| rect.size().x < params.lone_width * usual.x)
     }
 
     /// A Theil-Sen line, which groups and fragments among the samples do not bend.
@@ -86,7 +78,7 @@ impl SizeModel {
             .iter()
             .map(|rect| rect.size().x / rect.size().y);
         Some(Fit {
-            aspect: quantile(aspects, params.lone_aspect_quantile)?,
+            aspect: median(aspects)?,
             heights: (fitting.count() as f32 >= params.size_agreement * self.samples.len() as f32)
                 .then_some((offset, slope)),
         })
@@ -115,11 +107,7 @@ mod tests {
             );
         assert!(sizes.size_at(50.0).unwrap().distance(Vec2::new(7.0, 20.0)) < 0.5);
         let params = Params::default();
-        assert!(sizes.is_single(person(300.0, 1.0), &params));
-        assert!(
-            sizes.fits(person(300.0, 2.0), &params)
-                && !sizes.is_single(person(300.0, 2.0), &params)
-        );
+        assert!(sizes.fits(person(300.0, 2.0), &params));
     }
 
     #[test]

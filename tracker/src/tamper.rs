@@ -20,7 +20,7 @@ pub(crate) struct TamperCheck {
     lost_s: f32,
     is_covered: bool,
     /// After a turn, for how much longer the camera must hold still before another one is news.
-    settling_s: f32,
+    hold_off_s: f32,
     /// The camera's shift when it last crept, in pixels.
     shift_px: f32,
 }
@@ -50,7 +50,7 @@ impl TamperCheck {
 
     /// The known view as bytes, if there is one.
     pub fn save(&self, grid: &Grid) -> Option<Vec<u8>> {
-        let state = [u8::from(self.is_covered), u8::from(self.settling_s > 0.0)];
+        let state = [u8::from(self.is_covered), u8::from(self.hold_off_s > 0.0)];
         let greys = self.known.iter().map(|grey| grey.round() as u8);
         (!self.known.is_empty())
             .then(|| header(grid).into_iter().chain(state).chain(greys).collect())
@@ -58,13 +58,13 @@ impl TamperCheck {
 
     /// `None` if `saved` is no view of this grid.
     pub fn load(saved: &[u8], grid: &Grid, params: &Params) -> Option<Self> {
-        let [is_covered, is_settling, greys @ ..] = saved.strip_prefix(&header(grid))? else {
+        let [is_covered, is_held_off, greys @ ..] = saved.strip_prefix(&header(grid))? else {
             return None;
         };
         (greys.len() == grid.len()).then(|| Self {
             known: greys.iter().map(|&grey| f32::from(grey)).collect(),
             is_covered: *is_covered != 0,
-            settling_s: f32::from(*is_settling != 0) * params.tamper_settle_s,
+            hold_off_s: f32::from(*is_held_off != 0) * params.tamper_settle_s,
             ..Self::default()
         })
     }
@@ -95,7 +95,7 @@ impl TamperCheck {
         {
             (self.lost_s, self.is_covered) = (0.0, false);
             self.settle(params, shift_px, step_s);
-            let rate = smoothing(step_s, params.view_memory_s);
+            let rate = smoothing(step_s, params.memory_s);
             self.known
                 .iter_mut()
                 .zip(seen)
@@ -118,9 +118,9 @@ impl TamperCheck {
                 has_moved: false,
             };
         }
-        let alarm = (self.settling_s <= 0.0).then_some(Tamper::Turned);
+        let alarm = (self.hold_off_s <= 0.0).then_some(Tamper::Turned);
         *self = Self {
-            settling_s: params.tamper_settle_s,
+            hold_off_s: params.tamper_settle_s,
             ..Self::default()
         };
         Outcome {
@@ -131,9 +131,9 @@ impl TamperCheck {
 
     /// A slow pan keeps the view for a while, but its shift goes on growing.
     fn settle(&mut self, params: &Params, shift_px: f32, step_s: f32) {
-        self.settling_s -= step_s;
-        if self.settling_s > 0.0 && shift_px > self.shift_px + params.jitter_px {
-            (self.settling_s, self.shift_px) = (params.tamper_settle_s, shift_px);
+        self.hold_off_s -= step_s;
+        if self.hold_off_s > 0.0 && shift_px > self.shift_px + params.jitter_px {
+            (self.hold_off_s, self.shift_px) = (params.tamper_settle_s, shift_px);
         }
     }
 }

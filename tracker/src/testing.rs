@@ -9,7 +9,7 @@ use crate::patch::Patch;
 use crate::scene::Scene;
 use crate::size_model::SizeModel;
 use crate::track::Track;
-use crate::{Cell, Colour, Frame, Params, Rect, Settings};
+use crate::{Cell, CellFrame, Colour, Params, Rect, Settings};
 
 pub const PICTURE: [usize; 2] = [320, 240];
 pub const STEP_S: f32 = 0.1;
@@ -111,8 +111,8 @@ impl Sketch {
         self
     }
 
-    pub fn frame(&self) -> Frame<'_> {
-        Frame {
+    pub fn frame(&self) -> CellFrame<'_> {
+        CellFrame {
             cells: &self.cells,
             colours: &self.colours,
             shift_px: [0; 2],
@@ -131,6 +131,7 @@ impl Sketch {
             masks: &self.masks,
             still_s: &self.still_s,
             step_s: STEP_S,
+            samples: None,
         }
     }
 

@@ -100,7 +100,7 @@ fn a_body_whose_box_jumps_about_or_only_flows_gets_none() {
 #[test]
 fn a_parked_car_that_a_detector_sees_is_one_track_and_is_occluded_when_it_is_missed() {
     let (mut tracker, mut sketch) = (tracker(), Sketch::new());
-    (sketch.settings.source, sketch.settings.max_stationary_s) = (Source::Upstream, 5.0);
+    (sketch.settings.mode, sketch.settings.max_stationary_s) = (Mode::Upstream, 5.0);
     let found = |x: f32, confidence| UpstreamBox {
         rect: walker(x, 160.0),
         confidence,
@@ -109,7 +109,7 @@ fn a_parked_car_that_a_detector_sees_is_one_track_and_is_occluded_when_it_is_mis
     let mut see = |boxes: Option<&[UpstreamBox]>| {
         let (report, _) = tracker
             .update(
-                &Frame {
+                &CellFrame {
                     boxes,
                     ..sketch.frame()
                 },
@@ -142,14 +142,14 @@ fn watch_with_detector(
     let reports = (0..(seconds / STEP_S) as usize).map(|frame| {
         let time_s = frame as f32 * STEP_S;
         let (mut sketch, objects) = draw(time_s);
-        (sketch.settings.source, sketch.settings.max_stationary_s) = (Source::Both, 5.0);
+        (sketch.settings.mode, sketch.settings.max_stationary_s) = (Mode::Both, 5.0);
         let boxes = Vec::from_iter(objects.into_iter().map(|(rect, label)| UpstreamBox {
             rect,
             confidence: 0.7,
             label: Some(label.into()),
         }));
         let boxes = (wants_look && may_look(time_s)).then_some(&boxes[..]);
-        let frame = Frame {
+        let frame = CellFrame {
             boxes,
             ..sketch.frame()
         };
@@ -245,11 +245,11 @@ proptest! {
     #[test]
     fn any_cells_and_boxes_give_boxes_inside_the_picture(
         picture in [1usize..70, 1usize..70],
-        source in prop::sample::select(vec![Source::Own, Source::Upstream, Source::Both]),
+        mode in prop::sample::select(vec![Mode::Own, Mode::Upstream, Mode::Both]),
         frames in prop::collection::vec((any::<[u64; 4]>(), any::<[f32; 5]>(), prop_oneof![0f32..0.3, any::<f32>()]), 20),
     ) {
         let mut tracker = Tracker::new(picture, Params::default(), u32::MAX - 1);
-        let settings = Settings { source, strictness: 0.5, min_size: 0.0, ..Settings::default() };
+        let settings = Settings { mode, strictness: 0.5, min_size: 0.0, ..Settings::default() };
         let count = picture[0].div_ceil(4) * picture[1].div_ceil(4);
         for (seeds, [x, y, width, height, confidence], step_s) in frames {
             let noise = |cell: usize, half: usize| [0, 1].map(|word| seeds[2 * half + word].rotate_left(cell as u32 / 3) * u64::from(cell % 7 < 3));
@@ -257,7 +257,7 @@ proptest! {
             let colours = Vec::from_iter((0..count).map(|cell| bytemuck::cast(noise(cell, 1))));
             let rects = [Rect::new(x, y, width, height), Rect::new(1.0, 2.0, 30.0, 20.0)];
             let boxes = rects.map(|rect| UpstreamBox { rect, confidence, label: None });
-            let frame = Frame { cells: &cells, colours: &colours, shift_px: [1, -1], step_s, boxes: Some(&boxes) };
+            let frame = CellFrame { cells: &cells, colours: &colours, shift_px: [1, -1], step_s, boxes: Some(&boxes) };
             let (report, feedback) = tracker.update(&frame, &settings).unwrap();
             prop_assert_eq!(feedback.updates.len(), count);
             for track in report.tracks {

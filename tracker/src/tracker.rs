@@ -1,5 +1,7 @@
 //! The stages in their order, and what they remember.
 
+use std::cell::RefCell;
+
 use glam::Vec2;
 
 use crate::associate::{associate, correct_claims};
@@ -8,11 +10,12 @@ use crate::feedback::{self, BackgroundHistory, Relighting};
 use crate::foreground::{self, Blob, Stillness, SwayMap, Weather};
 use crate::grid::Grid;
 use crate::scene::Scene;
+use crate::segment::Parked;
 use crate::size_model::SizeModel;
 use crate::stats::smoothing;
 use crate::tamper::TamperCheck;
 use crate::track::Track;
-use crate::{CellUpdate, Feedback, Frame, Params, Reason, Report, Settings, Source, UpstreamBox};
+use crate::{CellFrame, CellUpdate, Feedback, Mode, Params, Reason, Report, Settings, UpstreamBox};
 use crate::{confirm, lifecycle, segment};
 
 /// The steps between frames that are believed. After a longer gap, predictions are useless.
@@ -36,6 +39,7 @@ struct Memory {
     sway: SwayMap,
     weather: Weather,
     sizes: SizeModel,
+    parked: Parked,
     background: BackgroundHistory,
     relighting: Relighting,
 }
@@ -82,13 +86,14 @@ impl Tracker {
     }
 
     /// Takes in the next frame. `None` if its cells are not those of the picture.
-    pub fn update(&mut self, frame: &Frame, settings: &Settings) -> Option<(Report, Feedback)> {
+    pub fn update(&mut self, frame: &CellFrame, settings: &Settings) -> Option<(Report, Feedback)> {
         if [frame.cells.len(), frame.colours.len()] != [self.grid.len(); 2] {
             return None;
         }
         let step_s = frame.step_s.max(STEP_LIMITS_S.0).min(STEP_LIMITS_S.1);
         let shift = Vec2::from(frame.shift_px.map(|px| px as f32));
         self.stillness.update(frame.cells, step_s, &self.params);
+        let samples = RefCell::default();
         let scene = &Scene {
             params: &self.params,
             settings,
@@ -98,6 +103,7 @@ impl Tracker {
             masks: &foreground::masks(frame.cells, frame.colours, &self.params),
             still_s: &self.stillness.seconds,
             step_s,
+            samples: settings.sample.then_some(&samples),
         };
         let tamper = self.tamper.check(scene, shift.length());
         if tamper.has_moved {
@@ -112,10 +118,16 @@ impl Tracker {
         let (memory, is_frozen) = (&mut self.memory, !scene.still_s.contains(&0.0));
         memory.predict(scene, is_frozen);
         let (blobs, lit) = memory.foreground(scene, &mut updates, &mut report);
-        let boxes = frame.boxes.filter(|_| settings.source != Source::Own);
+        let boxes = frame.boxes.filter(|_| settings.mode != Mode::Own);
         self.schedule.advance(step_s, boxes.is_some());
         memory.follow(scene, blobs, boxes, shift);
-        memory.learn_sway(scene);
+        // When the light jumps, the flow is noise.
+        let is_relit =
+            |&cell: &usize| scene.still_s[cell] == 0.0 && (lit[cell] || scene.masks[cell] == 0);
+        let relit = (0..lit.len()).filter(is_relit).count() as f32 / lit.len() as f32;
+        if memory.relighting.since_s > 0.0 && relit < scene.params.relight_share {
+            memory.learn_sway(scene);
+        }
         confirm::survey(scene, &mut memory.tracks, &memory.sway, &lit);
         let may_confirm = !self.tamper.is_lost() && !tamper.has_moved;
         memory.judge(
@@ -140,6 +152,7 @@ impl Tracker {
                 .iter()
                 .filter_map(|track| track.report(scene, shift)),
         );
+        report.samples = samples.take();
         report.tracks.sort_by_key(|track| track.id);
         for (rect, _) in &mut report.rejected {
             *rect = rect.moved(shift).intersection(self.grid.picture);
@@ -148,14 +161,14 @@ impl Tracker {
         let rate = |time_s: f32| {
             smoothing(
                 step_s,
-                time_s.min(memory.relighting.since_s + scene.params.first_learning_s),
+                time_s.min(memory.relighting.since_s + scene.params.glimpse_s),
             )
         };
         let feedback = Feedback {
             updates,
             mean_rate: rate(scene.params.background_s),
             deviation_rate: rate(if is_frozen {
-                scene.params.settling_s
+                scene.params.abandoned_s
             } else {
                 scene.params.background_s
             }),
@@ -176,6 +189,7 @@ impl Memory {
             sway: SwayMap::new(cells),
             weather: Weather::new(cells),
             sizes: SizeModel::default(),
+            parked: Parked::default(),
             background: BackgroundHistory::new(cells),
             relighting: Relighting::default(),
         }
@@ -219,7 +233,8 @@ impl Memory {
         } else {
             let params = scene.params;
             let has_arrived = |track: &&Track| {
-                track.evidence.reach > params.arrival_reach * track.rect().side()
+                (track.evidence.reach > params.arrival_reach * track.rect().side()
+                    || track.evidence.is_new && scene.grid.is_cut_off(track.evidence.first))
                     && track.rest.frozen_s < params.abandoned_s
             };
             let protected = feedback::cells_under(scene, confirmed().filter(has_arrived));
@@ -230,7 +245,13 @@ impl Memory {
             }
         }
         differing.retain(|&cell| updates[cell] != CellUpdate::Replace);
-        let mut found = foreground::extract(scene, &differing, &tracked, &self.sway);
+        let bodies = self.tracks.iter().filter(|track| {
+            track.id.is_some()
+                && track.evidence.is_body(scene)
+                && track.rest.stationary_box().is_none()
+        });
+        let bodies = Vec::from_iter(bodies.map(|track| track.evidence.latest));
+        let mut found = foreground::extract(scene, &differing, &tracked, &bodies, &self.sway);
         report.rejected = found.rejected;
         report.rejected.extend(
             self.weather
@@ -248,11 +269,27 @@ impl Memory {
     ) {
         let tracks = &mut self.tracks;
         let is_proven = |cell: usize| self.background.is_proven(cell, scene.params);
-        let mut detections = segment::detections(scene, &self.sizes, tracks, blobs, is_proven);
+        // Each object drags its ghost along on a background that was made with it.
+        let is_relit = self.relighting.since_s < scene.params.proven_s;
+        let is_whole = |track: &Track| {
+            let [left, right] = scene.grid.borders(track.evidence.latest);
+            let is_driving_in =
+                (left.x || right.x) && track.evidence.surface.fill > scene.params.vehicle_fill;
+            track.is_detector_led(scene.params) || track.id.is_some() && (is_relit || is_driving_in)
+        };
+        let mut detections = segment::detections(
+            scene,
+            &self.sizes,
+            &self.parked,
+            tracks,
+            blobs,
+            is_proven,
+            is_whole,
+        );
         correct_claims(scene, tracks, &mut detections);
         let pairs = associate(scene, tracks, &detections);
         lifecycle::observe(scene, &self.sizes, tracks, detections, &pairs);
-        if scene.settings.source != Source::Own {
+        if scene.settings.mode != Mode::Own {
             detector::carry(scene, tracks);
         }
         if let Some(boxes) = boxes {
@@ -260,6 +297,7 @@ impl Memory {
         }
         tracks.retain(|track| !lifecycle::is_lost(scene, track));
         lifecycle::merge(scene, &self.sizes, tracks);
+        self.parked.update(scene, tracks);
     }
 
     /// Confirms tracks with ids from `last_id`, ends those that have settled, and keeps the others
@@ -271,32 +309,25 @@ impl Memory {
         updates: &mut [CellUpdate],
         report: &mut Report,
     ) {
-        let mut confirmed = Vec::from_iter(
-            self.tracks
-                .iter()
-                .filter(|track| track.id.is_some())
-                .map(Track::rect),
-        );
         self.tracks.retain_mut(|track| {
-            let objection = match (track.id, &mut last_id) {
-                (Some(_), _) => None,
-                (None, None) => Some(Reason::New),
-                (None, Some(last_id)) => {
-                    confirm::objection(scene, track, &confirmed, &self.sizes, &self.weather)
-                        .or_else(|| {
-                            **last_id = last_id.checked_add(1).unwrap_or(1);
-                            track.id = Some(**last_id);
-                            track.origin.get_or_insert(track.evidence.origin());
-                            confirmed.push(track.rect());
-                            None
-                        })
-                }
-            };
-            let update = feedback::update_under(scene, track, objection);
+            let rejection = confirm::rejection(scene, track, &self.sizes, &self.weather);
+            if let (None, None, Some(last_id)) = (track.id, rejection, &mut last_id) {
+                **last_id = last_id.checked_add(1).unwrap_or(1);
+                track.id = Some(**last_id);
+                track.origin.get_or_insert(track.evidence.origin());
+            }
+            let rejection = track.id.is_none().then(|| rejection.unwrap_or(Reason::New));
+            let update = feedback::update_under(scene, track, rejection);
             feedback::apply(scene, track, update, updates);
             let goes_on = update != CellUpdate::Replace;
+            if !goes_on
+                && track.id.is_some()
+                && track.rest.resting_s > scene.settings.max_stationary_s
+            {
+                self.parked.add(track.rect());
+            }
             report.rejected.extend(
-                objection
+                rejection
                     .filter(|_| goes_on && track.unseen_s == 0.0 && !track.is_scenery())
                     .map(|reason| (track.rect(), reason)),
             );
@@ -309,18 +340,17 @@ impl Memory {
     fn learn_sway(&mut self, scene: &Scene) {
         let params = scene.params;
         let is_object = |track: &&Track| {
-            let (evidence, bulk) = (&track.evidence, confirm::bulk(scene, &track.evidence));
-            let is_visitor =
-                evidence.is_new && bulk > params.visitor_bulk && track.age_s < params.visitor_s;
-            let is_sure = bulk > 1.0 || evidence.reach > scene.pixels(params.widest_swing);
+            let evidence = &track.evidence;
+            let is_visitor = evidence.is_new
+                && evidence.is_solid(params)
+                && 2.0 * evidence.thickness() > scene.pixels(params.body_thickness)
+                && track.age_s < 2.0 * params.swing_s;
+            let is_sure =
+                evidence.is_body(scene) || evidence.reach > scene.pixels(params.widest_swing);
             is_visitor || track.id.is_some() && is_sure
         };
-        if self.relighting.since_s > 0.0 {
-            self.sway.learn(
-                scene,
-                &feedback::cells_under(scene, self.tracks.iter().filter(is_object)),
-            );
-        }
+        let objects = feedback::cells_under(scene, self.tracks.iter().filter(is_object));
+        self.sway.learn(scene, &objects);
     }
 
     /// Takes a box from each lone, moving track every so often.
@@ -329,7 +359,7 @@ impl Memory {
         for track in &self.tracks {
             let is_due = track.age_s % params.size_sample_s < scene.step_s;
             if is_due
-                && confirm::is_object(scene, track)
+                && (track.id.is_some() || track.score > params.likely_score)
                 && track.faint_s == 0.0
                 && track.rest.resting_s < params.stationary_s
                 && !track.in_crowd

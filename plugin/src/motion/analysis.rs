@@ -7,7 +7,7 @@ use flowsentry_kernels::flow::Flow;
 use flowsentry_kernels::motion::{Background, CellUpdate, LearningRates};
 use flowsentry_kernels::{Device, Image};
 use flowsentry_tracker::{
-    self as tracker, Frame, Pace, Pacer, Params, Rect, Report, Tracker, UpstreamBox, recording,
+    self as tracker, CellFrame, Pace, Pacer, Params, Rect, Report, Tracker, UpstreamBox, recording,
 };
 use gst_video::VideoInfo;
 
@@ -93,7 +93,7 @@ impl Analysis {
         let summary = self
             .background
             .compare(luma, chroma, flow, self.settings.strictness)?;
-        let frame = Frame {
+        let frame = CellFrame {
             cells: bytemuck::cast_slice(&summary.cells),
             colours: bytemuck::cast_slice(&summary.colours),
             shift_px: summary.shift_px,
@@ -124,7 +124,7 @@ impl Analysis {
     }
 
     fn configure(&mut self, settings: &Settings) {
-        self.settings.source = settings.detections.into();
+        self.settings.mode = settings.detections.into();
         self.settings.strictness = settings.strictness();
         self.settings.explain = settings.report_candidates;
         self.settings.min_size = settings.min_size as f32;

@@ -1,6 +1,6 @@
 //! The properties of `oclmotion`, as one frame's analysis takes them.
 
-use flowsentry_tracker::Source;
+use flowsentry_tracker::Mode;
 use gst::glib;
 
 use super::ignore::Polygons;
@@ -20,7 +20,7 @@ pub(crate) enum Detections {
     Auto,
 }
 
-impl From<Detections> for Source {
+impl From<Detections> for Mode {
     fn from(detections: Detections) -> Self {
         match detections {
             Detections::Own => Self::Own,

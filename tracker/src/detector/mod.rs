@@ -81,7 +81,7 @@ pub(crate) fn observe(scene: &Scene, tracks: &mut Vec<Track>, boxes: &[UpstreamB
     for track in tracks.iter_mut() {
         track.recognition.unchecked_s = 0.0;
         track.recognition.misses = track.recognition.misses.saturating_add(1);
-        if track.patches.is_empty() {
+        if track.patches.is_empty() || track.in_crowd && track.is_missed(params) {
             track.unseen_s = track.unseen_s.max(scene.step_s);
         }
     }
@@ -90,9 +90,7 @@ pub(crate) fn observe(scene: &Scene, tracks: &mut Vec<Track>, boxes: &[UpstreamB
         let stirring = stirring_share(scene, tracks, &tracks[index], detection.rect);
         let track = &mut tracks[index];
         let has_set_out = !track.is_detector_led(params)
-            && track.evidence.run.distance(scene)
-                > params.jitter_px + params.detector_travel * detection.rect.side()
-            && !track.evidence.is_light(params)
+            && track.score > params.likely_score
             && track.rect().overlap(detection.rect) > params.distinct_overlap;
         track.observe_box(scene, detection, *label);
         let recognition = &mut track.recognition;
@@ -164,12 +162,12 @@ fn cost(scene: &Scene, track: &Track, detection: &Detection, label: Option<&str>
     );
     let heights = likeness(rect.size().y, detection.rect.size().y);
     let is_led = track.is_detector_led(params);
-    let is_doubtful = detection.score < scene.settings.min_score
+    let is_weak = detection.score < scene.settings.min_score
         || track
             .recognition
             .label(params)
             .is_some_and(|(own, _)| Some(own) != label);
-    let is_possible = if is_doubtful {
+    let is_possible = if is_weak {
         overlap >= params.distinct_overlap
     } else if track.is_scenery() {
         overlap >= params.least_overlap && heights > params.peer_height

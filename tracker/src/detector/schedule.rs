@@ -55,16 +55,14 @@ fn interval_s(scene: &Scene, track: &Track) -> Option<f32> {
     let (params, recognition) = (scene.params, &track.recognition);
     let (is_led, is_confirmed) = (track.is_detector_led(params), track.id.is_some());
     let is_hidden = is_led && is_confirmed && track.unseen_s > 0.0;
-    let has_set_out = track.evidence.run.distance(scene)
-        > params.detector_travel * track.rect().side()
-        && track.evidence.is_solid(params)
-        && track.rect().area() > scene.least_area();
+    // Near the camera, people hide each other for long, and their foreground tells little.
+    let is_in_near_crowd = track.in_crowd && scene.flow_trust(track.rect()) >= 1.0;
     let is_new = !is_confirmed
         && recognition.misses == 0
         && if is_led {
             track.age_s < params.slow_look_s
         } else {
-            has_set_out
+            track.score > params.likely_score
         };
     let is_moving = is_confirmed
         && track.rest.stationary_box().is_none()
@@ -73,8 +71,8 @@ fn interval_s(scene: &Scene, track: &Track) -> Option<f32> {
         Some(0.0)
     } else if recognition.unchecked_s == 0.0 && !is_hidden {
         None
-    } else if is_new {
-        Some(params.quick_look_s)
+    } else if is_new || is_moving && is_in_near_crowd {
+        Some(params.glimpse_s)
     } else if is_moving || is_hidden {
         Some(params.look_s)
     } else {

@@ -35,7 +35,7 @@ impl BackgroundHistory {
 
     /// Takes in a frame, and what the background was told to do with it.
     pub fn learn(&mut self, scene: &Scene, updates: &[CellUpdate], covered: &[bool]) {
-        let moving_px = scene.pixels(scene.params.unproven_speed) * scene.step_s;
+        let moving_px = scene.pixels(scene.params.still_speed) * scene.step_s;
         let memories = self.present.iter_mut().zip(&mut self.former);
         for (cell, (present, former)) in memories.enumerate() {
             let (greys, still_s) = (scene.cells[cell].greys, scene.still_s[cell]);
@@ -74,14 +74,11 @@ impl BackgroundHistory {
             differing
                 .iter()
                 .copied()
-                .filter(|&cell| scene.still_s[cell] >= params.ghost_s),
+                .filter(|&cell| scene.still_s[cell] >= params.still_s),
         );
-        let margin = |cell: usize| {
-            if tracked[cell] && self.is_proven(cell, params) {
-                params.tracked_ghost_margin
-            } else {
-                params.ghost_margin
-            }
+        let margin = |cell: usize| match tracked[cell] && self.is_proven(cell, params) {
+            true => params.ghost_margin,
+            false => 1.0,
         };
         let regions = connected(&scene.grid, &still, |_, _| true).into_iter();
         let outlined = regions.filter(|region| is_outlined_in_background(scene, region, margin));
@@ -97,11 +94,11 @@ impl BackgroundHistory {
         let (params, present, former) = (scene.params, self.present[cell], self.former[cell]);
         let is_back = former.seen_s > 0.0 && is_same(scene, former.greys, scene.cells[cell].greys);
         // The plain middle of a moving object is still too, but it has flow.
-        let rests = scene.velocity(cell).length() < scene.pixels(params.ghost_speed);
+        let rests = scene.velocity(cell).length() < scene.pixels(params.still_speed);
         is_back && former.seen_s > present.seen_s.min(params.proven_s)
             || rests
                 && present.seen_s < params.proven_s
-                && scene.still_s[cell] > present.seen_s + params.ghost_s
+                && scene.still_s[cell] > present.seen_s + params.still_s
     }
 }
 
@@ -119,9 +116,8 @@ fn is_outlined_in_background(
     for &cell in region {
         if scene.grid.around(cell).any(|near| scene.masks[near] == 0) {
             // The outline may lie in the cell beside it.
-            let margin = margin(cell);
             for near in scene.grid.around(cell).map(|near| &scene.cells[near]) {
-                in_frame += f32::from(near.frame_edges) * margin;
+                in_frame += f32::from(near.frame_edges) * margin(cell);
                 in_background += f32::from(near.background_edges);
             }
         }

@@ -17,7 +17,7 @@ pub(crate) fn footprint(scene: &Scene, track: &Track) -> Rect {
         .rest
         .stationary_box()
         .map_or(track.rect(), |held| held.union(track.rect()));
-    rect.grown(rect.size() * scene.params.footprint_margin)
+    rect.grown(rect.size() * scene.params.gait)
 }
 
 /// For each cell, whether it lies under one of `tracks`.
@@ -32,10 +32,10 @@ pub(crate) fn cells_under<'a>(scene: &Scene, tracks: impl Iterator<Item = &'a Tr
     under
 }
 
-/// What the background does under a track. `objection` is why it is only tentative.
-pub(crate) fn update_under(scene: &Scene, track: &Track, objection: Option<Reason>) -> CellUpdate {
+/// What the background does under a track. `rejection` is why it is only tentative.
+pub(crate) fn update_under(scene: &Scene, track: &Track, rejection: Option<Reason>) -> CellUpdate {
     let params = scene.params;
-    match objection {
+    match rejection {
         _ if track.is_scenery() => CellUpdate::Learn,
         None if has_settled(scene, track) => CellUpdate::Replace,
         None => CellUpdate::Hold,
@@ -43,8 +43,7 @@ pub(crate) fn update_under(scene: &Scene, track: &Track, objection: Option<Reaso
             CellUpdate::Replace
         }
         Some(Reason::New | Reason::Still | Reason::Swaying)
-            if track.evidence.is_solid(params)
-                && track.rest.resting_s < params.tentative_hold_s =>
+            if track.evidence.is_solid(params) && track.rest.resting_s < params.sure_s =>
         {
             CellUpdate::Hold
         }

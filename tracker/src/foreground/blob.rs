@@ -58,12 +58,6 @@ impl Blob {
             .filter(|patch| rect.contains(patch.centre));
         inside.map(|patch| patch.pixels).sum()
     }
-
-    pub fn absorb(&mut self, other: Self) {
-        self.rect = self.rect.union(other.rect);
-        self.pixels += other.pixels;
-        self.patches.extend(other.patches);
-    }
 }
 
 /// The connected groups among `members`. A cell joins a neighbour where `joins` says so, given the

@@ -7,6 +7,8 @@ use crate::scene::Scene;
 
 /// Added to grey levels before they are divided, so that ratios stay calm in the dark.
 const DARK_GREY: f32 = 12.0;
+/// In a darker place, both outlines and the fading of light are fainter in proportion.
+const MID_GREY: f32 = 110.0;
 /// A cell counts this many times among its neighbours when their texture is judged together.
 const OWN_WEIGHT: u32 = 4;
 
@@ -80,11 +82,12 @@ fn enclosed(scene: &Scene, differing: &[usize], lit: &[bool]) -> Vec<usize> {
     let inner = Vec::from_iter(differing.iter().copied().filter(|&cell| lit[cell]));
     for &cell in &inner {
         let [left, _, above, _] = scene.grid.beside(cell);
-        sides[cell] |= sides[left] & 0b0001 | sides[above] & 0b0010;
+        // An object may go on beyond the border.
+        sides[cell] |= u8::from(left == cell) | sides[left] & 0b0001 | sides[above] & 0b0010;
     }
     for &cell in inner.iter().rev() {
         let [_, right, _, below] = scene.grid.beside(cell);
-        sides[cell] |= sides[right] & 0b0100 | sides[below] & 0b1000;
+        sides[cell] |= u8::from(right == cell) << 2 | sides[right] & 0b0100 | sides[below] & 0b1000;
     }
     inner
         .into_iter()
@@ -107,7 +110,7 @@ fn long_shadows(scene: &Scene, differing: &[usize]) -> Vec<usize> {
         let is_level = |quarter| {
             (Sample::at(scene, left, quarter).ratio() - Sample::at(scene, right, quarter).ratio())
                 .abs()
-                < params.shadow_evenness
+                < params.light_edge_tolerance
         };
         right == left + 1 && right % columns != 0 && (0..4).all(is_level)
     };
@@ -137,7 +140,7 @@ fn long_shadows(scene: &Scene, differing: &[usize]) -> Vec<usize> {
 
 fn is_coloured(scene: &Scene, cell: usize) -> bool {
     let strongest = scene.colours[cell].contrast.into_iter().fold(0, u8::max);
-    f32::from(strongest) > scene.params.light_colour_contrast
+    f32::from(strongest) > scene.params.colour_contrast
 }
 
 fn shows_texture(scene: &Scene, cell: usize) -> bool {
@@ -181,7 +184,7 @@ fn is_smooth(scene: &Scene, cell: usize) -> bool {
     let known = own.iter().map(|sample| sample.known).sum::<f32>() / 4.0;
     let (ratio, limit) = (
         seen / known,
-        params.smooth_step_grey + params.smooth_step_share * (seen - known).abs(),
+        params.smooth_step * (known.min(MID_GREY) + (seen - known).abs()),
     );
     // Light scales the background's steps, and glare is added and leaves them.
     let unexplained = |from: Sample, to: Sample| {

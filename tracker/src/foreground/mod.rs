@@ -17,20 +17,15 @@ use crate::{Cell, Colour, Params, Reason, Rect};
 
 /// For each cell, the pixels that differ from the background in grey or in colour.
 pub(crate) fn masks(cells: &[Cell], colours: &[Colour], params: &Params) -> Vec<u16> {
-    let (contrast, least) = (params.colour_contrast as u8, params.speck_px as u32);
+    let contrast = params.colour_contrast as u8;
     let mask = |(cell, colour): (&Cell, &Colour)| {
         if cell.mask == 0 && colour.contrast.iter().fold(0, |all, seen| all | seen) < contrast {
             return 0;
         }
         let quarters = QUARTERS.into_iter().zip(colour.contrast);
-        let mask = quarters.fold(cell.mask, |mask, (pixels, seen)| {
+        quarters.fold(cell.mask, |mask, (pixels, seen)| {
             mask | if seen >= contrast { pixels } else { 0 }
-        });
-        if mask != 0 && mask.count_ones() > least {
-            mask
-        } else {
-            0
-        }
+        })
     };
     cells.iter().zip(colours).map(mask).collect()
 }
@@ -43,14 +38,20 @@ pub(crate) struct Foreground {
     pub rejected: Vec<(Rect, Reason)>,
 }
 
-/// Sorts the cells that are `differing`. `tracked` says where a confirmed track is expected.
+/// Sorts the cells that are `differing`. `tracked` says where a confirmed track is expected,
+/// and `bodies` are the boxes of the solid ones that moved in the frame before.
 pub(crate) fn extract(
     scene: &Scene,
     differing: &[usize],
     tracked: &[bool],
+    bodies: &[Rect],
     sway: &SwayMap,
 ) -> Foreground {
-    let lit = light::lit_cells(scene, differing);
+    let mut lit = light::lit_cells(scene, differing);
+    // A plain side over plain ground is as smooth as light, but does not change as it moves.
+    for cell in bodies.iter().flat_map(|&rect| scene.grid.within(rect)) {
+        lit[cell] &= scene.still_s[cell] == 0.0;
+    }
     let [mut ignored, mut light, mut swaying, mut objects] = [const { Vec::new() }; 4];
     for &cell in differing {
         let kind = if scene.settings.ignores(cell) {

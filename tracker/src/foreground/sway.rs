@@ -35,8 +35,7 @@ impl SwayMap {
     /// The mean speed of the sway under `rect`, in pixels a second.
     pub fn under(&self, scene: &Scene, rect: Rect) -> f32 {
         let sways = scene.grid.within(rect).map(|cell| self.places[cell].sway);
-        let (sum, cells) = sways.fold((0.0, 0.0), |(sum, cells), sway| (sum + sway, cells + 1.0));
-        sum / f32::max(cells, 1.0)
+        sways.clone().sum::<f32>() / sways.count().max(1) as f32
     }
 
     /// Whether a cell sways, and now moves no faster than it usually does.
@@ -49,10 +48,14 @@ impl SwayMap {
     /// Cells `under_objects` teach nothing: sway belongs to the place, not to who comes there.
     pub fn learn(&mut self, scene: &Scene, under_objects: &[bool]) {
         self.watched_s += scene.step_s;
-        let slow_rate = smoothing(scene.step_s, scene.params.sway_memory_s.min(self.watched_s));
+        let slow_rate = smoothing(scene.step_s, scene.params.memory_s.min(self.watched_s));
         let rate = smoothing(scene.step_s, scene.params.swing_s);
         for (cell, place) in self.places.iter_mut().enumerate() {
-            if scene.still_s[cell] == 0.0 && !under_objects[cell] {
+            // Longer strides than the flow can follow are no sway, and their flow is noise.
+            let is_followed = || {
+                scene.cells[cell].flow_px().length() < scene.pixels(scene.params.flow_reach) * 0.75
+            };
+            if scene.still_s[cell] == 0.0 && !under_objects[cell] && is_followed() {
                 let velocity = scene.velocity(cell);
                 let speed = place.velocity.length() + place.spare_speed;
                 place.velocity = place.velocity.lerp(velocity, rate);

@@ -78,7 +78,7 @@ impl Weather {
     }
 
     fn learn(&mut self, scene: &Scene, blobs: &[Blob], tracked: &[bool]) {
-        let (params, width) = (scene.params, scene.pixels(scene.params.particle_width));
+        let (params, width) = (scene.params, scene.pixels(scene.params.body_thickness));
         let is_slight = |blob: &Blob| blob.pixels < width * blob.rect.size().y.min(width);
         // The fragments around a body are fleeting too.
         let bodies = Vec::from_iter(

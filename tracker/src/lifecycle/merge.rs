@@ -2,10 +2,9 @@
 
 use std::cmp::Reverse;
 
+use crate::pair::{self, Part};
 use crate::scene::Scene;
-use crate::segment::split;
 use crate::size_model::SizeModel;
-use crate::stats::likeness;
 use crate::track::Track;
 
 /// `tracks` has the oldest first. The older, or the confirmed one, goes on.
@@ -21,17 +20,29 @@ pub(crate) fn merge(scene: &Scene, sizes: &SizeModel, tracks: &mut Vec<Track>) {
             )
         };
         let is_whole = |&other: &usize| {
+            let whole = &tracks[other];
             rank(other) > rank(index)
-                && !tracks[other].is_scenery()
-                && (part.id.is_none()
-                    || tracks[other].id.is_some()
-                    || tracks[other].recognition.has_moved)
-                && is_part_of(scene, sizes, part, &tracks[other])
+                && !part.is_detector_led(scene.params)
+                && !whole.is_scenery()
+                && (part.id.is_none() || whole.id.is_some() || whole.recognition.has_moved)
         };
-        let whole = (!part.is_detector_led(scene.params))
-            .then(|| (0..tracks.len()).find(is_whole))
-            .flatten();
+        let scored = (0..tracks.len())
+            .filter(is_whole)
+            .map(|other| (other, are_two(scene, sizes, part, &tracks[other])));
+        let nearest = scored.min_by(|a, b| a.1.total_cmp(&b.1));
+        let is_apart = nearest.is_none_or(|(whole, score)| {
+            let is_lesser = tracks[whole].id.is_none() && tracks[whole].pixels() < part.pixels();
+            is_lesser || score > scene.params.merge_score.midpoint(scene.params.split_score)
+        });
+        let whole = nearest
+            .filter(|&(_, score)| score < scene.params.merge_score)
+            .map(|(whole, _)| whole);
         let part = &mut tracks[index];
+        part.apart_s = if is_apart {
+            part.apart_s + scene.step_s
+        } else {
+            0.0
+        };
         part.merging_s = if whole.is_some() {
             part.merging_s + scene.step_s
         } else {
@@ -40,9 +51,9 @@ pub(crate) fn merge(scene: &Scene, sizes: &SizeModel, tracks: &mut Vec<Track>) {
         // The longer a track has been an object of its own, the likelier that it still is.
         let patience_s = match part.id {
             Some(_) => {
-                (scene.params.merge_age_share * part.age_s).min(scene.params.longest_merge_s)
+                (scene.params.merge_age_share * part.age_s).min(scene.params.occluded_lost_s)
             }
-            None => scene.params.tentative_merge_s,
+            None => scene.params.glimpse_s,
         };
         let (merging_s, is_reported) = (part.merging_s, part.id.is_some());
         match whole {
@@ -55,52 +66,27 @@ pub(crate) fn merge(scene: &Scene, sizes: &SizeModel, tracks: &mut Vec<Track>) {
     }
 }
 
-/// Whether the two touch, move alike, and have the shape of one object.
-fn is_part_of(scene: &Scene, sizes: &SizeModel, part: &Track, whole: &Track) -> bool {
+/// How likely two tracks are on two objects.
+fn are_two(scene: &Scene, sizes: &SizeModel, part: &Track, whole: &Track) -> f32 {
     let (params, a, b) = (scene.params, part.rect(), whole.rect());
-    if whole.is_detector_led(params) {
-        return a.share_in(b) > params.covered_edge;
+    if whole.is_detector_led(params) && a.share_in(b) > params.strong_score {
+        return 0.0;
     }
-    let (gap, smaller, both) = (a.gap(b), a.size().min(b.size()), a.union(b));
-    let aspect = sizes.aspect().unwrap_or(params.least_aspect);
-    let is_slim = both.size().x < params.pair_width * params.least_aspect * both.size().y;
-    let are_stacked = -2.0 * gap.x > smaller.x && gap.y < params.fragment_gap * both.side();
-    let touch = gap.max_element() <= params.growth_margin * smaller.min_element();
-    if !(touch || are_stacked || is_slim && gap.y < 0.0) {
-        return false;
+    // The examples have no such duplicates, only people who hide each other for a moment.
+    if a.overlap(b) > params.inside_share && part.velocity().dot(whole.velocity()) >= 0.0 {
+        return 0.0;
     }
-    let speed = part.velocity().length().max(whole.velocity().length());
-    let tolerance = params.same_velocity * speed
-        + params.same_velocity_speed * smaller.element_product().sqrt();
-    // A fragment's own velocity means little.
-    if part.rest.stationary_box().is_some()
-        && part.id.is_some()
-        && a.share_in(b) < params.covered_edge
-        && !are_stacked
-    {
-        return false;
+    if a.gap(b).max_element() > params.fragment_gap * a.side().max(b.side()) {
+        return 1.0;
     }
-    let is_fragment = part.id.is_none()
-        && (is_slim || sizes.is_single(both, params))
-        && gap.max_element() <= 1.0
-        && part.unseen_s.max(whole.unseen_s) == 0.0;
-    // Two objects, one partly behind the other, look like one but are two.
-    let is_single =
-        |size: glam::Vec2| likeness(size.x / size.y, aspect) > params.single_width.recip();
-    let are_whole = sizes.fits(a, params)
-        && sizes.fits(b, params)
-        && a.overlap(b) < params.distinct_overlap
-        && both.size().x > params.distinct_width * a.size().x.max(b.size().x);
-    let are_peers = are_whole
-        || is_single(a.size())
-            && is_single(b.size())
-            && likeness(a.size().y, b.size().y) > params.peer_height
-            && -2.0 * gap.y > smaller.y
-            && a.overlap(b) < params.duplicate_overlap
-            && (part.id.is_some() || !is_slim && -2.0 * gap.x < smaller.x);
-    (part.velocity().distance(whole.velocity()) < tolerance || is_fragment)
-        && !are_peers
-        && split(scene, sizes, &[&part.patches[..], &whole.patches].concat()).is_none()
+    let parts = [part, whole].map(|track| Part {
+        rect: track.rect(),
+        pixels: track.pixels(),
+        confirmed_s: track.id.map_or(0.0, |_| track.age_s),
+        velocity: Some(track.velocity()),
+    });
+    let waists = pair::waists(scene, &[&part.patches[..], &whole.patches].concat());
+    pair::are_two(scene, sizes, parts, waists)
 }
 
 #[cfg(test)]

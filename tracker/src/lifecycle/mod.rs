@@ -13,7 +13,7 @@ use crate::scene::Scene;
 use crate::size_model::SizeModel;
 use crate::stats::likeness;
 use crate::track::Track;
-use crate::{Rect, Source};
+use crate::{Mode, Rect};
 
 /// Bounds the work in a picture that is all noise.
 pub(crate) const MAX_TRACKS: usize = 200;
@@ -49,6 +49,8 @@ pub(crate) fn observe(
     let mut detections = Vec::from_iter(detections.into_iter().map(Some));
     for (index, (pair, others)) in pairs.iter().zip(others).enumerate() {
         match pair.and_then(|pair| detections[pair].take()) {
+            // The foreground is that of the others, who hide it from the detector.
+            Some(_) if !others.is_empty() && tracks[index].is_missed(scene.params) => (),
             Some(detection) => tracks[index].observe(scene, sizes, detection, &others),
             None => {
                 let rect = tracks[index].rect();
@@ -60,12 +62,9 @@ pub(crate) fn observe(
                     .enumerate()
                     .any(|(at, other)| at != index && hides(other));
                 let track = &mut tracks[index];
-                if track.id.is_some()
-                    && track.unseen_s == scene.step_s
-                    && !is_behind
-                    && !track.in_crowd
-                    && !track.is_detector_led(scene.params)
-                {
+                let is_alone =
+                    !is_behind && !track.in_crowd && !track.is_detector_led(scene.params);
+                if track.id.is_some() && track.unseen_s == scene.step_s && is_alone {
                     track.coast();
                 }
                 track.in_crowd = is_behind;
@@ -75,9 +74,9 @@ pub(crate) fn observe(
     for detection in detections.into_iter().flatten() {
         if (detection.neighbours().is_empty()
             || detection.is_split && sizes.fits(detection.rect, scene.params))
-            && detection.changing >= scene.params.changing_share
+            && detection.is_moving
             && detection.surface.pixels >= scene.params.least_fill * scene.least_area()
-            && scene.settings.source != Source::Upstream
+            && scene.settings.mode != Mode::Upstream
             && tracks.len() < MAX_TRACKS
         {
             let parent = detection.claimant().map(|parent| &tracks[parent]);
@@ -85,8 +84,7 @@ pub(crate) fn observe(
             if let Some(parent) = parent {
                 let is_peer = likeness(track.rect().size().y, parent.rect().size().y)
                     > scene.params.peer_height;
-                let goes_along = track.velocity().dot(parent.velocity())
-                    > scene.params.along_share * parent.velocity().length_squared();
+                let goes_along = track.velocity().dot(parent.velocity()) > 0.0;
                 track.evidence.inherit(
                     &parent.evidence,
                     is_peer && goes_along,
@@ -95,6 +93,18 @@ pub(crate) fn observe(
                 );
             }
             track.evidence.was_hidden = tracks.iter().any(|other| could_hide(scene, other, &track));
+            let is_near = |other: &Track| {
+                other.id.is_some()
+                    && other.rect().gap(track.rect()).max_element()
+                        < scene.params.fragment_gap * other.rect().side()
+            };
+            // What comes off a track may be a limb, which is soon back.
+            track.apart_s = scene.params.glimpse_s
+                * if tracks.iter().any(is_near) {
+                    -1.0
+                } else {
+                    1.0
+                };
             tracks.push(track);
         }
     }
@@ -115,14 +125,11 @@ pub(crate) fn is_lost(scene: &Scene, track: &Track) -> bool {
     let patience_s = match track.id {
         _ if track.rect().share_in(scene.grid.picture) < params.inside_share => 0.0,
         None if track.is_detector_led(params) => params.lost_s,
-        None => params.tentative_lost_s,
-        Some(_) if track.in_crowd || track.in_sway || track.is_detector_led(params) => {
-            params.occluded_lost_s
-        }
-        Some(_) => params.lost_s.min(params.lost_age_share * track.age_s),
+        None => params.glimpse_s,
+        Some(_) if track.in_crowd || track.is_detector_led(params) => params.occluded_lost_s,
+        Some(_) => params.lost_s.min(track.age_s),
     };
-    let is_mistake =
-        track.id.is_none() && track.is_detector_led(params) && track.recognition.is_missing();
+    let is_mistake = track.id.is_none() && track.is_missed(params);
     // Absurd flow can overflow the filter.
     is_mistake || track.unseen_s > patience_s || !(track.velocity() + track.rect().max).is_finite()
 }
@@ -133,16 +140,17 @@ pub(crate) fn has_settled(scene: &Scene, track: &Track) -> bool {
     let (params, rest, evidence) = (scene.params, &track.rest, &track.evidence);
     if track.is_detector_led(params) {
         return rest.resting_s > scene.settings.max_stationary_s
-            && scene.settings.source != Source::Upstream
+            && scene.settings.mode != Mode::Upstream
             && !track.recognition.is_person(params);
     }
     // What has hardly left its place may be a chair that was pushed, or a screen.
     let reach = evidence.reach / (params.arrival_reach * track.rect().side());
-    let patience_s = (scene.settings.max_stationary_s * reach * reach).max(params.tentative_hold_s);
-    let is_remnant = evidence.surface.pixels < params.remnant_share * rest.travelling_pixels;
+    let patience_s = (scene.settings.max_stationary_s * reach * reach).max(params.sure_s);
+    let is_remnant = evidence.surface.pixels < params.least_visible * rest.travelling_pixels;
     rest.resting_s > scene.settings.max_stationary_s
         || rest.frozen_s > patience_s
-        || rest.resting_s > patience_s && evidence.reach < params.least_reach * track.rect().side()
+        || rest.resting_s > patience_s
+            && evidence.reach < params.arrival_reach / 2.0 * track.rect().side()
         || evidence.has_dissolved(params, rest.resting_s)
-        || rest.frozen_s > params.abandoned_s && (evidence.is_light(params) || is_remnant)
+        || rest.frozen_s > params.abandoned_s && (evidence.is_light() || is_remnant)
 }

@@ -1,13 +1,15 @@
 //! From blobs and predicted tracks to detections.
 
+mod parked;
 mod partition;
 mod split;
 
-pub(crate) use split::split;
+pub(crate) use parked::Parked;
 
 use crate::detection::{Detection, Origin};
 use crate::foreground::Blob;
-use crate::patch::Patch;
+use crate::grid::SIDE;
+use crate::patch::{Patch, is_moving};
 use crate::scene::Scene;
 use crate::size_model::SizeModel;
 use crate::stats::quantile;
@@ -17,40 +19,47 @@ use crate::track::Track;
 const MAX_FREE_BLOBS: usize = 100;
 
 /// A detection for each object in `blobs`. `is_proven` says whether a cell's background can be
-/// believed.
+/// believed, and `is_whole` whether a track is known to be one object.
 pub(crate) fn detections(
     scene: &Scene,
     sizes: &SizeModel,
+    parked: &Parked,
     tracks: &[Track],
     blobs: Vec<Blob>,
     is_proven: impl Fn(usize) -> bool,
+    is_whole: impl Fn(&Track) -> bool,
 ) -> Vec<Detection> {
-    let (shares, free) = partition::partition(scene, tracks, blobs);
+    let (shares, mut free) = partition::partition(scene, tracks, blobs);
+    let whole = |blob: Blob, origin| Detection::new(scene, blob.rect, blob.patches, origin);
     let mut detections = Vec::new();
     for (index, (mut share, track)) in shares.into_iter().zip(tracks).enumerate() {
         shed_trail(scene, track, &mut share.patches, &is_proven);
-        let parts = if !track.is_detector_led(scene.params) {
-            split::objects(scene, sizes, share.patches)
+        let origin = Origin::Claimed {
+            track: index,
+            neighbours: share.neighbours,
+        };
+        let body = |patches| Detection::of_foreground(scene, patches, origin.clone());
+        let parts = if is_whole(track) {
+            Vec::from_iter(body(share.patches))
+        } else if parked.has(scene, track.evidence.first) {
+            Vec::from_iter(Blob::new(scene, share.patches).map(|blob| whole(blob, origin)))
         } else {
-            vec![share.patches]
+            Vec::from_iter(
+                split::objects(scene, sizes, share.patches)
+                    .into_iter()
+                    .filter_map(body),
+            )
         };
         let is_split = parts.len() > 1;
-        detections.extend(parts.into_iter().filter_map(|patches| {
-            let neighbours = share.neighbours.clone();
-            let mut detection = Detection::of_foreground(
-                scene,
-                patches,
-                Origin::Claimed {
-                    track: index,
-                    neighbours,
-                },
-            )?;
-            detection.score = (detection.surface.pixels / track.pixels().max(1.0)).min(1.0);
-            detection.is_split = is_split;
-            Some(detection)
+        detections.extend(parts.into_iter().map(|part| Detection {
+            score: (part.surface.pixels / track.pixels().max(1.0)).min(1.0),
+            is_split,
+            ..part
         }));
     }
-    let parts = join_fragments(scene, free)
+    let leaving = parked.join(scene, &mut free);
+    detections.extend(leaving.into_iter().map(|blob| whole(blob, Origin::Free)));
+    let parts = moving(scene, free)
         .into_iter()
         .flat_map(|blob| split::objects(scene, sizes, blob.patches));
     detections
@@ -79,43 +88,25 @@ fn shed_trail(
     let (heading, speed) = track.velocity().normalize_and_length();
     let still_s = |patch: &Patch| scene.still_s[patch.cell];
     let least_s = patches.iter().map(still_s).fold(f32::MAX, f32::min);
-    let patience_s = scene.params.trail_s.max(scene.params.trail_px / speed);
+    // A slow object gets the time that it needs to cross a cell.
+    let patience_s = (scene.params.still_s / 2.0).max(SIDE / speed);
     let is_fresh = |patch: &Patch| still_s(patch) - least_s < patience_s;
     let ahead = |patch: &Patch| patch.centre.dot(heading);
     let fresh = patches.iter().filter(|patch| is_fresh(patch)).map(ahead);
-    if let Some(rear) = quantile(fresh, scene.params.rear_quantile) {
+    if let Some(rear) = quantile(fresh, scene.params.stirring_share) {
         patches.retain(|patch| {
-            is_fresh(patch)
-                || is_proven(patch.cell)
-                || ahead(patch) >= rear - crate::grid::SIDE / 2.0
+            is_fresh(patch) || is_proven(patch.cell) || ahead(patch) >= rear - SIDE / 2.0
         });
     }
 }
 
-/// Makes one of blobs that lie above one another, and drops those that are too small or lie still.
-fn join_fragments(scene: &Scene, mut blobs: Vec<Blob>) -> Vec<Blob> {
-    let params = scene.params;
+/// The largest of the blobs that are not too small and do not lie still.
+fn moving(scene: &Scene, mut blobs: Vec<Blob>) -> Vec<Blob> {
     blobs.retain(|blob| {
-        let changing = blob
-            .patches
-            .iter()
-            .filter(|patch| scene.still_s[patch.cell] == 0.0);
-        changing.count() as f32 >= params.changing_share * blob.patches.len() as f32
+        blob.pixels >= scene.params.least_fill * scene.least_area()
+            && is_moving(scene, &blob.patches)
     });
     blobs.sort_by(|a, b| b.pixels.total_cmp(&a.pixels));
-    let mut wholes: Vec<Blob> = Vec::new();
-    for blob in blobs.into_iter().take(MAX_FREE_BLOBS) {
-        let belongs = |whole: &&mut Blob| {
-            let gap = whole.rect.gap(blob.rect);
-            gap.x < 0.0
-                && gap.y < params.fragment_gap * whole.rect.size().min_element()
-                && blob.pixels > params.least_part * whole.pixels
-        };
-        match wholes.iter_mut().find(belongs) {
-            Some(whole) => whole.absorb(blob),
-            None => wholes.push(blob),
-        }
-    }
-    wholes.retain(|blob| blob.pixels >= params.least_fill * scene.least_area());
-    wholes
+    blobs.truncate(MAX_FREE_BLOBS);
+    blobs
 }

@@ -37,7 +37,7 @@ pub(super) fn partition(
         };
         let is_crowd = claimants.len() > 1;
         for &index in &claimants {
-            if blob.pixels > scene.params.claimed_share * tracks[index].pixels() {
+            if blob.pixels > scene.params.part_share * tracks[index].pixels() {
                 let others = claimants.iter().filter(|&&other| other != index);
                 shares[index].neighbours.extend(others);
             }
@@ -65,7 +65,7 @@ pub(super) fn partition(
                 None => left.push(patch.cell),
             }
         }
-        let least_pixels = scene.params.leftover_share * least_pixels;
+        let least_pixels = scene.params.part_share * least_pixels;
         if left.len() as f32 * SIDE * SIDE >= least_pixels {
             free.extend(
                 Blob::all(scene, &left)
@@ -82,10 +82,9 @@ fn claimants(scene: &Scene, tracks: &[Track], blob: &Blob) -> Vec<usize> {
     let params = scene.params;
     let mut claimants = Vec::from_iter((0..tracks.len()).filter(|&index| {
         let (track, rect) = (&tracks[index], tracks[index].rect());
-        let near =
-            rect.grown(rect.size() * Vec2::new(params.fragment_beside, params.fragment_above));
+        let near = rect.grown(rect.size() * Vec2::new(params.gait, params.growth_margin));
         !track.is_scenery()
-            && (blob.pixels_in(rect) >= params.claimed_share * track.pixels()
+            && (blob.pixels_in(rect) >= params.part_share * track.pixels()
                 || 2.0 * blob.pixels_in(near) >= blob.pixels)
     }));
     let largest = claimants
@@ -93,7 +92,7 @@ fn claimants(scene: &Scene, tracks: &[Track], blob: &Blob) -> Vec<usize> {
         .map(|&index| tracks[index].pixels())
         .fold(0.0, f32::max);
     claimants.retain(|&index| {
-        tracks[index].id.is_some() || tracks[index].pixels() >= params.rival_share * largest
+        tracks[index].id.is_some() || tracks[index].pixels() >= params.part_share * largest
     });
     claimants
 }
@@ -102,11 +101,12 @@ fn claimants(scene: &Scene, tracks: &[Track], blob: &Blob) -> Vec<usize> {
 struct Claim<'a> {
     track: &'a Track,
     rect: Rect,
+    /// Where it has all the patches, even those that lie still.
+    held: Rect,
     /// How far its patches may lie; anywhere, if it has the blob to itself.
     reach: Option<Rect>,
-    /// How far off its velocity a patch's flow may be, in pixels a second, and how much that counts.
+    /// How far off its velocity a patch's flow may be, in pixels a second.
     flow_tolerance: f32,
-    flow_weight: f32,
     /// More for a track that is in front of the others.
     precedence: f32,
 }
@@ -128,24 +128,27 @@ impl<'a> Claim<'a> {
         let in_front = rivals
             .filter(|rival| rival.is_behind(track, params))
             .count();
+        // More of a plain object may be coming in over the border, though nothing changes there.
+        let before = track.evidence.latest;
+        let held = if scene.grid.is_cut_off(before) {
+            rect.union(before)
+        } else {
+            rect
+        };
         Self {
             track,
             rect,
+            held: held.grown(Vec2::splat(SIDE / 2.0)),
             reach: (!is_alone).then_some(reach),
-            flow_tolerance: params.flow_tolerance * speed
-                + scene.pixels(params.flow_tolerance_speed),
-            flow_weight: params.flow_weight
-                + (params.trusted_flow_weight - params.flow_weight) * scene.flow_trust(rect),
+            flow_tolerance: params.flow_tolerance * speed + scene.pixels(params.still_speed),
             precedence: params.front_precedence.powi(in_front as i32),
         }
     }
 
     /// A box does not grow onto what lies still: that is something else, or a ghost.
     fn may_take(&self, scene: &Scene, patch: &Patch) -> bool {
-        self.rect
-            .grown(Vec2::splat(SIDE / 2.0))
-            .contains(patch.centre)
-            || scene.still_s[patch.cell] < scene.params.left_behind_s
+        self.held.contains(patch.centre)
+            || (scene.still_s[patch.cell] < scene.params.still_s)
                 && self.reach.is_none_or(|reach| reach.contains(patch.centre))
     }
 
@@ -155,12 +158,12 @@ impl<'a> Claim<'a> {
         let half =
             self.rect.size() / 2.0 + self.track.filter.uncertainty().min(self.rect.size() / 4.0);
         let offset = (patch.centre - self.rect.centre()) / half;
-        let outside = (offset.x.powi(4) + offset.y.powi(8)) * params.place_falloff;
+        let outside = offset.x.powi(4) + offset.y.powi(8);
         let colour =
             params.colour_floor + self.track.appearance.likelihood(patch, self.rect).sqrt();
         let error =
             patch.velocity.distance_squared(self.track.velocity()) / self.flow_tolerance.powi(2);
-        let flow = 1.0 - self.flow_weight + self.flow_weight / (1.0 + error);
+        let flow = 1.0 - params.flow_weight + params.flow_weight / (1.0 + error);
         self.precedence * colour * flow / (1.0 + outside)
     }
 }

@@ -2,29 +2,40 @@
 
 use glam::Vec2;
 
-use crate::Rect;
 use crate::grid::SIDE;
-use crate::outline::{self, Profile};
-use crate::patch::Patch;
+use crate::outline;
+use crate::pair::{self, Part};
+use crate::patch::{Patch, flow};
 use crate::scene::Scene;
 use crate::size_model::SizeModel;
-use crate::stats::likeness;
 
 type Parts = [Vec<Patch>; 2];
 
-/// `patches` in two parts, if they lie apart, stand side by side or go different ways.
-pub(crate) fn split(scene: &Scene, sizes: &SizeModel, patches: &[Patch]) -> Option<Parts> {
-    let whole = outline::body(scene, patches)?;
-    if sizes.is_single(whole, scene.params) {
-        return None;
-    }
-    let is_broad = |aspect: f32| whole.size().x > scene.params.pair_width * aspect * whole.size().y;
-    let has_flow = 2.0 * scene.flow_trust(whole) > 1.0;
-    side_by_side(scene, sizes, patches)
-        .or_else(|| one_above_the_other(scene, sizes, patches))
-        // Flow often covers only a part of a narrow body, so that is not cut lengthwise.
-        .or_else(|| is_broad(scene.params.least_aspect).then(|| sheared(scene, patches, 0))?)
-        .or_else(|| has_flow.then(|| sheared(scene, patches, 1))?)
+/// `patches` in two parts, if a cut at a waist or between two motions gives two objects.
+fn split(scene: &Scene, sizes: &SizeModel, patches: &[Patch]) -> Option<Parts> {
+    let waists = pair::waists(scene, patches);
+    let part = |patches: &[Patch]| {
+        Some(Part {
+            rect: outline::body(scene, patches)?,
+            pixels: patches.iter().map(|patch| patch.pixels).sum(),
+            confirmed_s: 0.0,
+            velocity: flow(scene, patches),
+        })
+    };
+    let cuts = (0..2).flat_map(|axis| {
+        let waist = waists[axis].filter(|waist| waist.1 < scene.params.slight_waist);
+        let places = [waist.map(|waist| waist.0), shear(scene, patches, axis)];
+        places
+            .into_iter()
+            .flatten()
+            .map(move |at| cut(patches, axis, at))
+    });
+    let scored = cuts.filter_map(|parts| {
+        let pair = [part(&parts[0])?, part(&parts[1])?];
+        Some((pair::are_two(scene, sizes, pair, waists), parts))
+    });
+    let (score, parts) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (score > scene.params.split_score).then_some(parts)
 }
 
 /// As many parts as `patches` have objects.
@@ -47,75 +58,8 @@ fn cut(patches: &[Patch], axis: usize, at: f32) -> Parts {
     [before, after]
 }
 
-/// The parts on the two sides of the waist, their boxes, and its thickness.
-fn cut_at_waist(scene: &Scene, patches: &[Patch], axis: usize) -> Option<(Parts, [Rect; 2], f32)> {
-    let profile = Profile::new(patches, axis);
-    let profile = if axis == 0 {
-        profile.with_holes(patches, scene.params.hole_weight)
-    } else {
-        profile
-    };
-    let (at, thickness) = profile.waist(scene.params.least_part)?;
-    if thickness > scene.params.slight_waist {
-        return None;
-    }
-    let parts = cut(patches, axis, at);
-    let rects = [
-        outline::body(scene, &parts[0])?,
-        outline::body(scene, &parts[1])?,
-    ];
-    Some((parts, rects, thickness))
-}
-
-fn has_usual_height(scene: &Scene, sizes: &SizeModel, part: Rect) -> bool {
-    let usual = sizes.height_at(part.max.y);
-    usual.is_some_and(|usual| likeness(usual, part.size().y) > scene.params.same_height)
-}
-
-/// A waist is enough beside a part that has the shape of one object. Otherwise it takes a wide
-/// gap, since a vehicle has thin places too, and passes behind poles.
-fn side_by_side(scene: &Scene, sizes: &SizeModel, patches: &[Patch]) -> Option<Parts> {
-    let params = scene.params;
-    let (parts, [left, right], thickness) = cut_at_waist(scene, patches, 0)?;
-    let (lower, higher) = (
-        left.size().y.min(right.size().y),
-        left.size().y.max(right.size().y),
-    );
-    let is_pair = |aspect: f32| left.union(right).size().x > params.pair_width * aspect * higher;
-    let is_single = |aspect: f32| {
-        let fits = |part: Rect| {
-            let width = part.size().x / (aspect * part.size().y);
-            let [left, right] = scene.grid.borders(part);
-            (params.sliver_width..params.single_width).contains(&width) && !left.x && !right.x
-        };
-        is_pair(aspect) && (fits(left) || fits(right))
-    };
-    let is_usual = |part| has_usual_height(scene, sizes, part);
-    let are_whole = lower > params.peer_height * higher || is_usual(left) && is_usual(right);
-    let are_apart = left.gap(right).x > params.wide_gap * lower && is_pair(params.least_aspect);
-    let by_shape = match sizes.aspect() {
-        _ if thickness < params.deep_waist && is_single(params.least_aspect) => true,
-        Some(aspect) => {
-            is_single(aspect)
-                && (thickness < params.deep_waist || lower > params.same_height * higher)
-        }
-        None => false,
-    };
-    (are_apart || are_whole && by_shape).then_some(parts)
-}
-
-/// Head, body and legs often come apart, so the gap must be wide, or each part a whole object.
-fn one_above_the_other(scene: &Scene, sizes: &SizeModel, patches: &[Patch]) -> Option<Parts> {
-    let params = scene.params;
-    let (parts, [upper, lower], thickness) = cut_at_waist(scene, patches, 1)?;
-    let is_whole = |part| has_usual_height(scene, sizes, part);
-    let are_apart = upper.gap(lower).y > params.wide_gap * upper.union(lower).side();
-    (are_apart || thickness < params.deep_waist && is_whole(upper) && is_whole(lower))
-        .then_some(parts)
-}
-
-/// Cuts across `axis` where the flow changes from one motion to another.
-fn sheared(scene: &Scene, patches: &[Patch], axis: usize) -> Option<Parts> {
+/// Where along `axis` the flow changes from one motion to another, if it does.
+fn shear(scene: &Scene, patches: &[Patch], axis: usize) -> Option<f32> {
     let params = scene.params;
     let line = |patch: &Patch| usize::from(patch.place[axis]);
     let (first, last) = (
@@ -124,7 +68,10 @@ fn sheared(scene: &Scene, patches: &[Patch], axis: usize) -> Option<Parts> {
     );
     let mut lines = vec![(0.0, Vec2::ZERO); last + 1 - first];
     let (mut whole, mut sum, mut squares) = (0.0, Vec2::ZERO, 0.0);
-    for patch in patches {
+    for patch in patches
+        .iter()
+        .filter(|patch| scene.still_s[patch.cell] == 0.0)
+    {
         let (pixels, flow) = &mut lines[line(patch) - first];
         let weighted = patch.velocity * patch.pixels;
         (*pixels, *flow) = (*pixels + patch.pixels, *flow + weighted);
@@ -145,32 +92,16 @@ fn sheared(scene: &Scene, patches: &[Patch], axis: usize) -> Option<Parts> {
         let (before, after) = (part_sum / part, (sum - part_sum) / (whole - part));
         let explained = before.distance_squared(after) * part * (whole - part) / whole;
         if explained > most {
-            (most, best) = (explained, Some((first + index + 1, before, after)));
+            (most, best) = (explained, Some((first + index + 1) as f32 * SIDE));
         }
     }
-    let (line, before, after) = best?;
-    let apart = before.distance(after);
-    let share = [params.shear_beside, params.shear_above][axis];
-    let fastest = before.length().max(after.length());
-    let parts = (apart > params.shear_speed * whole.sqrt()
-        && apart > share * fastest
-        && fastest < params.flow_reach * scene.grid.unit / scene.step_s)
-        .then(|| cut(patches, axis, line as f32 * SIDE))?;
-    // Where the picture changes and shows no flow, the flow has failed.
-    let has_failed = |part: &[Patch], velocity: Vec2| {
-        let changing = part
-            .iter()
-            .filter(|patch| scene.still_s[patch.cell] == 0.0)
-            .count();
-        velocity.length() < params.failed_flow * fastest
-            && changing as f32 > params.failed_changing * part.len() as f32
-    };
-    (!has_failed(&parts[0], before) && !has_failed(&parts[1], after)).then_some(parts)
+    best
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Rect;
     use crate::testing::{Sketch, size_model, walker};
 
     const AHEAD: [f32; 2] = [40.0, 0.0];
@@ -204,7 +135,7 @@ mod tests {
     fn the_learned_shape_decides_about_a_slight_waist() {
         let cars = size_model((0..9).map(|_| Rect::new(0.0, 100.0, 96.0, 64.0)));
         let walkers = size_model((0..9).map(|_| walker(0.0, 164.0)));
-        assert_eq!(count(&joined(24.0, 0.68), &SizeModel::default()), 1);
+        assert_eq!(count(&joined(24.0, 0.68), &cars), 1);
         assert_eq!(count(&joined(24.0, 0.68), &walkers), 2);
         assert_eq!(count(&joined(96.0, 0.3), &cars), 2);
     }

@@ -15,24 +15,19 @@ pub(crate) struct Evidence {
     pub swing: f32,
     /// The furthest that it has been from where it was first seen, or has grown by, in pixels.
     pub reach: f32,
-    /// The sum of all its flow, in pixels.
-    pub carried: glam::Vec2,
-    /// The most pixels that it has had, and whether it has since had clearly fewer.
+    /// The most pixels that it has had, and the largest share of them that it has lost again.
     most_pixels: f32,
-    pub has_dwindled: bool,
+    pub dwindling: f32,
     /// Whether it came out from behind a track of its size, and so did not appear from nowhere.
     pub was_hidden: bool,
-    /// Whether it was taken for a part of a confirmed track at first.
-    pub was_split: bool,
     /// Whether it appeared on a proven background, and so was not there from the start.
     pub is_new: bool,
     /// How far back its path is its own, and has not been reported as another track's.
     look_back_s: f32,
     /// The frames in which it was seen.
     pub hits: u32,
-    /// The growth that the flow implies, summed with and without its sign.
+    /// The growth that the flow implies.
     pub expansion: f32,
-    pub pulsation: f32,
     /// Running means.
     pub surface: Surface,
     pub surroundings: Surroundings,
@@ -57,16 +52,13 @@ impl Evidence {
             run: Run::new(detection.rect),
             swing: 0.0,
             reach: 0.0,
-            carried: glam::Vec2::ZERO,
             most_pixels: detection.surface.pixels,
-            has_dwindled: false,
+            dwindling: 0.0,
             was_hidden: false,
-            was_split: false,
             is_new: detection.is_proven,
             look_back_s: params.look_back_s,
             hits: 1,
             expansion: 0.0,
-            pulsation: 0.0,
             surface: detection.surface,
             surroundings: Surroundings::default(),
         }
@@ -79,7 +71,7 @@ impl Evidence {
             self.run = whole.run.handed_to(self.latest);
         }
         if was_reported {
-            (self.look_back_s, self.was_split) = (0.0, true);
+            self.look_back_s = 0.0;
         }
     }
 
@@ -94,23 +86,22 @@ impl Evidence {
         self.surface.fill > params.solid_fill
     }
 
-    pub fn is_light(&self, params: &Params) -> bool {
-        let Surface {
-            pixels,
-            novel,
-            showing,
-            ..
-        } = self.surface;
-        // Beside light, less is proof enough.
-        showing > novel * (1.0 - self.surroundings.light)
-            || novel < params.outline_px * pixels.sqrt()
+    /// Whether it is solid, and thicker than any leaf, drop or insect.
+    pub fn is_body(&self, scene: &Scene) -> bool {
+        self.is_solid(scene.params) && self.thickness() > scene.pixels(scene.params.body_thickness)
+    }
+
+    /// Whether the background shows through most of it.
+    pub fn is_light(&self) -> bool {
+        self.surface.showing > self.surface.novel
     }
 
     /// Whether next to nothing is left of it but loose or idle bits, as when a track stays in a bush.
     pub fn has_dissolved(&self, params: &Params, resting_s: f32) -> bool {
         let share = self.surface.pixels / self.most_pixels;
-        share < params.dissolved_share && !self.is_solid(params)
-            || share < params.vanished_share && resting_s > params.stationary_s
+        share < params.dissolved_share
+            && (!self.is_solid(params)
+                || resting_s > params.stationary_s && share < params.dissolved_share / 3.0)
     }
 
     /// Its mean width across its longer side, in pixels.
@@ -124,7 +115,7 @@ impl Evidence {
 
     /// How fast running means follow the latest frame.
     fn rate(&self, scene: &Scene) -> f32 {
-        smoothing(scene.step_s, scene.params.surface_s).max(1.0 / self.hits as f32)
+        smoothing(scene.step_s, scene.params.appearance_s).max(1.0 / self.hits as f32)
     }
 
     /// Takes in a detection, after which the track's box is `rect`.
@@ -133,18 +124,16 @@ impl Evidence {
         self.latest = rect;
         self.look_back_s = (self.look_back_s + step_s).min(params.look_back_s);
         self.hits = self.hits.saturating_add(1);
-        let is_calm = self.surroundings.sway < scene.pixels(params.calm_speed);
+        let is_calm = self.surroundings.sway < scene.pixels(params.swaying_speed / 2.0);
         let swing = self
             .run
             .extend(scene, rect, detection.flow * step_s, is_calm);
-        self.swing = swing.max(self.swing * (1.0 - smoothing(step_s, params.swing_memory_s)));
-        self.carried += detection.flow * step_s;
+        self.swing = swing.max(self.swing * (1.0 - smoothing(step_s, params.background_s)));
         self.expansion += detection.expansion * step_s;
-        self.pulsation += detection.expansion.abs() * step_s;
         self.reach = self.reach.max(scene.grid.travel(self.first, rect).length());
         self.reach = self.reach.max(rect.side() - self.first.side());
         self.most_pixels = self.most_pixels.max(seen.pixels);
-        self.has_dwindled |= seen.pixels < params.dwindled_share * self.most_pixels;
+        self.dwindling = self.dwindling.max(1.0 - seen.pixels / self.most_pixels);
         let (rate, mean) = (self.rate(scene), &mut self.surface);
         blend(&mut mean.pixels, seen.pixels, rate);
         blend(&mut mean.fill, seen.fill, rate);

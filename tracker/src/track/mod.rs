@@ -27,6 +27,8 @@ pub(crate) struct Track {
     pub filter: BoxFilter,
     pub appearance: Appearance,
     pub evidence: Evidence,
+    /// How likely its evidence makes it that it is an object, while it is tentative.
+    pub score: f32,
     pub rest: Rest,
     pub recognition: Recognition,
     /// For how long it has waited for its label since it was confirmed; `None` once it is reported.
@@ -41,24 +43,24 @@ pub(crate) struct Track {
     pub last_seen: Vec2,
     /// For how long it has seemed to be part of another track's object.
     pub merging_s: f32,
+    /// For how long it has clearly not, less a wait if it began beside one.
+    pub apart_s: f32,
     /// Its foreground in this frame.
     pub patches: Vec<Patch>,
-    /// Whether other tracks, or things that sway, get into its foreground.
+    /// Whether other tracks get into its foreground.
     pub in_crowd: bool,
-    pub in_sway: bool,
     /// The share of its box that it usually fills.
     fill: f32,
-    /// Its width and height over those that are usual at its row.
-    build: Vec2,
-    /// Running means of its velocity and its size.
-    cruise: [Vec2; 2],
+    /// Running means, which an obstacle does not hold back at once.
+    pub mean_velocity: Vec2,
+    mean_size: Vec2,
 }
 
 impl Track {
     pub fn new(scene: &Scene, detection: Detection) -> Self {
         let (params, rect) = (scene.params, detection.rect);
         let spread = Spread {
-            centre: rect.size() * params.edge_noise,
+            centre: rect.size() * params.gait,
             velocity: Vec2::splat(params.first_speed * rect.side()),
             size: rect.size() * params.young_size_drift,
         };
@@ -67,6 +69,7 @@ impl Track {
             filter: BoxFilter::new(rect, detection.flow, spread),
             appearance: detection.colours.clone(),
             evidence: Evidence::new(&detection, params),
+            score: 0.0,
             rest: Rest::new(rect),
             origin: None,
             age_s: 0.0,
@@ -74,11 +77,11 @@ impl Track {
             faint_s: 0.0,
             last_seen: rect.centre(),
             merging_s: 0.0,
+            apart_s: 0.0,
             in_crowd: false,
-            in_sway: false,
             fill: detection.surface.fill,
-            build: Vec2::ONE,
-            cruise: [detection.flow, rect.size()],
+            mean_velocity: detection.flow,
+            mean_size: rect.size(),
             patches: detection.patches,
             recognition: Recognition::default(),
             withheld_s: Some(0.0),
@@ -92,11 +95,6 @@ impl Track {
     /// Pixels a second.
     pub fn velocity(&self) -> Vec2 {
         self.filter.velocity()
-    }
-
-    /// Its velocity of late, which an obstacle does not hold back at once.
-    pub fn cruise_velocity(&self) -> Vec2 {
-        self.cruise[0]
     }
 
     /// How many pixels it should have.
@@ -115,6 +113,11 @@ impl Track {
         self.recognition.is_detected() && self.recognition.undetected_s <= params.detector_memory_s
     }
 
+    /// Whether a detector led it, and does not see it now.
+    pub fn is_missed(&self, params: &Params) -> bool {
+        self.is_detector_led(params) && self.recognition.is_missing()
+    }
+
     /// Whether a detector has found it in the background, as it does a parked car. The foreground
     /// there is something else.
     pub fn is_scenery(&self) -> bool {
@@ -123,20 +126,16 @@ impl Track {
 
     pub fn predict(&mut self, scene: &Scene) {
         let (params, step_s, rect) = (scene.params, scene.step_s, self.rect());
-        let (side, speed) = (rect.side(), self.velocity().length());
-        let size_drift = if self.is_detector_led(params) {
-            params.detector_size_drift
-        } else if self.in_crowd || self.in_sway {
-            params.crowd_size_drift
-        } else if self.id.is_none() || self.age_s < params.youth_s {
+        let side = rect.side();
+        let is_young = self.id.is_none() && !self.in_crowd && !self.is_detector_led(params);
+        let size_drift = if is_young {
             params.young_size_drift
         } else {
-            params.size_drift + params.size_drift_by_speed * speed / side
+            params.size_drift
         };
-        let sideways = Vec2::new(1.0, params.vertical_acceleration);
         let drift = Spread {
-            centre: rect.size() * params.centre_drift,
-            velocity: sideways * params.acceleration * side
+            centre: rect.size() * params.gait,
+            velocity: params.acceleration * side
                 + params.acceleration_by_speed * self.velocity().abs(),
             size: rect.size() * size_drift,
         };
@@ -185,10 +184,26 @@ impl Track {
             );
         }
         self.patches = detection.patches;
-        self.learn_cruise(scene);
+        // More slowly while the box shrinks, as it does behind an obstacle.
+        let whole = (self.rect().size() / self.mean_size).min_element().min(1.0);
+        let rate =
+            smoothing(scene.step_s, params.appearance_s.min(self.age_s / 2.0)) * whole * whole;
+        self.mean_velocity = self.mean_velocity.lerp(self.velocity(), rate);
+        self.mean_size = self.mean_size.lerp(self.rect().size(), rate);
     }
 
-    /// By the edges that are seen. In a crowd the size keeps to its own share of the row's usual one.
+    /// For the first frame in which something other than a track hides it. The obstacle has held
+    /// its front edge back, so it has seemed to shrink and to slow down.
+    pub fn coast(&mut self) {
+        let rect = self.rect();
+        let hidden = (self.mean_size - rect.size()).max(Vec2::ZERO);
+        let centre = rect.centre() + hidden * self.mean_velocity.normalize_or_zero() / 2.0;
+        self.filter
+            .set_rect(Rect::around(centre, rect.size() + hidden));
+        self.filter.set_velocity(self.mean_velocity);
+    }
+
+    /// By the edges that are seen.
     fn correct_box(
         &mut self,
         scene: &Scene,
@@ -202,25 +217,9 @@ impl Track {
         self.filter.correct_edges(edges, params.outlier_deviations);
         let was_several = detection.is_split
             && sizes.fits(detection.rect, params)
-            && self.rect().size().x > params.single_width * detection.rect.size().x;
+            && detection.rect.size().x < params.same_height * self.rect().size().x;
         if self.id.is_none() && !self.in_crowd || was_several {
             self.filter.set_rect(detection.rect);
-        }
-        if let Some(usual) = sizes
-            .size_at(self.rect().max.y)
-            .filter(|_| !scene.grid.is_cut_off(self.rect()))
-        {
-            if self.in_crowd && !was_several {
-                self.filter
-                    .correct_size(usual * self.build, params.size_prior_noise);
-            } else {
-                let rate = if was_several {
-                    1.0
-                } else {
-                    smoothing(scene.step_s, params.build_s)
-                };
-                self.build = self.build.lerp(self.rect().size() / usual, rate);
-            }
         }
     }
 
@@ -246,35 +245,15 @@ impl Track {
         }
     }
 
-    /// More slowly while the box shrinks, as it does behind an obstacle.
-    fn learn_cruise(&mut self, scene: &Scene) {
-        let params = scene.params;
-        let ([velocity, size], now) = (self.cruise, self.rect().size());
-        let whole = (now / size).min_element().min(1.0);
-        let rate = smoothing(scene.step_s, params.cruise_s.min(self.age_s / 2.0)) * whole * whole;
-        self.cruise = [velocity.lerp(self.velocity(), rate), size.lerp(now, rate)];
-    }
-
-    /// For the first frame in which something other than a track hides it. The obstacle has held
-    /// its front edge back, so it has seemed to shrink and to slow down.
-    pub fn coast(&mut self) {
-        let ([velocity, size], rect) = (self.cruise, self.rect());
-        let hidden = (size - rect.size()).max(Vec2::ZERO);
-        let centre = rect.centre() + hidden * velocity.normalize_or_zero() / 2.0;
-        self.filter
-            .set_rect(Rect::around(centre, rect.size() + hidden));
-        self.filter.set_velocity(velocity);
-    }
-
     /// Takes in a detector's box.
     pub fn observe_box(&mut self, scene: &Scene, detection: &Detection, label: Option<&str>) {
         let (params, rect) = (scene.params, detection.rect);
         if !self.is_detector_led(params) {
             self.filter.set_rect(rect);
-            self.fill = params.usual_fill;
+            self.fill = self.fill.max(params.solid_fill);
         }
         let noise =
-            rect.size() * params.detector_noise / detection.score.max(params.detector_noise);
+            rect.size() * params.sharp_edge_noise / detection.score.max(params.sharp_edge_noise);
         let edges = [0, 1].map(|axis| {
             [rect.min, rect.max].map(|corner| Edge::Seen {
                 at: corner[axis],
@@ -293,7 +272,7 @@ impl Track {
     /// Takes in the median flow of the share of it that is `visible`.
     pub fn correct_flow(&mut self, scene: &Scene, flow: Vec2, visible: f32) {
         let params = scene.params;
-        let stride = self.velocity().length() * scene.step_s / scene.pixels(params.trusted_stride);
+        let stride = self.velocity().length() * scene.step_s / scene.pixels(params.flow_reach);
         let trust = scene.flow_trust(self.rect()) * visible / (1.0 + stride * stride);
         if trust > 0.0 {
             let noise =
@@ -323,7 +302,7 @@ impl Track {
             && axis == 1
             && is_inside
             && self.id.is_some()
-            && likeness(seen.size().y, rect.size().y) < params.torn_height
+            && likeness(seen.size().y, rect.size().y) < params.same_height
         {
             return Edge::Hidden;
         }
@@ -331,24 +310,16 @@ impl Track {
         let mut rim = rect;
         let place = [rect.min, rect.max][side][axis];
         (rim.min[axis], rim.max[axis]) = (place - 1.0, place + 1.0);
-        let covering = || {
-            others
-                .iter()
-                .filter(|(other, _)| rim.share_in(*other) > params.covered_edge)
-        };
-        if covering().any(|&(_, is_in_front)| is_in_front) {
+        if others
+            .iter()
+            .any(|&(other, is_in_front)| is_in_front && rim.share_in(other) > params.strong_score)
+        {
             return Edge::Hidden;
         }
-        let doubt = if covering().next().is_some() {
-            params.shared_edge_doubt
-        } else {
-            1.0
-        };
-        let noise = [params.edge_noise, params.vertical_edge_noise][axis] * rect.size()[axis]
-            + params.edge_noise_px;
+        let noise = [params.gait, params.sharp_edge_noise][axis] * rect.size()[axis];
         Edge::Seen {
             at,
-            noise: doubt * noise,
+            noise: noise + params.flow_noise_px,
         }
     }
 
@@ -359,7 +330,9 @@ impl Track {
         }
         if !self.is_detector_led(scene.params)
             && part.unseen_s == 0.0
-            && part.age_s > scene.params.absorb_age_s
+            && part.age_s > scene.params.look_s
+            && part.evidence.is_solid(scene.params)
+            && part.rect().gap(self.rect()).max_element() < scene.params.jitter_px
         {
             self.filter.set_rect(self.rect().union(part.rect()));
         }

@@ -46,9 +46,8 @@ impl Recognition {
         // Boxes jitter with no flow, and a passer-by's flow does not move the box behind.
         let earlier = self.boxes.map_or(rect, |[_, earlier]| earlier);
         let (heading, travel) = earlier.shift_to(rect).normalize_and_length();
-        let flow = self.carried.dot(heading) / params.large_flow_share;
-        self.has_moved |=
-            travel.min(flow) > params.jitter_px + params.detector_travel * rect.side();
+        let flow = self.carried.dot(heading) / params.shown_flow;
+        self.has_moved |= travel.min(flow) > params.jitter_px + params.resting_reach * rect.side();
         self.boxes = Some([rect, earlier]);
         self.confidence += score;
         if let Some(label) = label

@@ -50,7 +50,7 @@ impl Rest {
         let growth = (rect.size() - self.place.size()) / lengths;
         let grown = common_step(growth.x, growth.y).abs();
         let reach = if self.is_stationary {
-            params.stationary_reach
+            2.0 * params.resting_reach
         } else {
             params.resting_reach
         };

@@ -76,8 +76,8 @@ impl Run {
             self.steady_s = 0.0;
         }
         // Two equal leaps are no chance.
-        let is_long =
-            lengths(stride) > params.leap || stride.length() > scene.pixels(params.flow_reach);
+        let is_long = lengths(stride) > 2.0 * params.slip
+            || stride.length() > scene.pixels(params.flow_reach);
         self.carried += if may_leap && keeps_pace && is_long {
             stride + last_slip
         } else {
@@ -91,7 +91,7 @@ impl Run {
         }
         let (length, back) = (self.furthest.length(), self.moved() - self.furthest);
         if length < params.jitter_px {
-            self.duration_s = self.duration_s.min(params.starting_s);
+            self.duration_s = self.duration_s.min(params.glimpse_s);
             return 0.0;
         }
         if -back.dot(self.furthest) / length <= params.jitter_px + params.turn_share * length {
@@ -117,21 +117,16 @@ impl Run {
         self.agreed(scene, self.moved())
     }
 
-    /// How far the box has moved, whatever the flow says.
-    pub fn advance(&self) -> f32 {
-        self.shifted.length()
+    /// How far the box has come from the picture's border, whatever the flow says.
+    pub fn sweep(&self, scene: &Scene) -> f32 {
+        f32::from(scene.grid.is_cut_off(self.start)) * self.shifted.length()
     }
 
     fn agreed(&self, scene: &Scene, moved: Vec2) -> f32 {
         let (params, carried) = (scene.params, self.carried.dot(moved.normalize_or_zero()));
         let trust = scene.flow_trust(self.latest);
-        let shown =
-            params.small_flow_share + (params.large_flow_share - params.small_flow_share) * trust;
+        let shown = params.shown_flow * trust;
         moved.length().min(carried / shown)
-    }
-
-    pub fn began_at_border(&self, scene: &Scene) -> bool {
-        scene.grid.is_cut_off(self.start)
     }
 
     /// Whether it began on the picture's border and leads away from it.

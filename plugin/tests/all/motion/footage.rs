@@ -2,6 +2,9 @@
 //! Positions are fractions of the picture, so a story can be filmed at any size and rate.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
 
 use crate::support::texture::{hash, texture};
 
@@ -251,6 +254,53 @@ impl Story {
             let levels = picture.greys.iter().copied().chain(colours);
             levels.map(|level| (level + 0.5) as u8).collect()
         })
+    }
+
+    /// As a clip with its truth, in the form that `benches/tracks` reads.
+    pub fn save(&self, camera: Camera, folder: &Path) {
+        let Camera {
+            width,
+            height,
+            rate,
+            has_colour,
+            ..
+        } = camera;
+        fs::create_dir_all(folder).unwrap();
+        let frames = Vec::from_iter(self.film(camera));
+        fs::write(folder.join("raw"), frames.concat()).unwrap();
+        let format = if has_colour { "yuv420p" } else { "gray" };
+        let options = format!(
+            "-v error -y -f rawvideo -pix_fmt {format} -s {width}x{height} -r {rate} -i raw -qp 0 -preset ultrafast video.mp4"
+        );
+        let status = Command::new("ffmpeg")
+            .args(options.split(' '))
+            .current_dir(folder)
+            .status();
+        assert!(status.unwrap().success());
+        fs::remove_file(folder.join("raw")).unwrap();
+
+        let mut truth = String::new();
+        for frame in 0..frames.len() {
+            for (body, id) in (self.bodies)((self.moment)(frame as f32 / rate))
+                .iter()
+                .zip(1..)
+            {
+                let [x, y, across, down] = body.bounds;
+                let [left, right] = [x, x + across].map(|at| at.clamp(0.0, 1.0) * width as f32);
+                let [top, foot] = [y, y + down].map(|at| at.clamp(0.0, 1.0) * height as f32);
+                if left < right && top < foot {
+                    truth += &format!(
+                        "{},{id},{left},{top},{},{},1\n",
+                        frame + 1,
+                        right - left,
+                        foot - top
+                    );
+                }
+            }
+        }
+        fs::write(folder.join("gt.txt"), truth).unwrap();
+        // Says that the truth has every object.
+        fs::write(folder.join("rendered"), "").unwrap();
     }
 
     /// Each body must have one track for most of its time in view, and nothing else may have any.

@@ -165,6 +165,11 @@ stories! { each_keeps_one_track, movers:
     six_who_pass_each_other
     cars_under_a_low_sun
     a_long_lorry
+    a_plain_lorry_that_fills_the_picture
+    a_plain_van_that_stops_and_goes_on
+    a_walker_in_a_dim_yard
+    an_animal_in_a_dim_yard
+    a_far_person_who_steps_out_and_stands
 }
 
 stories! { only_the_walker_is_tracked, nuisances:
@@ -192,34 +197,62 @@ stories! { only_the_walker_is_tracked, nuisances:
     in_driving_snow
     past_a_bush_in_gusts
     past_a_swinging_sign
+    under_a_screen_with_rolling_bars
+    under_a_screen_with_one_rolling_bar
+    two_seconds_after_a_torch_in_a_dim_yard
 }
 
 /// These fail on some cameras, and count only towards the pass rate.
-const HARD: &[Named] = &[(
-    "past_a_flag_at_the_border",
-    nuisances::past_a_flag_at_the_border,
-)];
+const HARD: &[Named] = &[
+    (
+        "past_a_flag_at_the_border",
+        nuisances::past_a_flag_at_the_border,
+    ),
+    (
+        "one_who_is_seen_from_above",
+        movers::one_who_is_seen_from_above,
+    ),
+];
 
-#[test]
-#[ignore = "make test-stories"]
-fn stories_hold_over_seeds_and_in_colour() {
-    const SEEDS: std::ops::Range<u32> = 10..16;
-    const LEAST_PASS_RATE: f32 = 0.94;
-    let stories = [
+fn all_stories() -> Vec<Named> {
+    [
         each_keeps_one_track::ALL,
         only_the_walker_is_tracked::ALL,
         HARD,
     ]
-    .concat();
+    .concat()
+}
+
+fn camera_of(seed: u32) -> Camera {
+    Camera {
+        seed,
+        has_colour: seed.is_multiple_of(2),
+        ..CAMERAS[seed as usize % CAMERAS.len()]
+    }
+}
+
+/// Writes the clips that the scorers are fitted to. Their seeds are not those of the next test.
+#[test]
+#[ignore = "make fit-tracker"]
+fn film_stories() {
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("stories");
+    for (name, story) in all_stories() {
+        for camera in CAMERAS.into_iter().chain((10..13).map(camera_of)) {
+            story().save(camera, &folder.join(format!("{name}-{}", camera.seed)));
+        }
+    }
+}
+
+#[test]
+#[ignore = "make test-stories"]
+fn stories_hold_over_seeds_and_in_colour() {
+    const SEEDS: std::ops::Range<u32> = 13..19;
+    const LEAST_PASS_RATE: f32 = 0.94;
+    let stories = all_stories();
     let mut faults = Vec::new();
     for (name, story) in &stories {
         for seed in SEEDS {
-            let has_colour = seed.is_multiple_of(2);
-            let camera = Camera {
-                seed,
-                has_colour,
-                ..CAMERAS[seed as usize % CAMERAS.len()]
-            };
+            let camera = camera_of(seed);
             faults.extend(fault(&story(), camera).map(|fault| format!("{name}, {fault}")));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::f32::consts::TAU;
 
-use super::footage::{Body, Story};
+use super::footage::{Body, Bounds, Picture, Story};
 
 pub fn two_who_cross() -> Story {
     Story::new(8.0, |seconds| {
@@ -163,5 +163,99 @@ pub fn a_long_lorry() -> Story {
     Story::new(8.0, |seconds| {
         let lorry = Body::new([0.25 * (seconds - 2.0) - 0.45, 0.45, 0.45, 0.25], 205.0);
         vec![lorry]
+    })
+}
+
+/// Smooth sides with a window, wheels and a few seams, so that most of it shows no change.
+fn plain_vehicle(seconds: f32, bounds: impl Fn(f32) -> Bounds + Copy + 'static) -> Story {
+    let story = Story::new(seconds, move |seconds| {
+        vec![Body::new(bounds(seconds), 0.0)]
+    });
+    story.with(move |picture, seconds| {
+        let [left, top, width, height] = bounds(seconds);
+        picture.paint(bounds(seconds), |x, y, _| {
+            let (from_front, down) = (left + width - x, (y - top) / height);
+            let is_window = (0.03..0.14).contains(&from_front) && (0.1..0.4).contains(&down);
+            let is_wheel = (0.05..0.11).contains(&(from_front % 0.45)) && down > 0.75;
+            let is_seam = from_front % 0.2 > 0.193;
+            if is_window || is_wheel || is_seam {
+                35.0
+            } else {
+                215.0
+            }
+        });
+    })
+}
+
+pub fn a_plain_lorry_that_fills_the_picture() -> Story {
+    plain_vehicle(13.0, |seconds| {
+        [0.2 * (seconds - 2.0) - 0.95, 0.4, 0.95, 0.42]
+    })
+}
+
+pub fn a_plain_van_that_stops_and_goes_on() -> Story {
+    plain_vehicle(16.0, |seconds| {
+        let driven_s = seconds - (seconds - 6.0).clamp(0.0, 5.0);
+        [0.16 * (driven_s - 2.0) - 0.3, 0.55, 0.3, 0.22]
+    })
+}
+
+/// Little contrast, soft edges, and some noise.
+pub fn dimmed(picture: &mut Picture, seconds: f32) {
+    picture.map(|grey| 8.0 + 0.2 * grey);
+    picture.dye([0.0, 0.0, 1.0, 1.0], |_, _, _| [0.0; 2]);
+    picture.shift(0.5, 0.5);
+    picture.add_noise(0.6, seconds);
+}
+
+pub fn a_walker_in_a_dim_yard() -> Story {
+    let walker = |seconds| vec![Body::passer_by(3.0, seconds).with_grey(205.0)];
+    Story::new(7.5, walker).with(dimmed)
+}
+
+pub fn an_animal_in_a_dim_yard() -> Story {
+    let animal = |seconds| {
+        vec![Body::new(
+            [1.0 - 0.2 * (seconds - 3.0), 0.4, 0.11, 0.07],
+            215.0,
+        )]
+    };
+    Story::new(8.5, animal).with(dimmed)
+}
+
+/// Comes out from behind a wall by twice their own width.
+pub fn a_far_person_who_steps_out_and_stands() -> Story {
+    let story = Story::new(14.0, |seconds| {
+        let left = if seconds < 2.0 {
+            -1.0
+        } else {
+            0.578 + 0.04 * (seconds - 2.0).min(1.5)
+        };
+        vec![Body::new([left, 0.3, 0.022, 0.09], 45.0)]
+    });
+    story.with(|picture, _| picture.obstacle([0.5, 0.2, 0.1, 0.25]))
+}
+
+/// Close under the camera, with arms and legs that swing and come apart from the shoulders.
+pub fn one_who_is_seen_from_above() -> Story {
+    let top = |seconds: f32| 0.5 * (seconds - 2.0) - 0.4;
+    let story = Story::new(5.5, move |seconds| {
+        vec![Body::new([0.33, top(seconds), 0.3, 0.24], 215.0)]
+    });
+    story.with(move |picture, seconds| {
+        let (y, swing) = (top(seconds) + 0.12, 0.2 * (TAU * seconds).sin());
+        for (x, reach, grey) in [
+            (0.3, 0.6, 200.0),
+            (0.43, -1.3, 40.0),
+            (0.53, 1.3, 40.0),
+            (0.66, -0.6, 200.0),
+        ] {
+            picture.stroke(
+                [x, y + 0.6 * reach * swing],
+                [x, y + reach * swing + 0.01],
+                0.05,
+                grey,
+            );
+        }
     })
 }

@@ -3,6 +3,7 @@
 use std::f32::consts::TAU;
 
 use super::footage::{Body, Picture, Story};
+use super::movers::dimmed;
 use crate::support::texture::texture;
 
 const EVERYWHERE: [f32; 4] = [0.0, 0.0, 1.0, 1.0];
@@ -296,5 +297,35 @@ pub fn past_a_flag_at_the_border() -> Story {
                 grey
             }
         });
+    })
+}
+
+/// `bars` of them at a time, each of which takes `roll_s` from top to bottom.
+fn screen(bounds @ [_, top, _, height]: [f32; 4], bars: f32, roll_s: f32) -> Story {
+    Story::walk_at(10.0).with(move |picture, seconds| {
+        picture.paint(bounds, |_, y, _| {
+            let phase = bars * ((y - top) / height - seconds / roll_s);
+            if phase.rem_euclid(1.0) < 0.3 {
+                225.0
+            } else {
+                70.0
+            }
+        });
+    })
+}
+
+pub fn under_a_screen_with_rolling_bars() -> Story {
+    screen([0.55, 0.08, 0.3, 0.32], 3.0, 3.0)
+}
+
+pub fn under_a_screen_with_one_rolling_bar() -> Story {
+    screen([0.2, 0.1, 0.2, 0.22], 1.0, 1.7)
+}
+
+pub fn two_seconds_after_a_torch_in_a_dim_yard() -> Story {
+    let walker = |seconds| vec![Body::passer_by(8.0, seconds).with_grey(30.0)];
+    Story::new(12.5, walker).with(|picture, seconds| {
+        sweep(picture, seconds - 3.0, 0.7, |grey| 2.2 * grey);
+        dimmed(picture, seconds);
     })
 }

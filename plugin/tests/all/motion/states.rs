@@ -22,6 +22,18 @@ fn a_parked_car_ends_its_track_and_a_walker_does_not_wake_it() {
     assert!(width < 0.1, "the walker's box is {width} wide");
 }
 
+#[test]
+fn a_plain_van_that_has_joined_the_background_leaves_as_one_object() {
+    let story = super::movers::a_plain_van_that_stops_and_goes_on();
+    let viewing = watch(
+        &story,
+        USUAL,
+        &format!("{FLOW} ! oclmotion max-stationary=3"),
+    );
+    assert_eq!(viewing.frames[105], []);
+    assert_eq!(viewing.messages(START).len(), 2, "{:?}", viewing.messages);
+}
+
 /// Comes in at 1 s and stops in the middle at 3 s.
 fn one_who_stays(seconds: f32) -> Story {
     Story::new(seconds, |seconds| {
