@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::model::{Activation, Convolution, Filter, Head, Layer, Operation, Predictor, Source};
+use super::model::{Activation, Convolution, Filter, Head, Layer, Operand, Operation, Predictor};
 use super::model::{CHANNEL_MULTIPLE, MAX_CHANNELS};
 
 /// A convolution that has no activation yet.
 pub(super) struct Linear {
     /// Never empty.
-    pub sources: Vec<Source>,
+    pub sources: Vec<Operand>,
     /// What the sources pass through first.
     pub depthwise: Option<Convolution>,
     pub is_depthwise: bool,
@@ -43,7 +43,7 @@ pub(super) struct Layers(Vec<Layer>);
 
 impl Layers {
     /// The first layer's result.
-    pub const PICTURE: Source = Source {
+    pub const PICTURE: Operand = Operand {
         layer: 0,
         first_channel: 0,
         channels: 12,
@@ -60,12 +60,12 @@ impl Layers {
         }])
     }
 
-    pub fn cell_px(&self, source: Source) -> usize {
+    pub fn cell_px(&self, source: Operand) -> usize {
         self.0[source.layer].cell_px >> source.upsampling
     }
 
     /// A convolution that reads what an earlier one does becomes further channels of that one.
-    pub fn convolve(&mut self, linear: &Linear, activation: Activation) -> Source {
+    pub fn convolve(&mut self, linear: &Linear, activation: Activation) -> Operand {
         let (own, channels) = (linear.with(activation), linear.filter.outputs());
         if let Some(depthwise) = &linear.depthwise {
             let operation = Operation::Separable(depthwise.clone(), own);
@@ -81,7 +81,7 @@ impl Layers {
                 let first_channel = layer.channels;
                 layer.channels += linear.filter.padded_outputs();
                 other.filters.push(linear.filter.clone());
-                return Source {
+                return Operand {
                     first_channel,
                     ..whole(index, channels)
                 };
@@ -96,7 +96,7 @@ impl Layers {
     }
 
     /// A wider pool is a pool of a narrower one's result.
-    pub fn pool(&mut self, source: Source, radius: usize) -> Source {
+    pub fn pool(&mut self, source: Operand, radius: usize) -> Operand {
         let (mut from, mut left) = (source, radius);
         for (index, layer) in self.0.iter().enumerate() {
             if let Operation::MaxPool { radius } = layer.operation
@@ -115,7 +115,7 @@ impl Layers {
     }
 
     /// The later of the two is made again, with the earlier as its residual.
-    pub fn add(&mut self, one: &[Source], other: &[Source]) -> Option<Source> {
+    pub fn add(&mut self, one: &[Operand], other: &[Operand]) -> Option<Operand> {
         let (earlier, later) = match (one, other) {
             (&[one], &[other]) if one.layer < other.layer => (one, other),
             (&[one], &[other]) => (other, one),
@@ -150,10 +150,10 @@ impl Layers {
     fn push(
         &mut self,
         operation: Operation,
-        sources: &[Source],
+        sources: &[Operand],
         channels: usize,
         stride: usize,
-    ) -> Source {
+    ) -> Operand {
         self.0.push(Layer {
             operation,
             sources: sources.to_vec(),
@@ -171,8 +171,8 @@ impl From<Layers> for Vec<Layer> {
     }
 }
 
-fn whole(layer: usize, channels: usize) -> Source {
-    Source {
+fn whole(layer: usize, channels: usize) -> Operand {
+    Operand {
         layer,
         first_channel: 0,
         channels,

@@ -11,7 +11,7 @@ use prost::Message;
 use prost::bytes::Bytes;
 
 use super::fuse::{Layers, Linear};
-use super::model::{Activation, Convolution, Filter, Head, Model, Source};
+use super::model::{Activation, Convolution, Filter, Head, Model, Operand};
 use super::model::{MAX_CHANNELS, MAX_DEPTHWISE_CHANNELS, MAX_SOURCES};
 use super::onnx::{self, Node, Tensor};
 use crate::Size;
@@ -45,12 +45,12 @@ enum Value<'a> {
     Picture([Option<usize>; 2]),
     /// The slices side by side. For each of 2x2 pixels, row by row, the place of its slice.
     Focus([usize; 4]),
-    Features(Vec<Source>),
+    Features(Vec<Operand>),
     /// A convolution before its activation, and the sigmoid of that.
     Linear(Rc<Linear>),
     Sigmoid(Rc<Linear>),
     /// It waits for the 1x1 convolution that it is launched with.
-    Depthwise(Source, Convolution),
+    Depthwise(Operand, Convolution),
     Head(Head),
     /// Heads with their cells in a row, and the same transposed.
     Cells(Vec<Head>),
@@ -303,7 +303,7 @@ impl Importer {
     }
 
     /// `target` has the scales, or the sizes.
-    fn upsample<'a>(&self, node: &Node, sources: &[Source], target: &Tensor) -> Result<Value<'a>> {
+    fn upsample<'a>(&self, node: &Node, sources: &[Operand], target: &Tensor) -> Result<Value<'a>> {
         let cell_px = self.layers.cell_px(sources[0]);
         let sides = [self.input.height, self.input.width].map(|side| (2 * side / cell_px) as i64);
         let doubles = target.floats().is_ok_and(|it| it == [1.0, 1.0, 2.0, 2.0])
@@ -324,7 +324,7 @@ impl Importer {
         if !doubles || !repeats_each_cell || cell_px < 2 {
             return Err("it must double width and height, in the mode \"nearest\"".into());
         }
-        let doubled = sources.iter().map(|&source| Source {
+        let doubled = sources.iter().map(|&source| Operand {
             upsampling: source.upsampling + 1,
             ..source
         });

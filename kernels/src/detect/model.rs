@@ -29,9 +29,9 @@ pub struct Model {
 pub(super) struct Layer {
     pub operation: Operation,
     /// What it reads, concatenated.
-    pub sources: Vec<Source>,
+    pub sources: Vec<Operand>,
     /// What is added to its result.
-    pub residual: Option<Source>,
+    pub residual: Option<Operand>,
     /// Of its result, with the padding.
     pub channels: usize,
     /// Pixels of the input along a side of one of its result's cells.
@@ -53,7 +53,7 @@ pub(super) enum Operation {
 
 /// Some channels of a layer's result.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Source {
+pub(super) struct Operand {
     pub layer: usize,
     pub first_channel: usize,
     pub channels: usize,
@@ -96,7 +96,7 @@ pub(super) struct Head {
 /// A 1x1 convolution with no activation.
 #[derive(Clone)]
 pub(super) struct Predictor {
-    pub source: Source,
+    pub source: Operand,
     pub filter: Arc<Filter>,
 }
 

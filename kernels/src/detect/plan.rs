@@ -1,7 +1,7 @@
 //! A model as the arguments of its launches, for any size of input.
 
 use super::arena::Arena;
-use super::model::{Activation, Convolution, MAX_SOURCES, Model, Operation, Source};
+use super::model::{Activation, Convolution, MAX_SOURCES, Model, Operand, Operation};
 use super::weights::{Order, PREDICTOR_LANES, Weights};
 use crate::Size;
 
@@ -67,7 +67,7 @@ impl Plan {
             channels: model.layers[layer].channels,
             cell_px: model.layers[layer].cell_px,
         };
-        let argument = |source: &Source, depth: usize| {
+        let argument = |source: &Operand, depth: usize| {
             let whole = tensor(source.layer);
             let first = whole.first + source.first_channel;
             let channels = source.channels.next_multiple_of(depth);
@@ -90,7 +90,7 @@ impl Plan {
                 ),
             };
             let or_none =
-                |source: Option<&Source>| source.map_or([0; 4], |it| argument(it, order.depth));
+                |source: Option<&Operand>| source.map_or([0; 4], |it| argument(it, order.depth));
             let [first, pitch, ..] = or_none(layer.residual.as_ref());
             Some(Step {
                 kernel,

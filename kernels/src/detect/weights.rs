@@ -1,6 +1,6 @@
 //! Filters as the matrices that the kernels read: a row of biases, then a row for each input.
 
-use super::model::{Convolution, Filter, Head, Source};
+use super::model::{Convolution, Filter, Head, Operand};
 
 /// The columns that `decode` sums at once.
 pub(super) const PREDICTOR_LANES: usize = 8;
@@ -23,7 +23,7 @@ type Column<'a> = Option<(&'a Filter, usize)>;
 
 impl Weights {
     /// Gives the index of the matrix. Its rows go by source, then by tap, then by channel.
-    pub fn add_dense(&mut self, of: &Convolution, sources: &[Source], order: Order) -> usize {
+    pub fn add_dense(&mut self, of: &Convolution, sources: &[Operand], order: Order) -> usize {
         let channels = Vec::from_iter(sources.iter().map(|source| source.channels));
         let rows = rows(&channels, of.side * of.side, order.depth);
         self.add(&rows, &columns(of), order.strip)

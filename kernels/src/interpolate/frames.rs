@@ -16,7 +16,7 @@ pub struct Plane<'a> {
     pub stride: usize,
 }
 
-pub(super) struct Frame {
+pub(super) struct UnpackedFrame {
     pub luma: Image<u8>,
     /// The luma with a margin, by which vectors are judged.
     pub guide: Image<u16>,
@@ -27,7 +27,7 @@ pub(super) struct Frames {
     size: Size,
     pub format: Format,
     /// The earlier and the later one.
-    pub pair: [Frame; 2],
+    pub pair: [UnpackedFrame; 2],
     /// The later one's planes, as they came.
     pub planes: Vec<Image<u8>>,
     uploads: Vec<Uploader>,
@@ -43,8 +43,8 @@ impl Frames {
                 Size::new(size.width + 2 * MARGIN, size.height + 2 * MARGIN),
             )
         };
-        let frame = || -> Result<Frame> {
-            Ok(Frame {
+        let frame = || -> Result<UnpackedFrame> {
+            Ok(UnpackedFrame {
                 luma: Image::new(device, size)?,
                 guide: padded(size)?,
                 components: format
@@ -105,7 +105,7 @@ impl Frames {
             self.pair[1].guide = self.pair[1].components[0].clone();
             return Ok(());
         }
-        let Frame { luma, guide, .. } = &self.pair[1];
+        let UnpackedFrame { luma, guide, .. } = &self.pair[1];
         let (step, [red, green, blue]) = self.format.luma.channels();
         launch!(self.unpack_luma, Grid::over(self.size),
             packed: &planes[0],

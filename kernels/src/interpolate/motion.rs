@@ -1,6 +1,6 @@
 //! From the flow of a pair to a plan for one instant: what each cell takes from where.
 
-use super::frames::Frame;
+use super::frames::UnpackedFrame;
 use crate::device::{Grid, Kernel, Program, launch};
 use crate::flow::{Anchor, Flow};
 use crate::{Buffer, Device, Error, Result, Size};
@@ -42,7 +42,7 @@ impl Motion {
     /// The work that every instant of a pair shares.
     pub fn prepare(
         &self,
-        [earlier, later]: &[Frame; 2],
+        [earlier, later]: &[UnpackedFrame; 2],
         forward: &Flow,
         backward: &Flow,
     ) -> Result<()> {
@@ -67,7 +67,11 @@ impl Motion {
         )
     }
 
-    pub fn plan(&self, [earlier, later]: &[Frame; 2], instant: f32) -> Result<&Buffer<[u32; 2]>> {
+    pub fn plan(
+        &self,
+        [earlier, later]: &[UnpackedFrame; 2],
+        instant: f32,
+    ) -> Result<&Buffer<[u32; 2]>> {
         self.claims.clear()?;
         launch!(self.carry, self.grid(),
             sources: &self.sources,

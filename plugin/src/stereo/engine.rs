@@ -4,7 +4,7 @@ use flowsentry_kernels::stereo::{self, Matcher};
 use flowsentry_kernels::{Device, Image, PixelLayout, Uploader};
 use gst_video::{VideoFrameRef, VideoInfo};
 
-use super::pairing::Frame;
+use super::pairing::TimedView;
 use crate::calibration::{Calibration, Rectification};
 use crate::failure::{Failure, Result};
 use crate::input::{self, LumaInput};
@@ -54,7 +54,7 @@ impl Engine {
     }
 
     /// The left view, rectified if need be, and with a disparity if there is a `right` one.
-    pub fn analyse(&mut self, left: Frame, right: Option<Frame>) -> Result<gst::Buffer> {
+    pub fn analyse(&mut self, left: TimedView, right: Option<TimedView>) -> Result<gst::Buffer> {
         let luma = self.left.luma.luma(&left.buffer)?;
         let views = right.map(|right| self.upload(&left, &luma, &right));
         let mut views = views.transpose()?;
@@ -98,9 +98,9 @@ impl Engine {
     /// What is compared of each view: its luma, or its red, green and blue.
     fn upload(
         &mut self,
-        left: &Frame,
+        left: &TimedView,
         left_luma: &Image<u8>,
-        right: &Frame,
+        right: &TimedView,
     ) -> Result<[Vec<Image<u8>>; 2]> {
         let (left_size, right_size) = (input::size(&left.info), input::size(&right.info));
         if left_size != right_size {

@@ -12,7 +12,7 @@ use gst_base::subclass::prelude::*;
 
 use super::engine::Engine;
 use super::layout::Layout;
-use super::pairing::{Frame, Pairing};
+use super::pairing::{Pairing, TimedView};
 use super::settings::{Algorithm, Cost, MessageType, Settings};
 use super::state::{Outcome, State};
 use crate::calibration::{Calibration, Unit};
@@ -333,7 +333,7 @@ impl AggregatorImpl for OclStereo {
         let now = self.obj().current_running_time()?;
         let mut state = lock(&self.state);
         let state = state.as_mut()?;
-        match Frame::next_on(self.left(), state.left_info.as_ref()) {
+        match TimedView::next_on(self.left(), state.left_info.as_ref()) {
             Some(left) => Some(state.pairing.due(&left, now)),
             None => self.left().is_eos().then_some(gst::ClockTime::ZERO),
         }

@@ -3,7 +3,7 @@
 use gst::glib;
 use gst_video::{VideoFrameRef, VideoInfo};
 
-use super::pairing::Frame;
+use super::pairing::TimedView;
 use crate::failure::{Failure, Result};
 use crate::{formats, input};
 
@@ -62,7 +62,12 @@ impl Layout {
     }
 
     /// Copies the left (0) or the right (1) view out of a packed frame.
-    pub(super) fn view(self, packed: &Frame, side: usize, view: &VideoInfo) -> Result<Frame> {
+    pub(super) fn view(
+        self,
+        packed: &TimedView,
+        side: usize,
+        view: &VideoInfo,
+    ) -> Result<TimedView> {
         let source = VideoFrameRef::from_buffer_ref_readable(&packed.buffer, &packed.info)?;
         let (size, format) = (input::size(view), view.format_info());
         let [x, y] = match self {
@@ -84,7 +89,7 @@ impl Layout {
                 to[..len].copy_from_slice(&from[..len]);
             }
         }
-        Ok(Frame {
+        Ok(TimedView {
             buffer: input::with_metadata_of(&packed.buffer, gst::Buffer::from_mut_slice(bytes))?,
             info: view.clone(),
             time: packed.time,

@@ -16,14 +16,14 @@ const USUAL_PERIOD: ClockTime = ClockTime::from_mseconds(40);
 const ROUNDING: ClockTime = ClockTime::MSECOND;
 
 #[derive(Clone)]
-pub(super) struct Frame {
+pub(super) struct TimedView {
     pub buffer: gst::Buffer,
     pub info: VideoInfo,
     /// The running time.
     pub time: Option<ClockTime>,
 }
 
-impl Frame {
+impl TimedView {
     /// The frame that is next on `pad`, which keeps it.
     pub fn next_on(pad: &AggregatorPad, info: Option<&VideoInfo>) -> Option<Self> {
         let buffer = pad.peek_buffer()?;
@@ -69,7 +69,7 @@ pub(super) fn latency(info: &VideoInfo, max_skew: Option<ClockTime>) -> ClockTim
 #[derive(Default)]
 pub(super) struct Pairing {
     /// The last right frame that was taken off its pad.
-    latest: Option<Frame>,
+    latest: Option<TimedView>,
     last_left_time: Option<ClockTime>,
     /// The running time at which the next left frame began to wait.
     waiting_since: Option<ClockTime>,
@@ -79,7 +79,7 @@ pub(super) struct Pairing {
 
 impl Pairing {
     /// The running time to which the latency is added to give a live left frame's deadline.
-    pub fn due(&mut self, left: &Frame, now: ClockTime) -> ClockTime {
+    pub fn due(&mut self, left: &TimedView, now: ClockTime) -> ClockTime {
         let since = *self.waiting_since.get_or_insert(now);
         match left.time {
             Some(time) if self.is_stalled => time,
@@ -91,12 +91,12 @@ impl Pairing {
     /// still come. Frames without timestamps are paired in order.
     pub fn partner(
         &mut self,
-        left: &Frame,
+        left: &TimedView,
         (pad, info): (&AggregatorPad, Option<&VideoInfo>),
         max_skew: Option<ClockTime>,
         is_overdue: bool,
-    ) -> Poll<Option<Frame>> {
-        let next = Frame::next_on(pad, info);
+    ) -> Poll<Option<TimedView>> {
+        let next = TimedView::next_on(pad, info);
         if next.is_none() && !is_overdue && !pad.is_eos() {
             return Poll::Pending;
         }
@@ -124,7 +124,7 @@ impl Pairing {
         }
 
         (self.last_left_time, self.waiting_since) = (left.time, None);
-        let skew = |right: &Frame| Some(left.time?.absdiff(right.time?));
+        let skew = |right: &TimedView| Some(left.time?.absdiff(right.time?));
         let before = before.filter(|before| skew(before).is_some());
         let candidates = [next, before].into_iter().flatten();
         let near = candidates.filter(|right| !right.is_gap() && skew(right) <= Some(max_skew));

@@ -10,7 +10,7 @@ use gst_video::VideoInfo;
 
 use super::engine::Engine;
 use super::layout::Layout;
-use super::pairing::{self, Frame, Pairing};
+use super::pairing::{self, Pairing, TimedView};
 use super::settings::Settings;
 use crate::calibration::Calibration;
 use crate::element::not_ready;
@@ -107,7 +107,7 @@ impl State {
                 return Ok(Outcome::Waiting);
             }
         }
-        let Some(left) = Frame::next_on(left_pad, self.left_info.as_ref()) else {
+        let Some(left) = TimedView::next_on(left_pad, self.left_info.as_ref()) else {
             return Ok(Outcome::Waiting);
         };
         if left.is_gap() {

@@ -12,13 +12,13 @@ const DETECTIONS: &str = "GstOclDetectionsMeta";
 const WIDTH: usize = 320;
 const HEIGHT: usize = 96;
 
-fn file(bytes: impl AsRef<[u8]>) -> NamedTempFile {
+pub fn file(bytes: impl AsRef<[u8]>) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     file
 }
 
-fn element(model: &NamedTempFile, properties: &str) -> String {
+pub fn element(model: &NamedTempFile, properties: &str) -> String {
     format!("ocldetect model={} {properties}", model.path().display())
 }
 
@@ -90,7 +90,7 @@ fn looks_keep_their_interval_and_yield_to_a_late_sink() {
 }
 
 /// Its one box has the first pixel's blue and green in its centre, and the red in its width.
-fn colour_probe() -> Vec<u8> {
+pub fn colour_probe() -> Vec<u8> {
     let (mut graph, input) = Graph::new([32; 2], [0; 2], |_, _, _| 0.0);
     let mut levels = graph.focus(&input);
     let pick = |factor: f32| move |output, of, _| factor * f32::from(u8::from(output == of));

@@ -143,7 +143,7 @@ fn dma_bufs_are_imported_once_each_and_mapped_after_a_refusal() {
 }
 
 #[test]
-fn interpolation_and_stereo_take_dma_bufs_too() {
+fn the_other_elements_take_dma_bufs_too() {
     /// A frame's pixels, or else its disparity.
     type Output = (Vec<u8>, Vec<f32>);
 
@@ -168,8 +168,8 @@ fn interpolation_and_stereo_take_dma_bufs_too() {
         input.end_of_stream().unwrap();
         let results = std::iter::from_fn(|| output.pull_sample().ok()).map(|sample| {
             let buffer = sample.buffer_owned().unwrap();
-            match meta(&buffer, "GstOclDisparityMeta") {
-                Some(disparity) => (Vec::new(), values(&disparity, "data")),
+            match meta(&buffer, "GstOclDisparityMeta").or(meta(&buffer, "GstOclDetectionsMeta")) {
+                Some(fields) => (Vec::new(), values(&fields, "data")),
                 None => (buffer.map_readable().unwrap().to_vec(), Vec::new()),
             }
         });
@@ -178,10 +178,15 @@ fn interpolation_and_stereo_take_dma_bufs_too() {
         (results, device.take_usage().unwrap().uploaded_bytes)
     }
 
-    let name = "interpolation_and_stereo_take_dma_bufs_too";
+    let name = "the_other_elements_take_dma_bufs_too";
     posing_as(&["mali", "refusing-mali"], name, |driver| {
         support::init();
+        let model = crate::detect::file(crate::detect::colour_probe());
+        let detect = crate::detect::element(&model, "");
+        // It keeps the weights on the device, so that they are not uploaded again.
+        let _running = harness(&detect, SIZE.width, SIZE.height);
         for line in [
+            &detect,
             "oclinterpolate quality=fast ! video/x-raw,framerate=50/1",
             "tee name=views ! queue ! stereo.sink_left views. ! queue ! stereo.sink_right oclstereo name=stereo",
         ] {
@@ -213,6 +218,7 @@ fn a_decoder_whose_dma_bufs_may_be_tiled_is_asked_for_system_memory() {
     support::init();
     let pads = [
         ("oclflow", "sink"),
+        ("ocldetect", "sink"),
         ("oclmotion", "sink"),
         ("oclinterpolate", "sink"),
         ("oclstereo", "sink_left"),
