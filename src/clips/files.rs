@@ -19,6 +19,7 @@ use uuid::Uuid;
 
 use super::mp4;
 use crate::event::Track;
+use crate::state_dir;
 
 /// Under `state-dir`. It may be a disk of its own.
 pub(super) const FOLDER: &str = "clips";
@@ -77,8 +78,11 @@ impl ClipFiles {
         (read_lines::<Mark>(&self.file(EVENTS)).map(|mark| mark.id)).collect()
     }
 
-    /// Mends a video that a power cut tore. Returns when it was written, and whether it can play.
-    pub(super) fn repair(&self) -> io::Result<(SystemTime, bool)> {
+    /// Takes over files that were found on the disk: makes them private, and mends a video that a
+    /// power cut tore. Returns when that was written, and whether it can play.
+    pub(super) fn adopt(&self) -> io::Result<(SystemTime, bool)> {
+        let folders = self.video.ancestors().skip(1).take(2);
+        (self.all().iter().map(PathBuf::as_path).chain(folders)).for_each(state_dir::make_private);
         let video = File::open(&self.video)?;
         let (file, length) = (video.metadata()?, mp4::playable_length(&video)?);
         if let Some(length) = length.filter(|length| *length < file.len()) {

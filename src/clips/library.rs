@@ -272,64 +272,48 @@ impl Library {
     /// and files that have no row get one: those of an older release, or of a daemon that was killed.
     fn take_stock(&self) -> (Vec<StoredClip>, Vec<(Id, u64)>) {
         // In this order: a row is younger than its files, and those than their place in `growing`.
-        let rows = self.log.history().clips().unwrap_or_default();
+        let mut rows = self.log.history().clips().unwrap_or_default();
         let mut listed = files::list(&self.state_dir);
-        let (growing, names) = {
-            let state = self.state.lock();
-            (state.growing.clone(), state.names.clone())
-        };
-        let (mut complete, mut cameras) = (Vec::new(), HashMap::new());
-        for row in rows
-            .into_iter()
-            .filter(|row| !growing.contains_key(&row.path))
-        {
-            if listed.get(&row.path) != Some(&true) {
-                self.log.remove_clip(&row.path);
-            } else if row.bytes.is_some() {
-                listed.remove(&row.path);
-                complete.push(row);
-            } else {
-                cameras.insert(row.path, row.camera);
+        let growing = self.state.lock().growing.clone();
+        rows.retain(|row| !growing.contains_key(&row.path));
+        listed.retain(|path, _| !growing.contains_key(path));
+
+        let mut complete = Vec::new();
+        for row in rows {
+            match (listed.remove(&row.path), row.bytes) {
+                (Some(true), Some(_)) => complete.push(row),
+                (Some(true), None) => complete.extend(self.index(&row.camera, &row.path)),
+                (Some(false), _) => drop(self.remove(&row.path)),
+                // Its folder may only be unreadable just now.
+                (None, _) => self.log.remove_clip(&row.path),
             }
         }
-        let folders = HashMap::<_, _>::from_iter(
-            names
-                .iter()
-                .map(|(id, name)| (files::folder_name(name), id)),
-        );
-        for (path, has_video) in listed.into_iter().filter(|it| !growing.contains_key(&it.0)) {
-            let (files, folder) = (
-                self.files_at(&path),
-                path.split('/').nth(1).unwrap_or_default(),
-            );
-            let by_folder = || {
-                folders
-                    .get(folder)
-                    .map_or_else(|| folder.into(), |id| Id::clone(id))
-            };
-            let camera = cameras.remove(&path).unwrap_or_else(by_folder);
-            match has_video.then(|| files.repair()).transpose() {
-                Ok(Some((written, can_play))) => {
-                    let events = if can_play { files.events() } else { Vec::new() };
-                    let bytes = Some(files.bytes());
-                    complete.push(self.log.put_clip(
-                        (&camera, &path),
-                        Some(written),
-                        bytes,
-                        events,
-                    ));
-                }
-                Ok(None) => drop(self.remove(&path)),
-                Err(cause) => log::warn!(
-                    "a clip in {}/{folder} cannot be read or mended: {cause}",
-                    files::FOLDER
-                ),
+        for (path, has_video) in listed {
+            match has_video {
+                true => complete.extend(self.index(&self.camera_of(&path), &path)),
+                false => drop(self.remove(&path)),
             }
         }
-        let growing = growing
-            .into_iter()
-            .map(|(path, camera)| (camera, self.files_at(&path).bytes()));
-        (complete, growing.collect())
+        let with_bytes = |(path, camera): (String, _)| (camera, self.files_at(&path).bytes());
+        (complete, growing.into_iter().map(with_bytes).collect())
+    }
+
+    /// One that cannot play gets a row too, so that it expires, but no event leads to it.
+    fn index(&self, camera: &Id, path: &str) -> Option<StoredClip> {
+        let files = self.files_at(path);
+        let warn = |cause: &_| log::warn!("a clip cannot be read or mended: {cause}");
+        let (written, can_play) = files.adopt().inspect_err(warn).ok()?;
+        let events = if can_play { files.events() } else { Vec::new() };
+        let bytes = Some(files.bytes());
+        Some((self.log).put_clip((camera, path), Some(written), bytes, events))
+    }
+
+    /// By its folder, whose name stands in for the id of a camera that is gone.
+    fn camera_of(&self, path: &str) -> Id {
+        let folder = path.split('/').nth(1).unwrap_or_default();
+        let names = &self.state.lock().names;
+        let found = names.iter().find(|it| files::folder_name(it.1) == folder);
+        found.map_or_else(|| folder.into(), |it| it.0.clone())
     }
 
     pub(super) fn remove(&self, path: &str) -> io::Result<()> {

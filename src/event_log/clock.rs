@@ -14,9 +14,10 @@ use crate::history::{DAY, Millis};
 
 /// The first of January 2025. No release is older, so neither is a true date.
 const EARLIEST_DATE: Millis = 1_735_689_600_000;
-/// Against the clock that was last believed. A wrong time zone is within the one, and a box that
-/// was switched off for a season within the other.
-const BELIEVABLE_STEP: Range<Millis> = -DAY..360 * DAY;
+/// A true lead only grows, by the time for which the box is off. It may have been off for a season,
+/// and its clock set by a wrong time zone.
+const MOST_AHEAD: Millis = 360 * DAY;
+const MOST_BEHIND: Millis = DAY;
 /// A clock that nobody has corrected for this long is right, and the one before it was wrong.
 const LONGEST_DOUBT: Millis = DAY;
 /// The clock is read several times a second, so over a longer gap the process did not run.
@@ -30,6 +31,8 @@ pub(super) struct Clock {
     pub(super) vouched: Millis,
     /// The lead when the system's clock was last believed.
     believed_lead: Option<Millis>,
+    /// The least that was ever believed, so that undoing a believable jump is believed too.
+    least_lead: Option<Millis>,
     /// The vouched time from which it has not been.
     doubted_since: Option<Millis>,
     #[serde(skip)]
@@ -66,6 +69,7 @@ impl Clock {
         Self {
             vouched,
             believed_lead: None,
+            least_lead: None,
             doubted_since: None,
             lead: 0,
         }
@@ -102,15 +106,17 @@ impl Clock {
     }
 
     fn judge(&mut self) -> Option<Redating> {
-        let step = self.lead - self.believed_lead.unwrap_or(self.lead);
+        let latest = self.believed_lead.unwrap_or(self.lead);
+        let least = self.least_lead.unwrap_or(latest);
         let has_lasted = |since| self.vouched - since >= LONGEST_DOUBT;
         let is_believable = self.vouched + self.lead >= EARLIEST_DATE
-            && (BELIEVABLE_STEP.contains(&step) || self.doubted_since.is_some_and(has_lasted));
+            && ((least - MOST_BEHIND..latest + MOST_AHEAD).contains(&self.lead)
+                || self.doubted_since.is_some_and(has_lasted));
         if !is_believable {
             self.doubted_since.get_or_insert(self.vouched);
             return None;
         }
-        self.believed_lead = Some(self.lead);
+        (self.believed_lead, self.least_lead) = (Some(self.lead), Some(self.lead.min(least)));
         Some(Redating {
             span: self.doubted_since.take()?..self.vouched + 1,
             lead: self.lead,
@@ -221,7 +227,7 @@ mod tests {
                 }
                 error = next_error;
                 prop_assert_eq!(clock.vouched, TODAY + ran);
-                prop_assert!(error.abs() < DECADE || clock.problem().is_some());
+                prop_assert_eq!(clock.problem().is_some(), error.abs() >= DECADE);
             }
         }
     }

@@ -130,6 +130,7 @@ fn the_state_folder_of_7ccc08a_opens_whole() {
     assert_whole(&site);
     for (path, mode) in [
         ("", 0o700),
+        ("clips/yard", 0o700),
         ("outbox.sqlite", 0o600),
         ("outbox.sqlite-wal", 0o600),
         ("overlay.json", 0o600),
