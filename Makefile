@@ -35,7 +35,7 @@ test%: export POCL_WORK_GROUP_SPECIALIZATION = 0
 .NOTPARALLEL:
 .PHONY: build demo bench deb deb-arm64 lint ci-packages test test-all test-build test-doc test-run \
 	test-changed-kernels test-portability test-mali test-api test-stories test-debian-13 \
-	test-home-assistant test-model
+	test-home-assistant test-model fit-tracker
 
 build:
 	$(INSTALL_PACKAGES) build run
@@ -66,6 +66,13 @@ bench: build
 	@$(BUILT) /usr/bin/python3 -m benches.compare --plot $(TARGET_DIR)/error-against-time.png \
 		$(if $(DATA),--data "$(DATA)") $(if $(ONLY),--only $(ONLY))
 endif
+
+fit-tracker: test-build $(BENCH_VENV)/installed
+	$(INSTALL_PACKAGES) run bench
+	$(NEXTEST) --run-ignored only motion::film_stories
+	$(CARGO) build --release --workspace --bins --lib --examples
+	@$(BUILT) $(BENCH_VENV)/bin/python -m benches.tracks.fit --cache $(TARGET_DIR)/tracks-cache \
+		--stories $(TARGET_DIR)/tmp/stories --data "$(DATA)"
 
 $(BENCH_VENV)/installed: benches/requirements.txt
 	$(INSTALL_PACKAGES) bench
