@@ -115,7 +115,7 @@ test-mali: test-build
 	$(NEXTEST) --run-ignored only --filterset '$(PORTABILITY) and test(mali)'
 
 test-model: build $(MODEL_VENV)/installed
-	$(BUILT) $(MODEL_VENV)/bin/python tests/model/check.py $(MODEL_FILE)
+	$(BUILT) $(MODEL_VENV)/bin/python tests/model/agreement.py $(MODEL_FILE)
 
 $(MODEL_VENV)/installed: tests/model/requirements.txt
 	$(INSTALL_PACKAGES) bench

@@ -133,6 +133,7 @@ projection_matrix: [50, 0, 32, {shift}, 0, 50, 24, 0, 0, 0, 1, 0]"
     assert!(lines.len() >= 10, "{lines:?}");
     for line in lines {
         let folder = Scratch::new();
+        folder.write("yolox_nano.onnx", crate::support::onnx::dark_figure_model());
         folder.write("left.yaml", camera(0));
         folder.write("right.yaml", camera(-5));
         for (input, names) in [

@@ -89,6 +89,23 @@ fn looks_keep_their_interval_and_yield_to_a_late_sink() {
     assert_eq!(looks, [true, false, false, true, true]);
 }
 
+#[test]
+fn before_oclmotion_only_a_scene_that_moves_is_looked_at() {
+    const STILL: u64 = 30;
+    let model = file(dark_figure_model());
+    let flow = "oclflow quality=fast skip-still=true anchor=current grid=4";
+    let line = format!("{flow} ! {} ! oclmotion", element(&model, ""));
+    let left = |index: u64| 4.0 * index.saturating_sub(STILL) as f32 - 24.0;
+    let looked = looks(
+        &line,
+        (0..STILL + 60).map(|index| frame(left(index), index)),
+    );
+    let count = |looked: &[bool]| looked.iter().filter(|&&looked| looked).count();
+    let (still, moving) = looked.split_at(STILL as usize);
+    assert!(still[0] && count(still) == 1, "{still:?}");
+    assert!((3..30).contains(&count(moving)), "{moving:?}");
+}
+
 /// Its one box has the first pixel's blue and green in its centre, and the red in its width.
 pub fn colour_probe() -> Vec<u8> {
     let (mut graph, input) = Graph::new([32; 2], [0; 2], |_, _, _| 0.0);
