@@ -48,7 +48,7 @@ def estimate(model: str) -> str:
         rows.append(estimates.table_row(gpu, gpu.name, counts))
     heads = ["GPU", "Size", "Million cycles or instructions", "MB moved", "Launches"]
     heads += ["ms by those", "ms by bytes", "ms by launches", "ms by host", "Bound by", "ms"]
-    return "Estimated, not measured:\n\n" + table(heads, rows)
+    return f"Estimated, not measured:\n\n{table(heads, rows)}"
 
 
 if __name__ == "__main__":
