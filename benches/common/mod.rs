@@ -15,18 +15,15 @@ pub fn many_lines() -> String {
 /// Of all of a process's threads, also those that have ended.
 #[allow(dead_code, reason = "only one benchmark asks")]
 pub fn cpu_time(process: u32) -> Duration {
-    const TICK: Duration = Duration::from_millis(10);
-    let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
-    let user_and_system = stat
-        .rsplit(") ")
-        .next()
-        .unwrap()
-        .split(' ')
-        .skip(11)
-        .take(2);
-    TICK * user_and_system
-        .map(|ticks| ticks.parse::<u32>().unwrap())
-        .sum::<u32>()
+    let mut clock = 0;
+    let mut time = libc::timespec::default();
+    // SAFETY: each call writes only to the variable that it is given.
+    let status = unsafe {
+        libc::clock_getcpuclockid(process as i32, &mut clock)
+            | libc::clock_gettime(clock, &mut time)
+    };
+    assert_eq!(status, 0);
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 #[derive(Clone, Copy)]

@@ -8,12 +8,14 @@ use rusqlite::Connection;
 use serde_json::Value;
 
 use crate::common::{Usage, cpu_time};
-use crate::scale::{WEB, filled, request, start_on};
+use crate::scale::{WEB, filled, folder_bytes, request, start_on};
 use crate::support::daemon::Daemon;
 use crate::support::wait_for;
 
 const EVENTS: u32 = 20_000;
-const PAGES: u32 = 400;
+const PAGES_PER_TURN: u32 = 10;
+const PAGE_TURNS: usize = 101;
+const LOWERING_TURNS: usize = 5;
 const SNAPSHOT_BYTES: u32 = 20_000;
 /// The least that is allowed, so that ten times the snapshots are ten times the work.
 const LOWERED_BYTES: u64 = 1_000_000;
@@ -28,7 +30,7 @@ pub fn run() {
         println!("| {what} | {ratio:.2} ({large:.2?} over {small:.2?}) |");
     };
     println!("| Cost | |\n|---|---|");
-    let [one, sixteen] = [1, 16].map(|cameras| with_clips(20_000, cameras));
+    let [(many, one), (_, sixteen)] = [1, 16].map(|cameras| with_clips(20_000, cameras));
     ratio(
         "First start with 20,000 clips, 16 cameras over 1",
         [one[0], sixteen[0]],
@@ -36,11 +38,11 @@ pub fn run() {
     ratio("Later starts", [one[1], sixteen[1]]);
     ratio(
         "A page of history, 20,000 clips over 2,000",
-        [with_clips(2000, 1)[2], one[2]],
+        by_turns(PAGE_TURNS, &[with_clips(2000, 1).0, many], page),
     );
     ratio(
         "Lowering `max-size`, 30,000 snapshots over 3,000",
-        [3000, 30_000].map(lowering),
+        by_turns(LOWERING_TURNS, &[3000, 30_000], |&count| lowering(count)),
     );
     ratio(
         "A backlog larger than `max-size`, over one that fits",
@@ -52,6 +54,14 @@ pub fn run() {
     );
 }
 
+/// Measures the two in turn, so that both meet the same load. Gives the turn with the median ratio.
+fn by_turns<T>(turns: usize, cases: &[T; 2], measure: impl Fn(&T) -> Duration) -> [Duration; 2] {
+    let mut times = Vec::from_iter((0..turns).map(|_| cases.each_ref().map(&measure)));
+    let ratio = |[small, large]: &[Duration; 2]| large.div_duration_f64(*small);
+    times.sort_by(|one, other| ratio(one).total_cmp(&ratio(other)));
+    times[turns / 2]
+}
+
 /// Cameras `c0` and on that never have a picture, so that no kernel runs.
 fn dark_cameras(count: u32) -> String {
     let source = "videotestsrc is-live=true ! video/x-raw,width=16,height=16,framerate=1/1 ! valve drop=true";
@@ -60,8 +70,8 @@ fn dark_cameras(count: u32) -> String {
     (0..count).map(camera).collect()
 }
 
-/// The first start, a later one, and a page of history.
-fn with_clips(clips: u32, cameras: u32) -> [Duration; 3] {
+/// A running daemon, with the cost of its first start and of a later one.
+fn with_clips(clips: u32, cameras: u32) -> (Daemon, [Duration; 2]) {
     let mut state = filled(EVENTS, cameras, "");
     for clip in EVENTS - clips..EVENTS {
         let folder = state
@@ -83,8 +93,10 @@ fn with_clips(clips: u32, cameras: u32) -> [Duration; 3] {
         }
     }
     let config = format!("{WEB}clips = {{}}\n{}", dark_cameras(cameras));
-    let (mut starts, mut page) = (Vec::new(), Duration::ZERO);
-    for _ in 0..2 {
+    let starts = [true, false].map(|is_first| {
+        if !is_first {
+            state.stop();
+        }
         state = start_on(&state, &config);
         let json = |path| serde_json::from_slice::<Value>(&request(&state, path, None)).unwrap();
         wait_for("the first sweep", || {
@@ -92,13 +104,14 @@ fn with_clips(clips: u32, cameras: u32) -> [Duration; 3] {
             let is_swept = json("state")["cameras"][0]["clips"]["count"] == clips / cameras;
             (is_swept && json("events?limit=1")["events"][0]["clip"] == true).then_some(())
         });
-        starts.push(cpu_time(state.id()));
-        page = spent(&state, || {
-            (0..PAGES).for_each(|_| drop(request(&state, "events", None)))
-        }) / PAGES;
-        state.stop();
-    }
-    [starts[0], starts[1], page]
+        cpu_time(state.id())
+    });
+    (state, starts)
+}
+
+fn page(daemon: &Daemon) -> Duration {
+    let ask = || (0..PAGES_PER_TURN).for_each(|_| drop(request(daemon, "events", None)));
+    spent(daemon, ask) / PAGES_PER_TURN
 }
 
 fn spent(daemon: &Daemon, work: impl FnOnce()) -> Duration {
@@ -117,12 +130,7 @@ fn lowering(snapshots: u32) -> Duration {
     spent(&daemon, || {
         daemon.reload(&WEB.replace("4GB", &format!("{LOWERED_BYTES}B")));
         wait_for("the folder to be under its limit", || {
-            let files = fs::read_dir(daemon.folder.path("state")).unwrap().flatten();
-            let bytes: u64 = files
-                .flat_map(|file| file.metadata())
-                .map(|it| it.len())
-                .sum();
-            (bytes <= LOWERED_BYTES).then_some(())
+            (folder_bytes(&daemon.folder.path("state")) <= LOWERED_BYTES).then_some(())
         });
     })
 }

@@ -1,6 +1,7 @@
 //! A log with many events: how fast it is read, and how fast it is sent.
 
 use std::fs;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
@@ -67,6 +68,11 @@ pub fn start_on(stopped: &Daemon, config: &str) -> Daemon {
     Daemon::start_with(config, |_, folder| {
         fs::rename(stopped.folder.path("state"), folder.path("state")).unwrap();
     })
+}
+
+pub fn folder_bytes(folder: &Path) -> u64 {
+    let files = fs::read_dir(folder).unwrap().flatten();
+    files.flat_map(|it| it.metadata()).map(|it| it.len()).sum()
 }
 
 /// Gets a path under `/api/`, or puts a switch there.
