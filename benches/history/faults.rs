@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 use std::process::Command;
-use std::thread::sleep;
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::thread::{JoinHandle, sleep, spawn};
 use std::time::{Duration, Instant};
 
 use proptest::prelude::Rng;
@@ -13,12 +15,15 @@ use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
 
 use crate::common::many_lines;
+use crate::scale::folder_bytes;
 use crate::support::broker::{Broker, Gate, Subscriber};
 use crate::support::camera::{Camera, Settings};
 use crate::support::daemon::{Daemon, seq};
 use crate::support::{Scratch, faults, flowsentry, wait_for};
 
 const MAX_BYTES: u64 = 1_000_000;
+/// Shorter than a write, so that a size that lasts only until the next deletion is seen.
+const SIZE_POLL: Duration = Duration::from_millis(2);
 const KEEP: &str = "3m";
 const EVENTS: &str = "flowsentry/+/cameras/+/events";
 /// After so many faults all are mended until a crossing is stored, so that the next meet traffic.
@@ -69,12 +74,12 @@ struct Site {
     stored: BTreeMap<u64, Value>,
     /// When each of them was first seen.
     seen: Vec<Instant>,
-    largest_folder: u64,
 }
 
 pub fn soak(count: u32, seed: u8) {
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
     let (mut site, mut caused) = (Site::start(), BTreeMap::<_, u32>::new());
+    let (is_running, largest_folder) = watch_size(site.folder.path("state"));
     let faults = FAULTS.map(|(fault, weight)| vec![fault; weight]).concat();
     for number in 0..count {
         if number.is_multiple_of(FAULTS_PER_ROUND) {
@@ -102,6 +107,9 @@ pub fn soak(count: u32, seed: u8) {
         .unwrap()
         .wait_for_event(|event| event["id"] == last);
 
+    drop(is_running);
+    let largest_folder = largest_folder.join().unwrap();
+
     let mut received: Vec<_> = site
         .subscribers
         .iter()
@@ -123,9 +131,22 @@ pub fn soak(count: u32, seed: u8) {
         received.len(),
         messages - seen.len(),
         seen.len() - received.len(),
-        site.largest_folder,
+        largest_folder,
     );
-    assert!(site.largest_folder <= MAX_BYTES);
+    assert!(largest_folder <= MAX_BYTES);
+}
+
+/// Gives the most that the folder has held, once the sender is dropped.
+fn watch_size(folder: PathBuf) -> (Sender<()>, JoinHandle<u64>) {
+    let (is_running, end) = channel();
+    let watch = move || {
+        let mut largest = 0;
+        while end.recv_timeout(SIZE_POLL) == Err(RecvTimeoutError::Timeout) {
+            largest = largest.max(folder_bytes(&folder));
+        }
+        largest
+    };
+    (is_running, spawn(watch))
 }
 
 impl Site {
@@ -145,7 +166,6 @@ impl Site {
             gate,
             stored: BTreeMap::new(),
             seen: Vec::new(),
-            largest_folder: 0,
         };
         site.start_daemon();
         site
@@ -224,11 +244,6 @@ impl Site {
             new.any(|(_, event)| event["type"] == "line_cross")
                 .then_some(())
         });
-        let files = fs::read_dir(self.folder.path("state")).unwrap().flatten();
-        let bytes = files
-            .map(|file| file.metadata().map_or(0, |it| it.len()))
-            .sum();
-        self.largest_folder = self.largest_folder.max(bytes);
     }
 
     /// Checks that the log has no gap, has changed no event and has lost no young one and no count,

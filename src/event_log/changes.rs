@@ -7,6 +7,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::clock::Redating;
+use super::retention::Load;
 use crate::event::{Event, Kind, Label};
 use crate::history::{CameraRecord, Column, Millis, StoredClip, millis, system_time};
 use crate::rules::Id;
@@ -105,7 +106,7 @@ pub(super) struct Changes {
 
 impl Changes {
     pub(super) fn is_empty(&self) -> bool {
-        self.settlements.is_empty() && !self.needs_flush()
+        self.settlements.is_empty() && self.snapshots.is_empty() && !self.needs_flush()
     }
 
     /// A settlement that a power cut undoes only repeats an event, so it needs none.
@@ -119,6 +120,24 @@ impl Changes {
             && self.memos.is_empty()
             && self.redatings.is_empty()
             && self.reset_through.is_none())
+    }
+
+    pub(super) fn load(&self) -> Load {
+        Load {
+            events: self.awaited.len() + self.settled.len() + self.settlements.len(),
+            snapshot_bytes: self.snapshots.values().map(|jpeg| jpeg.len()).sum(),
+            needs_flush: self.needs_flush(),
+        }
+    }
+
+    /// Keeps the first snapshot and as many more as fit into `bytes`, and returns the rest.
+    pub(super) fn split_off_snapshots(&mut self, bytes: usize) -> BTreeMap<i64, Arc<[u8]>> {
+        let mut total = 0;
+        let is_beyond = |_: &i64, jpeg: &mut Arc<[u8]>| {
+            total += jpeg.len();
+            total > bytes.max(jpeg.len())
+        };
+        self.snapshots.extract_if(.., is_beyond).collect()
     }
 
     pub(super) fn add(&mut self, row: Row) {

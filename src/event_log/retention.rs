@@ -1,29 +1,102 @@
 //! Deletes what is too old or too much, oldest first, and never an event that a subscriber waits for.
 //!
-//! Each call does a little, so that new events are written in between.
+//! A write makes room for itself in its own transaction, so the files never pass `max-size` on the
+//! way. Other calls do a little each, so that new events are written in between.
 
 use std::fs;
 use std::time::Duration;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, TransactionBehavior};
 
 use crate::config;
 use crate::history::database::LOCK_PATIENCE;
 use crate::history::{Millis, QUARTER, duration_millis};
 
 /// With their snapshots, so many events are deleted in a few milliseconds.
-const EVENTS_PER_CALL: u32 = 200;
+const EVENTS_PER_CALL: u32 = 100;
 /// When over the size, one step deletes a snapshot or so many events, about a page of them.
 const EVENTS_PER_STEP: u32 = 10;
 /// About a megabyte.
 const PAGES_FREED_PER_CALL: i64 = 256;
-/// The write-ahead log gets this share of `max-size`, up to `MAX_LOG_BYTES`. It is emptied when
-/// half full, since one transaction may pass that mark.
+/// The write-ahead log gets this share of `max-size`, up to `MAX_LOG_BYTES`.
 const LOG_SHARE: i64 = 4;
 const MAX_LOG_BYTES: i64 = 8 << 20;
+/// The log's index, `-shm`, which has this size up to 16 MB of log.
+const LOG_INDEX_BYTES: i64 = 32 << 10;
+/// What a transaction logs besides its rows: a page or two of each table and index that it touches.
+const LOG_BYTES_PER_TRANSACTION: i64 = 128 << 10;
+/// An event's row and index entries, and those of the one that makes room for it.
+const LOG_BYTES_PER_EVENT: i64 = 2 << 10;
+/// The snapshots of one transaction get this share of the log.
+const SNAPSHOT_LOG_SHARE: i64 = 4;
+/// Time for a query to end when it keeps a full log from being emptied. Alerts wait meanwhile.
+const READER_PATIENCE: Duration = Duration::from_millis(200);
 /// A snapshot is as large as some hundred events. So snapshots go first while they take more than
 /// half of the room, and a busy camera's events still reach back for weeks.
 const SNAPSHOT_SHARE: i64 = 2;
+
+/// How `max-size` is shared, in bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Budget {
+    file: i64,
+    log: i64,
+}
+
+impl Budget {
+    pub(super) fn of(limits: &config::History) -> Self {
+        let max_bytes = i64::try_from(limits.max_bytes()).unwrap_or(i64::MAX);
+        let log = MAX_LOG_BYTES.min(max_bytes / LOG_SHARE);
+        let file = max_bytes - log - LOG_INDEX_BYTES;
+        Self { file, log }
+    }
+
+    pub(super) fn snapshot_bytes_per_transaction(self) -> usize {
+        (self.log / SNAPSHOT_LOG_SHARE) as usize
+    }
+}
+
+/// What a transaction is about to do.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Load {
+    /// Those that it adds, changes or deletes.
+    pub(super) events: usize,
+    pub(super) snapshot_bytes: usize,
+    /// Whether it must outlast a power cut.
+    pub(super) needs_flush: bool,
+}
+
+/// Does `work` in one transaction, which also deletes as much as it adds beyond the budget.
+pub(super) fn transact<T>(
+    connection: &mut Connection,
+    budget: Budget,
+    load: Load,
+    work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+) -> rusqlite::Result<T> {
+    let page = number(connection, "PRAGMA page_size")?;
+    let logged = (connection.prepare_cached("PRAGMA wal_checkpoint(NOOP)")?)
+        .query_one([], |row| row.get::<_, i64>("log"))?;
+    let rows = load.events as i64 * LOG_BYTES_PER_EVENT + load.snapshot_bytes as i64;
+    if logged * page + LOG_BYTES_PER_TRANSACTION + rows > budget.log {
+        checkpoint(connection, "RESTART", READER_PATIENCE)?;
+    }
+    let flush = if load.needs_flush { "FULL" } else { "NORMAL" };
+    connection.pragma_update(None, "synchronous", flush)?;
+    let batch = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let allowed = page_count(&batch)?.max(budget.file / page);
+    let result = work(&batch)?;
+    if let excess @ 1.. = page_count(&batch)? - allowed {
+        free_pages(&batch, excess, budget)?;
+    }
+    batch.commit()?;
+    Ok(result)
+}
+
+/// A reader or a full disk may be in the way, and then a later call tries again.
+fn checkpoint(connection: &Connection, mode: &str, patience: Duration) -> rusqlite::Result<()> {
+    connection.busy_timeout(patience)?;
+    let _ = connection.pragma(None, "wal_checkpoint", mode, |_| Ok(()));
+    connection.busy_timeout(LOCK_PATIENCE)
+}
 
 /// How often `expire` is due: a tenth of `keep`, from a second to ten minutes.
 pub(super) fn expiry_interval(limits: &config::History) -> Duration {
@@ -32,21 +105,27 @@ pub(super) fn expiry_interval(limits: &config::History) -> Duration {
 
 /// `now` is the vouched time. True if there may be more to do.
 pub(super) fn expire(
-    connection: &Connection,
+    connection: &mut Connection,
     limits: &config::History,
     now: Millis,
 ) -> rusqlite::Result<bool> {
-    let oldest = now - duration_millis(limits.keep());
-    if delete_events(connection, oldest, EVENTS_PER_CALL)? == EVENTS_PER_CALL as usize {
-        return Ok(true);
-    }
-    let oldest = now - duration_millis(limits.keep_counts());
-    connection.execute("DELETE FROM counts WHERE vouched < ?", [oldest - QUARTER])?;
-    connection.execute(
-        "DELETE FROM uptime WHERE vouched + until - since < ?",
-        [oldest],
-    )?;
-    Ok(false)
+    let load = Load {
+        events: EVENTS_PER_CALL as usize,
+        ..Load::default()
+    };
+    transact(connection, Budget::of(limits), load, |batch| {
+        let oldest = now - duration_millis(limits.keep());
+        if delete_events(batch, oldest, EVENTS_PER_CALL)? == load.events {
+            return Ok(true);
+        }
+        let oldest = now - duration_millis(limits.keep_counts());
+        batch.execute("DELETE FROM counts WHERE vouched < ?", [oldest - QUARTER])?;
+        batch.execute(
+            "DELETE FROM uptime WHERE vouched + until - since < ?",
+            [oldest],
+        )?;
+        Ok(false)
+    })
 }
 
 /// The index holds no event that is awaited, so a backlog costs nothing here.
@@ -68,52 +147,35 @@ pub(super) enum Size {
     Over,
 }
 
-/// Keeps the file and its write-ahead log within `max-size`.
-pub(super) fn shrink(
-    connection: &mut Connection,
-    limits: &config::History,
-) -> rusqlite::Result<Size> {
-    let max_bytes = i64::try_from(limits.max_bytes()).unwrap_or(i64::MAX);
-    let log_bytes = MAX_LOG_BYTES.min(max_bytes / LOG_SHARE);
+/// Brings the files back within a limit that was lowered, or that a backlog or a reader made them pass.
+pub(super) fn shrink(connection: &mut Connection, budget: Budget) -> rusqlite::Result<Size> {
     let page = number(connection, "PRAGMA page_size")?;
-    let room = max_bytes - log_bytes;
-    connection.pragma_update(None, "wal_autocheckpoint", log_bytes / 2 / page)?;
-    connection.pragma_update(None, "journal_size_limit", log_bytes / 2)?;
-    let pages = number(connection, "PRAGMA page_count")?;
-    let is_over = pages * page > room;
-    if is_over && free_pages(connection, pages - room / page, room)? {
+    let pages = page_count(connection)?;
+    let excess = PAGES_FREED_PER_CALL.min(pages - budget.file / page);
+    let free = |batch: &Connection| free_pages(batch, excess, budget);
+    if excess > 0 && transact(connection, budget, Load::default(), free)? {
         return Ok(Size::Shrinking);
     }
-    // Freed pages leave the file only at a checkpoint, and so does a large transaction's log.
+    // Freed pages leave the file only at a checkpoint.
     let path = connection.path().unwrap_or_default();
     let length = |path: &str| fs::metadata(path).map_or(0, |file| file.len() as i64);
-    if length(path) > room.max(pages * page) || length(&format!("{path}-wal")) > log_bytes * 3 / 4 {
-        // A reader or a full disk may be in the way, and then the next call tries again.
-        connection.busy_timeout(Duration::ZERO)?;
-        let _ = connection.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
-        connection.busy_timeout(LOCK_PATIENCE)?;
+    if length(path) > budget.file.max(pages * page) || length(&format!("{path}-wal")) > budget.log {
+        checkpoint(connection, "TRUNCATE", Duration::ZERO)?;
     }
-    Ok(if is_over { Size::Over } else { Size::Within })
+    Ok(if excess > 0 { Size::Over } else { Size::Within })
 }
 
 /// False if nothing is left that may go.
-fn free_pages(connection: &mut Connection, excess: i64, room: i64) -> rusqlite::Result<bool> {
-    connection.pragma_update(None, "synchronous", "NORMAL")?;
-    let batch = connection.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
-    let (wanted, pages) = (excess.min(PAGES_FREED_PER_CALL), || {
-        number(&batch, "PRAGMA page_count")
-    });
-    let (pages_before, mut deleted) = (pages()?, 0);
-    while number(&batch, "PRAGMA freelist_count")? < wanted {
-        match delete_oldest(&batch, room)? {
+fn free_pages(batch: &Connection, wanted: i64, budget: Budget) -> rusqlite::Result<bool> {
+    let (pages_before, mut deleted) = (page_count(batch)?, 0);
+    while number(batch, "PRAGMA freelist_count")? < wanted {
+        match delete_oldest(batch, budget.file)? {
             0 => break,
             rows => deleted += rows,
         }
     }
     batch.pragma(None, "incremental_vacuum", wanted, |_| Ok(()))?;
-    let progressed = deleted > 0 || pages()? < pages_before;
-    batch.commit()?;
-    Ok(progressed)
+    Ok(deleted > 0 || page_count(batch)? < pages_before)
 }
 
 fn delete_oldest(batch: &Connection, room: i64) -> rusqlite::Result<usize> {
@@ -124,6 +186,10 @@ fn delete_oldest(batch: &Connection, room: i64) -> rusqlite::Result<usize> {
     }
     let oldest = "DELETE FROM snapshots WHERE id = (SELECT min(id) FROM snapshots)";
     batch.prepare_cached(oldest)?.execute([])
+}
+
+fn page_count(connection: &Connection) -> rusqlite::Result<i64> {
+    number(connection, "PRAGMA page_count")
 }
 
 fn number(connection: &Connection, query: &str) -> rusqlite::Result<i64> {

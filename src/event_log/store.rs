@@ -132,32 +132,24 @@ pub(super) fn read_resets(
     Ok(rows.collect::<Result<_, _>>()?)
 }
 
-/// All or nothing, so that events, their numbers and the counts always agree.
-pub(super) fn write(connection: &mut Connection, changes: &Changes) -> Result<(), Error> {
-    let flush = if changes.needs_flush() {
-        "FULL"
-    } else {
-        "NORMAL"
-    };
-    connection.pragma_update(None, "synchronous", flush)?;
-    let batch = connection.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
-
+/// In one transaction, so that events, their numbers and the counts always agree.
+pub(super) fn write(batch: &Connection, changes: &Changes) -> rusqlite::Result<()> {
     for row in changes.settled.values().chain(changes.awaited.values()) {
-        insert_event(&batch, row)?;
+        insert_event(batch, row)?;
     }
     for (id, subscriber) in &changes.settlements {
         let settle = "UPDATE events SET awaited_by = (
             SELECT nullif(json_group_array(value), '[]') FROM json_each(awaited_by) WHERE value != ?)
             WHERE id = ?";
-        run(&batch, settle, (&**subscriber, id))?;
+        run(batch, settle, (&**subscriber, id))?;
     }
     for (id, jpeg) in &changes.snapshots {
         let insert = "INSERT OR IGNORE INTO snapshots VALUES (?1, length(?2), ?2)";
-        run(&batch, insert, (id, &jpeg[..]))?;
+        run(batch, insert, (id, &jpeg[..]))?;
     }
     for (camera, record) in &changes.records {
         let values = (&**camera, crate::to_json(record));
-        run(&batch, "REPLACE INTO cameras VALUES (?, ?)", values)?;
+        run(batch, "REPLACE INTO cameras VALUES (?, ?)", values)?;
     }
     for (key, count) in &changes.counts {
         let add = "INSERT INTO counts VALUES (?, ?, ?, ?, ?, ?, ?)
@@ -168,7 +160,7 @@ pub(super) fn write(connection: &mut Connection, changes: &Changes) -> Result<()
             key.subject.label.map_or("", Label::as_str),
         );
         run(
-            &batch,
+            batch,
             add,
             (
                 key.quarter,
@@ -181,25 +173,25 @@ pub(super) fn write(connection: &mut Connection, changes: &Changes) -> Result<()
             ),
         )?;
     }
-    insert_uptimes(&batch, "uptime", &changes.uptimes)?;
+    insert_uptimes(batch, "uptime", &changes.uptimes)?;
     if let Some(online) = &changes.online {
-        run(&batch, "DELETE FROM online", [])?;
-        insert_uptimes(&batch, "online", online)?;
+        run(batch, "DELETE FROM online", [])?;
+        insert_uptimes(batch, "online", online)?;
     }
     for (path, clip) in &changes.clips {
-        run(&batch, "DELETE FROM clips WHERE path = ?", [path])?;
-        clip.iter().try_for_each(|clip| insert_clip(&batch, clip))?;
+        run(batch, "DELETE FROM clips WHERE path = ?", [path])?;
+        clip.iter().try_for_each(|clip| insert_clip(batch, clip))?;
     }
     for memo in &changes.memos {
-        run(&batch, "REPLACE INTO memos VALUES (?, ?)", memo)?;
+        run(batch, "REPLACE INTO memos VALUES (?, ?)", memo)?;
     }
     for redating in &changes.redatings {
-        redate(&batch, redating)?;
+        redate(batch, redating)?;
     }
     if let Some(id) = changes.reset_through {
-        run(&batch, "DELETE FROM resets WHERE id <= ?", [id])?;
+        run(batch, "DELETE FROM resets WHERE id <= ?", [id])?;
     }
-    Ok(batch.commit()?)
+    Ok(())
 }
 
 fn run(batch: &Connection, statement: &str, values: impl Params) -> rusqlite::Result<()> {

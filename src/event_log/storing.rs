@@ -25,7 +25,8 @@ pub(super) fn run(log: &EventLog, mut writer: Writer, stop: &CancellationToken) 
         let (is_last, resets) = (stop.is_cancelled(), writer.requested_resets());
 
         let mut state = log.0.state.lock();
-        let (limits, journal) = (state.limits, &mut state.journal);
+        writer.limits = state.limits;
+        let journal = &mut state.journal;
         for (id, camera, line) in resets {
             journal.update(&camera, |record| record.crossings.remove(&line));
             journal.unsaved.reset_through = Some(id);
@@ -48,7 +49,7 @@ pub(super) fn run(log: &EventLog, mut writer: Writer, stop: &CancellationToken) 
         if is_last {
             return writer.close();
         }
-        has_more_to_prune = writer.prune(&limits, now);
+        has_more_to_prune = writer.prune(now);
         let earlier_problem = log.change(|state| {
             state.writing_since = None;
             std::mem::replace(&mut state.disk_problem, writer.problem())

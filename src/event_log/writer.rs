@@ -8,7 +8,7 @@ use anyhow::bail;
 use rusqlite::Connection;
 
 use super::changes::Changes;
-use super::retention::{self, Size};
+use super::retention::{self, Budget, Size};
 use super::store::{self, Stored};
 use crate::backoff::Backoff;
 use crate::config;
@@ -26,6 +26,7 @@ pub(super) struct Writer {
     pub(super) connection: Option<Connection>,
     /// After the connection, so that it is released after that is closed.
     lock: Option<File>,
+    pub(super) limits: config::History,
     unwritten: Changes,
     /// While the file is behind the memory: why, and when to try again.
     failure: Option<(String, Instant)>,
@@ -46,6 +47,7 @@ impl Writer {
             folder: folder.to_owned(),
             connection: None,
             lock: None,
+            limits: config::History::default(),
             unwritten: Changes::default(),
             failure: None,
             retries: Backoff::new(FIRST_RETRY, LONGEST_RETRY),
@@ -145,40 +147,56 @@ impl Writer {
         }
     }
 
+    /// The snapshots that have piled up behind a slow disk follow their events a few at a time, since
+    /// a transaction must fit into the write-ahead log.
     fn flush(&mut self) {
+        let budget = Budget::of(&self.limits);
         let mut changes = std::mem::take(&mut self.unwritten);
-        let mut result = self.with_repair(|file| store::write(file, &changes));
-        if result.is_err() && !changes.snapshots.is_empty() {
-            // There may be room for the events alone.
-            let snapshots = std::mem::take(&mut changes.snapshots);
-            result = self.with_repair(|file| store::write(file, &changes));
-            changes.snapshots = snapshots;
+        loop {
+            let mut later = changes.split_off_snapshots(budget.snapshot_bytes_per_transaction());
+            let mut result = self.commit(&changes, budget);
+            if result.is_err() && !changes.snapshots.is_empty() {
+                // There may be room for the events alone.
+                later.append(&mut changes.snapshots);
+                result = self.commit(&changes, budget).map(|()| later.clear());
+            }
+            if result.is_ok() {
+                changes = Changes::default();
+            }
+            changes.snapshots = later;
+            match result {
+                Ok(()) if changes.is_empty() => break,
+                Ok(()) => {}
+                Err(error) => {
+                    self.unwritten = changes;
+                    return self.fail(&error);
+                }
+            }
         }
-        match result {
-            Ok(()) if self.failure.take().is_some() => {
-                self.retries.reset();
-                log::info!(fault = "disk"; "events are stored on disk again");
-            }
-            Ok(()) => {}
-            Err(error) => {
-                self.unwritten = changes;
-                self.fail(&error);
-            }
+        if self.failure.take().is_some() {
+            self.retries.reset();
+            log::info!(fault = "disk"; "events are stored on disk again");
         }
     }
 
+    fn commit(&mut self, changes: &Changes, budget: Budget) -> Result<(), Error> {
+        let write = |batch: &Connection| store::write(batch, changes);
+        self.with_repair(|file| Ok(retention::transact(file, budget, changes.load(), write)?))
+    }
+
     /// Deletes a little of what is past the limits at the vouched time `now`. True if there may be more.
-    pub(super) fn prune(&mut self, limits: &config::History, now: Millis) -> bool {
+    pub(super) fn prune(&mut self, now: Millis) -> bool {
         if self.failure.is_some() {
             return false;
         }
-        let interval = retention::expiry_interval(limits);
+        let limits = self.limits;
+        let interval = retention::expiry_interval(&limits);
         let is_expiry_due = (self.expired)
-            .is_none_or(|(at, applied)| at.elapsed() >= interval || applied != *limits);
+            .is_none_or(|(at, applied)| at.elapsed() >= interval || applied != limits);
         let is_shrinking_due = Instant::now() >= self.shrink_due;
         let pruned = self.with_repair(|file| {
-            let expires_more = is_expiry_due && retention::expire(file, limits, now)?;
-            let size = is_shrinking_due.then(|| retention::shrink(file, limits));
+            let expires_more = is_expiry_due && retention::expire(file, &limits, now)?;
+            let size = is_shrinking_due.then(|| retention::shrink(file, Budget::of(&limits)));
             Ok((expires_more, size.transpose()?))
         });
         let (expires_more, size) = pruned.unwrap_or_else(|error| {
@@ -189,7 +207,7 @@ impl Writer {
             self.shrink_due = Instant::now() + OVERSIZE_INTERVAL;
         }
         if is_expiry_due && !expires_more {
-            self.expired = Some((Instant::now(), *limits));
+            self.expired = Some((Instant::now(), limits));
         }
         expires_more || size == Some(Size::Shrinking)
     }

@@ -51,6 +51,26 @@ fn the_folder_keeps_to_its_size_and_loses_the_oldest_first() {
 }
 
 #[test]
+fn no_write_takes_the_folder_past_its_size_even_for_a_moment() {
+    let folder = TempDir::new().unwrap();
+    let mut log = Log::open(folder.path());
+    log.prune(json!({"max-size": "1MB"}));
+    // Frames one by one, and piled up as behind a disk that hung.
+    for frames in [1, 1, 2, 1, 5, 1, 1, 40].repeat(6) {
+        for _ in 0..frames {
+            log.deliver("yard", pictured(crossings(2, Duration::ZERO), &[7; 25_000]));
+        }
+        log.write();
+        // Only `prune` shortens a file, so this is the most that it has been.
+        let bytes = folder_bytes(&folder);
+        assert!(bytes <= 1_000_000, "{bytes} after {frames} frames");
+    }
+    let kept = log.all(&Filter::default(), 1000);
+    assert!(kept.len() > 300 && kept[0].event.seq == 624);
+    assert!(kept[..20].iter().all(|it| it.snapshot));
+}
+
+#[test]
 fn nothing_is_written_while_nothing_happens() {
     let folder = TempDir::new().unwrap();
     let mut log = Log::open(folder.path());

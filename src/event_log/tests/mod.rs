@@ -121,8 +121,8 @@ impl Log {
 
     fn prune(&mut self, limits: Value) {
         self.write();
-        let limits: config::History = serde_json::from_value(limits).unwrap();
-        while self.writer.prune(&limits, self.journal.clock.vouched) {}
+        self.writer.limits = serde_json::from_value(limits).unwrap();
+        while self.writer.prune(self.journal.clock.vouched) {}
         assert_eq!(self.writer.problem(), None);
     }
 
