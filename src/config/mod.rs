@@ -18,6 +18,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer, de};
 
 pub(crate) use self::{
@@ -48,6 +49,9 @@ pub(crate) type Table = serde_json::Map<String, serde_json::Value>;
 pub(crate) struct Config {
     pub(crate) node: Name,
     pub(crate) state_dir: PathBuf,
+    /// `None` leaves it to the box: see [`Self::time_zone`].
+    #[serde(deserialize_with = "time_zone")]
+    pub(crate) timezone: Option<TimeZone>,
     /// The elements' `device` property.
     pub(crate) device: String,
     pub(crate) model: Model,
@@ -71,6 +75,7 @@ impl Default for Config {
         Self {
             node: Name::try_from(host).unwrap_or_else(|_| Name::fixed("flowsentry")),
             state_dir: default_state_dir(),
+            timezone: None,
             device: "auto".to_owned(),
             model: Model::default(),
             model_labels: None,
@@ -87,6 +92,11 @@ impl Default for Config {
 }
 
 impl Config {
+    /// That of the site: of `active` hours, of counts, and of every local time that is read or shown.
+    pub(crate) fn time_zone(&self) -> TimeZone {
+        self.timezone.clone().unwrap_or_else(TimeZone::system)
+    }
+
     /// `folder` holds the config file; relative paths start there.
     fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
         self.state_dir = folder.join(&self.state_dir);
@@ -190,6 +200,16 @@ fn size<'de, D: Deserializer<'de>>(input: D) -> Result<Option<ByteSize>, D::Erro
     size.map(Some).ok_or_else(|| {
         de::Error::custom(format!(
             "{text:?} is no size; give a number with a unit, as \"256MB\" or \"1.5GB\""
+        ))
+    })
+}
+
+fn time_zone<'de, D: Deserializer<'de>>(input: D) -> Result<Option<TimeZone>, D::Error> {
+    let name = String::deserialize(input)?;
+    let zone = TimeZone::get(name.trim()).ok();
+    (zone.filter(|zone| !zone.is_unknown()).map(Some)).ok_or_else(|| {
+        de::Error::custom(format!(
+            "{name:.60?} is no time zone that this box knows; give one as \"Europe/Berlin\""
         ))
     })
 }

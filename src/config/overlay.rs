@@ -131,6 +131,9 @@ pub(super) fn log_overruled(patch: &Value, written: &Value) {
         }
         warn(&format!("camera {name}: "), overruled("", camera, written));
     }
+    if patch.get("timezone").is_some() && !written["timezone"].is_null() {
+        warn("", vec!["timezone".to_owned()]);
+    }
     warn("", overruled("mqtt.", &patch["mqtt"], &written["mqtt"]));
 }
 

@@ -293,6 +293,7 @@ impl Daemon {
                     Edit::Drawing(name, _) => {
                         log::info!("camera {name}: saved what was drawn on the page")
                     }
+                    Edit::TimeZone(_) => log::info!("the time zone was set on the page"),
                     Edit::Model => log::info!("the model was fetched on the page"),
                     Edit::Broker(_) => log::info!("the broker was set on the page"),
                 }

@@ -7,8 +7,9 @@ use rumqttc::{self as v3, TlsError, v5};
 use rustls::AlertDescription;
 
 const LOGIN: &str =
-    "it refuses the login; check mqtt.username and mqtt.password, or the client certificate";
-const SILENT: &str = "it does not answer; check the network, and the host and port in mqtt.url";
+    "it refuses the login; check the user name and password, or the client certificate";
+const SILENT: &str = "it does not answer; check the network, and the host and port in its address";
+const NO_MQTT: &str = "its answer is not MQTT";
 const CLOSED: &str = "it closed the connection";
 
 pub(super) struct Failure {
@@ -54,8 +55,8 @@ impl Failure {
         {
             return match tls {
                 rustls::Error::InvalidCertificate(_) => Self::plain(format!(
-                    "{tls}; set mqtt.ca-file to the CA that signed its certificate, which must \
-                     have the host of mqtt.url as a subject alternative name"
+                    "its certificate is not trusted ({tls}); in the config, set mqtt.ca-file to the CA \
+                     that signed it. It must have the broker's host as a subject alternative name"
                 )),
                 rustls::Error::AlertReceived(AlertDescription::NoApplicationProtocol) => {
                     Self::plain("it speaks none of the protocols in mqtt.alpn; see its manual")
@@ -68,13 +69,13 @@ impl Failure {
         }
         match error.kind() {
             ConnectionRefused => {
-                Self::plain("nothing listens there; start the broker, or correct mqtt.url")
+                Self::plain("nothing listens there; start the broker, or correct its address")
             }
             BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof => {
                 Self::rejected(CLOSED)
             }
             _ => Self::plain(format!(
-                "{error}; check the network, and the host and port in mqtt.url"
+                "{error}; check the network, and the host and port in its address"
             )),
         }
     }
@@ -103,6 +104,7 @@ pub(super) fn explain5(error: &v5::ConnectionError) -> Failure {
             ))
         }
         MqttState(StateError::Deserialization(_)) => Failure::rejected("its answer is not MQTT 5"),
+        v5::ConnectionError::NotConnAck(_) => Failure::rejected(NO_MQTT),
         v5::ConnectionError::Websocket(error) => Failure::from_websocket(error),
         v5::ConnectionError::ResponseValidation(error) => Failure::from_websocket(error),
         other => Failure::plain(other),
@@ -124,7 +126,9 @@ pub(super) fn explain3(error: &v3::ConnectionError) -> Failure {
         NetworkTimeout | FlushTimeout | MqttState(StateError::AwaitPingResp) => Failure::silent(),
         ConnectionRefused(Code::BadUserNamePassword | Code::NotAuthorized) => Failure::plain(LOGIN),
         MqttState(StateError::ConnectionAborted) => Failure::rejected(CLOSED),
-        MqttState(StateError::Deserialization(_)) => Failure::rejected("its answer is not MQTT"),
+        MqttState(StateError::Deserialization(_)) | v3::ConnectionError::NotConnAck(_) => {
+            Failure::rejected(NO_MQTT)
+        }
         v3::ConnectionError::Websocket(error) => Failure::from_websocket(error),
         v3::ConnectionError::ResponseValidation(error) => Failure::from_websocket(error),
         other => Failure::plain(other),

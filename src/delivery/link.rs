@@ -186,7 +186,7 @@ impl Link {
                 Signal::Connected => return Ok(link),
                 Signal::Failed(failure) if failure.greeting_rejected => {
                     let cure = format!(
-                        "check the port in mqtt.url, mqtt.protocol, and whether it wants {may_want}"
+                        "check the port in its address, the version of MQTT, and whether it wants {may_want}"
                     );
                     return Err(Failure {
                         text: format!("{}; {cure}", failure.text),

@@ -17,7 +17,7 @@ use super::query::{Filter, History, MAX_PAGE, Order, parse_kinds, parse_list};
 use super::record::{former_cameras, read_records};
 use super::stream::count_stream;
 use super::tally::{self, as_text_cell};
-use super::time::{Step, local_text, millis, parse_time};
+use super::time::{GivenTime, Step, local_text, millis};
 use crate::config::{self, Config};
 use crate::event::{Event, Kind};
 
@@ -34,7 +34,7 @@ enum Format {
 
 #[derive(Args)]
 struct Selection {
-    /// The config file, which names the state folder [default: /etc/flowsentry/flowsentry.toml]
+    /// The config file, which names the state folder and the time zone [default: /etc/flowsentry/flowsentry.toml]
     #[arg(short, long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Only this camera
@@ -44,11 +44,11 @@ struct Selection {
     #[arg(long = "label", value_name = "LABEL")]
     labels: Vec<String>,
     /// From this time: RFC 3339, a local date or time, today, yesterday, or how long ago, as 2h
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    since: Option<SystemTime>,
+    #[arg(long, value_name = "TIME")]
+    since: Option<GivenTime>,
     /// Up to this time
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    until: Option<SystemTime>,
+    #[arg(long, value_name = "TIME")]
+    until: Option<GivenTime>,
 }
 
 #[derive(Args)]
@@ -86,18 +86,21 @@ pub(crate) struct CountsOptions {
 }
 
 impl Selection {
-    fn check_times(&self) -> anyhow::Result<()> {
-        let is_reversed = self
-            .since
-            .zip(self.until)
-            .is_some_and(|(since, until)| since > until);
+    /// `--since` and `--until`.
+    fn times(&self, zone: &TimeZone) -> anyhow::Result<[Option<SystemTime>; 2]> {
+        let read = |time: &Option<GivenTime>| time.as_ref().map(|it| it.in_zone(zone)).transpose();
+        let (since, until) = (read(&self.since)?, read(&self.until)?);
+        let is_reversed = since.zip(until).is_some_and(|(since, until)| since > until);
         ensure!(!is_reversed, "--since is later than --until");
-        Ok(())
+        Ok([since, until])
     }
 
-    fn history(&self) -> anyhow::Result<History> {
+    fn config(&self) -> Result<Config, config::Error> {
         let path = self.config.as_deref();
-        let config = Config::load(path.unwrap_or(Path::new(config::DEFAULT_PATH)))?;
+        Config::load(path.unwrap_or(Path::new(config::DEFAULT_PATH)))
+    }
+
+    fn history(&self, config: &Config) -> anyhow::Result<History> {
         let history = History::new(&config.state_dir);
         let records = history.read(|file| Ok(read_records(file)?))?;
         let mut cameras = former_cameras(&records);
@@ -121,15 +124,17 @@ impl Selection {
 
 pub(crate) fn events(options: &EventsOptions) -> anyhow::Result<ExitCode> {
     let selection = &options.selection;
-    selection.check_times()?;
-    let history = selection.history()?;
+    let config = selection.config()?;
+    let zone = config.time_zone();
+    let [since, until] = selection.times(&zone)?;
+    let history = selection.history(&config)?;
     let filter = Filter {
         camera: selection.camera.clone(),
         kinds: options.kinds.concat(),
         name: options.name.clone(),
         labels: parse_list(&selection.labels.join(",")),
-        since: selection.since,
-        until: selection.until,
+        since,
+        until,
     };
     print(|out| {
         let mut cursor = None;
@@ -140,7 +145,7 @@ pub(crate) fn events(options: &EventsOptions) -> anyhow::Result<ExitCode> {
                 Format::Jsonl => {
                     (page.events.iter()).try_for_each(|it| writeln!(out, "{}", it.payload))?
                 }
-                Format::Csv => out.write_all(&events_csv(events, cursor.is_none())?)?,
+                Format::Csv => out.write_all(&events_csv(events, cursor.is_none(), &zone)?)?,
             }
             cursor = page.next;
             if cursor.is_none() {
@@ -153,8 +158,9 @@ pub(crate) fn events(options: &EventsOptions) -> anyhow::Result<ExitCode> {
 fn events_csv<'a>(
     events: impl Iterator<Item = &'a Event>,
     with_header: bool,
+    zone: &TimeZone,
 ) -> anyhow::Result<Vec<u8>> {
-    let (mut csv, zone) = (csv::Writer::from_writer(Vec::new()), TimeZone::system());
+    let mut csv = csv::Writer::from_writer(Vec::new());
     if with_header {
         let header = "time,camera,type,line,zone,direction,track,reason,seq,id,label,by";
         csv.write_record(header.split(','))?;
@@ -162,7 +168,7 @@ fn events_csv<'a>(
     for event in events {
         let details = &event.details;
         csv.serialize((
-            local_text(millis(event.time), &zone)?,
+            local_text(millis(event.time), zone)?,
             as_text_cell(&event.camera),
             event.kind,
             details.line.as_deref().map(as_text_cell),
@@ -181,15 +187,25 @@ fn events_csv<'a>(
 
 pub(crate) fn counts(options: &CountsOptions) -> anyhow::Result<ExitCode> {
     let selection = &options.selection;
-    selection.check_times()?;
+    // Events that are handed in can be counted on a machine with no config.
+    let config = match (&options.events, &selection.config) {
+        (Some(_), None) => Config::default(),
+        _ => selection.config()?,
+    };
+    let zone = config.time_zone();
+    let [since, until] = selection.times(&zone)?;
     if let Some(line) = &options.reset {
-        reset(&selection.history()?, selection.camera.as_deref(), line)?;
+        reset(
+            &selection.history(&config)?,
+            selection.camera.as_deref(),
+            line,
+        )?;
         return Ok(ExitCode::SUCCESS);
     }
     let query = CountQuery {
         camera: selection.camera.clone(),
-        since: selection.since,
-        until: selection.until,
+        since,
+        until,
         step: options.step,
         labels: parse_list(&selection.labels.join(",")),
         is_by_label: options.by_label,
@@ -197,11 +213,10 @@ pub(crate) fn counts(options: &CountsOptions) -> anyhow::Result<ExitCode> {
     let counts = match options.events.as_deref() {
         Some(path) if path != Path::new("-") => File::open(path)
             .map_err(Into::into)
-            .and_then(|file| count_stream(BufReader::new(file), &query, TimeZone::system()))
+            .and_then(|file| count_stream(BufReader::new(file), &query, zone))
             .with_context(|| path.display().to_string())?,
-        None => selection.history()?.counts(&query)?,
-        Some(_) => count_stream(io::stdin().lock(), &query, TimeZone::system())
-            .context("standard input")?,
+        None => selection.history(&config)?.counts(&query, zone)?,
+        Some(_) => count_stream(io::stdin().lock(), &query, zone).context("standard input")?,
     };
     let format = match options.format {
         Format::Jsonl => tally::Format::JsonLines,

@@ -34,7 +34,7 @@ impl CountQuery {
 
 impl History {
     /// A row for each span, line and direction, and zone, up to now.
-    pub(crate) fn counts(&self, query: &CountQuery) -> anyhow::Result<Tally> {
+    pub(crate) fn counts(&self, query: &CountQuery, zone: TimeZone) -> anyhow::Result<Tally> {
         let (now, step) = (millis(SystemTime::now()), query.step);
         let until = query.until.map_or(now, millis).min(now);
         let days = if step == Step::Day { 30 } else { 1 };
@@ -44,12 +44,7 @@ impl History {
             // A time so long ago means "everything".
             since = since.max(self.read(first_time)?.unwrap_or(usual_since));
         }
-        let mut tally = Tally::new(
-            since..until,
-            (step, TimeZone::system()),
-            now,
-            query.is_by_label,
-        )?;
+        let mut tally = Tally::new(since..until, (step, zone), now, query.is_by_label)?;
         let running_until = database::is_daemon_running(&self.folder).then_some(now);
         self.read(|file| {
             let records = read_records(file)?;
@@ -57,6 +52,24 @@ impl History {
             add_uptimes(&mut tally, file, &records, running_until)
         })?;
         Ok(tally)
+    }
+
+    /// When a camera first had a picture. Before that it was not offline, but not there.
+    pub(crate) fn first_online(&self, camera: &str) -> anyhow::Result<Option<Millis>> {
+        self.read(|file| {
+            let records = read_records(file)?;
+            let mut select = file.prepare(
+                "SELECT camera, min(since) FROM (SELECT camera, since FROM uptime
+                 UNION ALL SELECT camera, since FROM online) GROUP BY camera",
+            )?;
+            for first in select.query_map([], |row| <(String, Millis)>::try_from(row))? {
+                let (id, since) = first?;
+                if Naming::of_camera(&records, &id).distinct() == camera {
+                    return Ok(Some(since));
+                }
+            }
+            Ok(None)
+        })
     }
 }
 

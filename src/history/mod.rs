@@ -16,7 +16,7 @@ pub(crate) use self::{
     query::{Cursor, Filter, History, Logged, StoredClip, parse_kinds, parse_list, text},
     record::{CameraRecord, Presence, former_cameras, read_records},
     tally::{Column, Format, TooMany},
-    time::{DAY, Millis, QUARTER, duration_millis, millis, parse_time, system_time},
+    time::{DAY, GivenTime, Millis, QUARTER, duration_millis, millis, parse_time, system_time},
 };
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Times as people give them, as the database stores them, and in local hours and days.
 
+use std::str::FromStr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jiff::tz::TimeZone;
@@ -31,9 +32,27 @@ pub(crate) fn system_time(time: Millis) -> SystemTime {
 }
 
 /// Reads RFC 3339, a local date with or without a time, a day's name, or a duration before now.
-pub(crate) fn parse_time(text: &str) -> Result<SystemTime, String> {
-    parse_at(text, &ZonedDateTime::now())
+pub(crate) fn parse_time(text: &str, zone: &TimeZone) -> Result<SystemTime, String> {
+    parse_at(text, &Timestamp::now().to_zoned_datetime(zone.clone()))
         .map(|time| UNIX_EPOCH + Duration::try_from(time.as_duration()).unwrap_or_default())
+}
+
+/// A time on the command line, which is read before the config has named the time zone.
+#[derive(Clone)]
+pub(crate) struct GivenTime(String);
+
+impl FromStr for GivenTime {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        parse_time(text, &TimeZone::UTC).map(|_| Self(text.to_owned()))
+    }
+}
+
+impl GivenTime {
+    pub(crate) fn in_zone(&self, zone: &TimeZone) -> anyhow::Result<SystemTime> {
+        parse_time(&self.0, zone).map_err(anyhow::Error::msg)
+    }
 }
 
 fn parse_at(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {

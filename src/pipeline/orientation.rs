@@ -68,6 +68,25 @@ impl Orientation {
         }
     }
 
+    /// What makes the picture of `other` out of the picture of this one.
+    pub(crate) fn towards(self, other: Self) -> Self {
+        let is_mirrored = self.is_mirrored != other.is_mirrored;
+        // Behind a mirror, a turn is undone by the same turn.
+        let back = if is_mirrored {
+            self.quarters
+        } else {
+            4 - self.quarters
+        };
+        Self {
+            is_mirrored,
+            quarters: (other.quarters + back) % 4,
+        }
+    }
+
+    pub(crate) fn is_mirrored(self) -> bool {
+        self.is_mirrored
+    }
+
     /// Where a point of the stored picture lies in the upright one, both in fractions.
     pub(crate) fn turn_point(self, (x, y): (f32, f32)) -> (f32, f32) {
         let x = if self.is_mirrored { 1.0 - x } else { x };
@@ -98,6 +117,21 @@ mod tests {
             }
         }
         assert_eq!(Orientation::from_tag("rotate-45"), None);
+    }
+
+    #[test]
+    fn a_point_is_carried_from_any_orientation_to_any_other() {
+        let all = (0..8).map(|index| Orientation {
+            is_mirrored: index >= 4,
+            quarters: index % 4,
+        });
+        let stored = (0.125, 0.25);
+        for from in all.clone() {
+            for to in all.clone() {
+                let carried = from.towards(to).turn_point(from.turn_point(stored));
+                assert_eq!(carried, to.turn_point(stored), "{from:?} to {to:?}");
+            }
+        }
     }
 
     /// Where pixel 2 of an 8x4 picture ends up.

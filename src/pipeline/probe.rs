@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::picture::{self, Picture};
-use super::{EncodedSource, Failure, Feed, Frame, Login, Next, TICK};
+use super::{EncodedSource, Failure, Feed, Frame, Login, Next, Orientation, TICK};
 use crate::config::{Camera, Location};
 
 /// For a camera that sends nothing at all, unless it has a `timeout`.
@@ -19,6 +19,8 @@ const MAX_JPEG_WIDTH: u32 = 960;
 pub(crate) struct Probe {
     #[serde(skip)]
     pub(crate) jpeg: Vec<u8>,
+    #[serde(skip)]
+    pub(crate) orientation: Orientation,
     /// Of the upright picture.
     pub(crate) width: u32,
     pub(crate) height: u32,
@@ -43,6 +45,7 @@ pub(crate) fn probe(camera: &Camera) -> Result<Probe, Failure> {
     let (width, height) = frame.size();
     let probe = Probe {
         jpeg,
+        orientation: Orientation::of(&frame.sample),
         width,
         height,
         codec: feed.codec(),
@@ -82,7 +85,9 @@ fn first_frame(feed: &mut Feed, camera: &Camera) -> Result<Frame, Failure> {
         match feed.next()? {
             Next::Frame(frame) => return Ok(frame),
             Next::Ended => {
-                return Err(Failure::camera("it ended without a picture; check its uri"));
+                return Err(Failure::camera(
+                    "it ended without a picture; check its address",
+                ));
             }
             Next::Waiting => {}
         }

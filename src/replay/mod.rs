@@ -45,8 +45,8 @@ pub(crate) struct Options {
     #[arg(long, value_name = "FILE.mp4")]
     overlay: Option<PathBuf>,
     /// When the recording began, in RFC 3339 or local time. It dates the events, and makes `active` hours apply
-    #[arg(long, value_name = "TIME", value_parser = crate::history::parse_time)]
-    start: Option<SystemTime>,
+    #[arg(long, value_name = "TIME")]
+    start: Option<crate::history::GivenTime>,
     /// Print events as the counts take them, also those that a rule keeps from alerting
     #[arg(long)]
     counted: bool,
@@ -69,11 +69,14 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
     refuse_overwriting_input(options)?;
     let _device = flowsentry_kernels::Device::open(&config.device)?;
 
+    let zone = config.time_zone();
+    let start = options.start.as_ref().map(|start| start.in_zone(&zone));
     let mut replay = Replay {
         node: config.node,
         camera: name,
         seq: 0,
-        start: options.start,
+        start: start.transpose()?,
+        zone,
         is_printed: if options.counted {
             Effect::counts
         } else {
@@ -177,6 +180,7 @@ struct Replay {
     camera: Name,
     seq: u64,
     start: Option<SystemTime>,
+    zone: TimeZone,
     is_printed: fn(Effect) -> bool,
     analysis: CameraAnalysis,
     rows: Option<Rows>,
@@ -212,7 +216,7 @@ impl Replay {
             if frame.is_due
                 && let Some(mut outcome) = self.analysis.analyse(
                     &frame,
-                    &|| conditions_at(self.start.map(|start| start + at.time)),
+                    &|| conditions_at(self.start.map(|start| start + at.time), &self.zone),
                     &|| false,
                 )?
             {
@@ -303,10 +307,10 @@ impl Replay {
     }
 }
 
-fn conditions_at(time: Option<SystemTime>) -> Conditions {
+fn conditions_at(time: Option<SystemTime>, zone: &TimeZone) -> Conditions {
     let time = time.and_then(|time| Timestamp::try_from(time).ok());
     Conditions {
-        local_time: time.map(|time| TimeZone::system().to_datetime(time)),
+        local_time: time.map(|time| zone.to_datetime(time)),
         is_disarmed: false,
     }
 }

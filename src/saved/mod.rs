@@ -34,6 +34,8 @@ pub(crate) enum Edit {
     RemoveCamera(Name),
     Drawing(Name, Drawing),
     Broker(Table),
+    /// By its name. `None` goes back to the config's.
+    TimeZone(Option<String>),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -91,6 +93,7 @@ pub(crate) fn save(
                 settings.map_or(NO_REVISION.to_owned(), |it| it.revision),
             )
         }
+        Edit::TimeZone(_) => ("time zone", NO_REVISION.to_owned()),
         Edit::Model => ("model", NO_REVISION.to_owned()),
         Edit::Drawing(name, _) => ("drawing", drawing::revision(config, camera(config, name)?)),
         Edit::Broker(_) => ("broker", VisibleSettings::of_broker(config).revision),
@@ -107,6 +110,7 @@ pub(crate) fn save(
             with_drawing(config, camera(config, name)?, drawn.clone(), is_used)?
         }
         Edit::Broker(request) => with_broker(config, request)?,
+        Edit::TimeZone(name) => with_key(config, "timezone", name.clone().map(Value::from), "")?,
         Edit::Model => config.clone(),
     };
     if matches!(edit, Edit::Camera(..) | Edit::Model) {
@@ -234,12 +238,22 @@ fn with_broker(config: &Config, request: &Table) -> Result<Config, Error> {
     with_table(config, "mqtt", changes, "mqtt.")
 }
 
-/// A refusal begins with the key at fault, without `prefix`.
 fn with_table(config: &Config, key: &str, changes: Table, prefix: &str) -> Result<Config, Error> {
+    let changes = (!changes.is_empty()).then(|| changes.into());
+    with_key(config, key, changes, prefix)
+}
+
+/// `None` takes the key out of the patch. A refusal begins with the key at fault, without `prefix`.
+fn with_key(
+    config: &Config,
+    key: &str,
+    value: Option<Value>,
+    prefix: &str,
+) -> Result<Config, Error> {
     let mut patch = config.origin.patch.as_object().cloned().unwrap_or_default();
-    match changes.is_empty() {
-        true => patch.remove(key),
-        false => patch.insert(key.to_owned(), changes.into()),
+    match value {
+        None => patch.remove(key),
+        Some(value) => patch.insert(key.to_owned(), value),
     };
     let next = config.origin.with_patch(patch.into());
     next.map_err(|reason| invalid(reason.strip_prefix(prefix).unwrap_or(&reason)))

@@ -52,6 +52,7 @@ impl User {
 /// The least role for a request. Whatever is not named here is the admin's.
 pub(super) fn least_role(method: &Method, path: &str) -> Role {
     match path {
+        "/api/clip/link" => Role::Viewer,
         _ if !matches!(*method, Method::GET | Method::HEAD) => Role::Admin,
         _ if is_monitoring(path) => Role::Counts,
         "/api/state" | "/api/counts" | "/api/drawing" => Role::Counts,

@@ -6,6 +6,7 @@ use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::access::{Role, User};
@@ -59,7 +60,7 @@ impl Overview {
     pub(super) fn of(live: &Live) -> Self {
         let (config, states) = (live.config(), live.cameras());
         let delivery = live.delivery.status();
-        let now = jiff::ZonedDateTime::now().datetime();
+        let now = config.time_zone().to_datetime(Timestamp::now());
         // During a reload a camera may be missing from one of the three.
         let cameras = config.cameras.iter().filter_map(|(name, camera)| {
             Some(Camera {
@@ -103,8 +104,10 @@ pub(super) async fn state(
     struct Reply {
         #[serde(flatten)]
         overview: Overview,
-        /// With the offset of the box's time zone.
+        /// With the offset of the site's time zone.
         time: String,
+        /// Its name, unless the box has only an offset or a rule.
+        timezone: Option<String>,
         /// Whether the config has a `[clips]` table.
         clips: bool,
         /// Those that are gone, and may still have events and counts.
@@ -117,10 +120,12 @@ pub(super) async fn state(
         event: recent.event,
         snapshot: recent.snapshot.is_some(),
     });
+    let now = Timestamp::now().to_zoned_datetime(app.live.config().time_zone());
     let reply = Reply {
         overview: Overview::of(&app.live),
         problems: health::problems(&app.live),
-        time: jiff::ZonedDateTime::now().strftime("%FT%T%:z").to_string(),
+        time: now.strftime("%FT%T%:z").to_string(),
+        timezone: now.time_zone().iana_name().map(str::to_owned),
         clips: app.live.config().clips.is_some(),
         former_cameras: app.live.log.former_cameras(),
         events: events.filter(|_| user.role >= Role::Viewer).collect(),

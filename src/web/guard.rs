@@ -13,6 +13,7 @@ use subtle::ConstantTimeEq;
 
 use super::access::{self, Role, User};
 use super::connections::Peer;
+use super::tickets::Tickets;
 use super::tokens::Tokens;
 use super::{Refusal, in_background, links};
 use crate::config::{Secret, Web};
@@ -21,7 +22,7 @@ const RESPONSE_HEADERS: [(&str, &str); 5] = [
     (
         "content-security-policy",
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; \
-         media-src blob:; connect-src 'self'; base-uri 'none'; form-action 'none'; \
+         media-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
          frame-ancestors 'none'",
     ),
     ("cross-origin-resource-policy", "same-origin"),
@@ -37,6 +38,7 @@ pub(super) struct Guard {
     /// `None` if the config has none and none could be made.
     admin_token: Option<Secret>,
     tokens: Tokens,
+    tickets: Tickets,
     /// Whether loopback needs no token.
     is_open: bool,
     needs_tls: bool,
@@ -44,7 +46,7 @@ pub(super) struct Guard {
 }
 
 impl Guard {
-    pub(super) fn new(web: &Web, tokens: Tokens) -> Self {
+    pub(super) fn new(web: &Web, tokens: Tokens, tickets: Tickets) -> Self {
         let mut names = web.hosts.clone();
         names.push("localhost".to_owned());
         // Anybody on the network can answer for these, and lead a browser on the box to loopback.
@@ -56,6 +58,7 @@ impl Guard {
         Self {
             admin_token: admin_token.ok(),
             tokens,
+            tickets,
             is_open: web.open,
             needs_tls: web.tls,
             names,
@@ -170,6 +173,9 @@ pub(super) async fn data(
     if site.is_some_and(|site| site != "same-origin" && site != "none") {
         return foreign().into_response();
     }
+    if let Some(authorization) = guard.tickets.redeem(&request) {
+        (request.headers_mut()).insert(header::AUTHORIZATION, authorization);
+    }
     let path = request.uri().path();
     let least = access::least_role(request.method(), path);
     let Some(user) = guard.identify(peer, path, request.headers()).await else {
@@ -199,6 +205,7 @@ mod tests {
         Guard::new(
             &serde_json::from_value(table).unwrap(),
             Tokens::new("unused".as_ref()),
+            Tickets::default(),
         )
     }
 

@@ -72,13 +72,15 @@ pub(super) async fn events(
     State(app): State<Arc<App>>,
     Query(search): Query<Search>,
 ) -> Result<Json<Page>, Refusal> {
+    let zone = app.live.config().time_zone();
+    let time = |text: &str| history::parse_time(text, &zone);
     let filter = Filter {
         camera: given(&search.camera),
         kinds: parsed("type", &search.kinds, history::parse_kinds)?.unwrap_or_default(),
         name: given(&search.name),
         labels: history::parse_list(&search.label),
-        since: parsed("since", &search.since, history::parse_time)?,
-        until: parsed("until", &search.until, history::parse_time)?,
+        since: parsed("since", &search.since, time)?,
+        until: parsed("until", &search.until, time)?,
     };
     let cursor = parsed("cursor", &search.cursor, str::parse)?;
     let count = |text: &str| text.parse().map_err(|_| "give a whole number".to_owned());
@@ -172,10 +174,12 @@ pub(super) async fn counts(
     State(app): State<Arc<App>>,
     Query(search): Query<Search>,
 ) -> Result<Response, Refusal> {
+    let zone = app.live.config().time_zone();
+    let time = |text: &str| history::parse_time(text, &zone);
     let query = CountQuery {
         camera: given(&search.camera),
-        since: parsed("since", &search.since, history::parse_time)?,
-        until: parsed("until", &search.until, history::parse_time)?,
+        since: parsed("since", &search.since, time)?,
+        until: parsed("until", &search.until, time)?,
         step: parsed("step", &search.step, str::parse)?.unwrap_or_default(),
         labels: history::parse_list(&search.label),
         is_by_label: match search.by.to_lowercase().as_str() {
@@ -190,14 +194,18 @@ pub(super) async fn counts(
         _ => return Err(Refusal::bad_request("format: give json or csv")),
     };
     in_background(move || {
-        let counts = app.live.log.history().counts(&query);
+        let counts = app.live.log.history().counts(&query, zone);
         let counts = counts.map_err(|error| match error.is::<history::TooMany>() {
             true => Refusal::bad_request(error),
             false => Refusal::fault(error),
         })?;
+        let first =
+            (app.live.log.history().first_online(&search.camera)).map_err(Refusal::fault)?;
+        let first = first.map(|time| humantime::format_rfc3339_millis(history::system_time(time)));
+        let first = first.map(|time| [("flowsentry-first-online", time.to_string())]);
         // A year's rows are tens of megabytes of text, which is made as the client takes it.
         let text = Body::from_stream(futures_util::stream::iter(counts.print(format)));
-        Ok(([(header::CONTENT_TYPE, kind)], text).into_response())
+        Ok(([(header::CONTENT_TYPE, kind)], first, text).into_response())
     })
     .await
 }

@@ -13,7 +13,10 @@ mod links;
 mod model;
 mod monitoring;
 mod renderer;
+mod rotation;
 mod setup;
+mod tickets;
+mod timezone;
 mod tokens;
 
 use std::fmt::Display;
@@ -49,6 +52,7 @@ struct App {
     probes: Semaphore,
     fetch: Mutex<model::Fetch>,
     tokens: Tokens,
+    tickets: tickets::Tickets,
     port: u16,
 }
 
@@ -73,6 +77,7 @@ pub(crate) fn start(live: &Arc<Live>, changes: Sender<Change>) -> anyhow::Result
         probes: Semaphore::new(setup::MAX_PROBES),
         fetch: Mutex::default(),
         tokens: Tokens::new(&config.state_dir),
+        tickets: tickets::Tickets::default(),
         port: address.port(),
     });
     let identity = certificate::for_server(&config, web)?;
@@ -80,7 +85,8 @@ pub(crate) fn start(live: &Arc<Live>, changes: Sender<Change>) -> anyhow::Result
         .map(|identity| identity.server_config())
         .transpose()?;
     let tls = tls.map(|tls| Arc::new(tls).into());
-    let router = router(app.clone(), guard::Guard::new(web, app.tokens.clone()));
+    let guard = guard::Guard::new(web, app.tokens.clone(), app.tickets.clone());
+    let router = router(app.clone(), guard);
     let is_plain = !web.tls || address.ip().is_loopback();
     log::info!(
         "the page is at {}://{address}/",
@@ -122,11 +128,13 @@ fn router(app: Arc<App>, guard: guard::Guard) -> Router {
                 .delete(tokens::routes::revoke),
         )
         .route("/api/model", get(model::status).post(model::fetch))
+        .route("/api/timezone", get(timezone::get).put(timezone::put))
         .route("/api/state", get(api::state))
         .route("/api/events", get(history::events))
         .route("/api/event", get(history::event))
         .route("/api/snapshot", get(history::snapshot))
         .route("/api/clip", get(history::clip))
+        .route("/api/clip/link", post(tickets::issue))
         .route("/api/clip/tracks", get(history::clip_tracks))
         .route("/api/counts", get(history::counts))
         .route("/api/totals", delete(api::reset_totals))

@@ -9,7 +9,7 @@ use axum::response::Response;
 use serde::Deserialize;
 use tokio::sync::{SemaphorePermit, oneshot};
 
-use super::{App, Body, Refusal, in_background, jpeg};
+use super::{App, Body, Refusal, in_background, jpeg, rotation};
 use crate::config::{Config, Name, Secret, Table};
 use crate::discover::{self, Found};
 use crate::saved::{self, Edit, Error, VisibleSettings};
@@ -74,6 +74,8 @@ pub(super) async fn save_camera(
     let renamed = keys
         .get("name")
         .and_then(|name| Name::deserialize(name).ok());
+    let (live, rotated) = (app.live.clone(), name.clone());
+    let keys = in_background(move || Ok(rotation::with_drawing(&live, &rotated, keys))).await?;
     let config = save(&app, Edit::Camera(name.clone(), keys), target).await?;
     Ok(Json(VisibleSettings::of_camera(
         &config,

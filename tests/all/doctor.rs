@@ -84,7 +84,7 @@ fn each_fault_is_named_with_its_cure() {
     assert_line(&report, "FAIL  permissions", "state-dir");
     assert_line(&report, "FAIL  cameras: gone", "uri");
     assert_line(&report, "FAIL  cameras: yard", "password");
-    assert_line(&report, "FAIL  broker", "mqtt.url");
+    assert_line(&report, "FAIL  broker", "its address");
     assert_line(&report, "warn  permissions", "password-file");
 }
 

@@ -51,8 +51,9 @@ impl Reporter {
     }
 
     pub(super) fn conditions(&self) -> Conditions {
+        let zone = self.live.config().time_zone();
         Conditions {
-            local_time: Some(jiff::ZonedDateTime::now().datetime()),
+            local_time: Some(zone.to_datetime(jiff::Timestamp::now())),
             is_disarmed: !self.live.log.is_armed(&self.id),
         }
     }

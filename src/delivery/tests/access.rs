@@ -60,7 +60,7 @@ fn an_awkward_password_works_wherever_it_is_written_and_shows_nowhere() {
             assert_eq!(node.status().broker.unwrap().address, broker.url());
         }
         let node = home.start(&inside(&format!("{PASSWORD}wrong")), protocol);
-        assert!(node.wait_for_problem().contains("mqtt.password"));
+        assert!(node.wait_for_problem().contains("user name and password"));
         assert!(!format!("{:?}", node.status()).contains("p@"));
     }
     assert_eq!(received(&subscriber, "yard", 8).len(), 8);

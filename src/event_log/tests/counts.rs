@@ -164,7 +164,7 @@ fn counts_tell_an_empty_hour_from_one_that_was_not_watched() {
         step: "15m".parse().unwrap(),
         ..CountQuery::default()
     };
-    let found = rows(log.history.counts(&query).unwrap()).into_iter();
+    let found = rows(log.history.counts(&query, TimeZone::UTC).unwrap()).into_iter();
     let found: Value = found
         .map(|row| json!([row["count"], row["online_share"]]))
         .collect();
@@ -174,13 +174,16 @@ fn counts_tell_an_empty_hour_from_one_that_was_not_watched() {
         since: Some(UNIX_EPOCH),
         ..query
     };
-    assert_eq!(rows(log.history.counts(&everything).unwrap()).len(), 3);
+    assert_eq!(
+        rows(log.history.counts(&everything, TimeZone::UTC).unwrap()).len(),
+        3
+    );
 }
 
 #[test]
 fn a_streams_hours_and_days_are_local_when_the_clocks_go_back() {
     let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
-    let at = |time: &str| parse_time(&format!("2026-10-{time}:00Z")).unwrap();
+    let at = |time: &str| parse_time(&format!("2026-10-{time}:00Z"), &zone).unwrap();
     let mut events = [
         "24T22:00", "25T00:30", "25T01:30", "25T01:40", "25T22:59", "25T23:00",
     ]

@@ -153,7 +153,11 @@ impl Log {
 
     fn counts(&self, query: CountQuery) -> Vec<Value> {
         let step = "day".parse().unwrap();
-        rows(self.history.counts(&CountQuery { step, ..query }).unwrap())
+        rows(
+            self.history
+                .counts(&CountQuery { step, ..query }, jiff::tz::TimeZone::UTC)
+                .unwrap(),
+        )
     }
 
     fn total(&self, name: &str) -> u64 {

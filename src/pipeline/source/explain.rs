@@ -36,8 +36,7 @@ pub(super) fn explain(message: &gst::message::Error, has_data: bool) -> Failure 
     } else if is_refused_login(message) {
         "it wants a login; check username and password".to_owned()
     } else if is_network && error.matches(ResourceError::NotFound) {
-        "it has no stream at that path (404); check the path in its uri, or try `flowsentry discover`"
-            .to_owned()
+        "it has no stream at that path (404); check the path in its address".to_owned()
     } else if (is("rtspsrc") && detail.starts_with("Failed to connect"))
         || (is("souphttpsrc") && !has_data && error.matches(StreamError::Failed))
     {
@@ -47,6 +46,10 @@ pub(super) fn explain(message: &gst::message::Error, has_data: bool) -> Failure 
             "unknown codec or format ({detail}); if it is a video, install gstreamer1.0-libav and \
              gstreamer1.0-plugins-bad, or set the camera to H.264"
         )
+    } else if let Some((answer, _)) = detail.split_once(", URL: ").filter(|_| is_network) {
+        format!("it gives no video: {answer}; check its address")
+    } else if is("rtspsrc") && !has_data {
+        format!("it does not answer as a camera does ({detail}); check the address and the port")
     } else {
         let parts = [error.message().trim_end_matches('.'), detail];
         Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(": ")

@@ -16,7 +16,7 @@ const MAX_PIXELS: u64 = 36_000_000;
 
 pub(super) fn oversized_picture() -> String {
     format!(
-        "one of its pictures is over the limit of {} MiB, or never ends; check its uri",
+        "one of its pictures is over the limit of {} MiB, or never ends; check its address",
         MAX_PICTURE_BYTES >> 20
     )
 }

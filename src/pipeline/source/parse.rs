@@ -95,7 +95,7 @@ pub(super) fn link_video(
             .any(|fields| PAGE_TYPES.contains(&fields.name().as_str()))
         {
             // Nothing else would report it: a short page has ended before its pad is found unlinked.
-            let cause = "it gives a web page, not video; check the path in its uri";
+            let cause = "it gives a web page, not video; check the path in its address";
             gst::element_error!(from, gst::StreamError::WrongType, ("{cause}"));
         }
     });

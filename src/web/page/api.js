@@ -22,7 +22,8 @@ export async function request(route, query = {}, body = undefined, signal = unde
   // A header takes one character for each byte.
   if (sent) headers.authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(sent))}`;
   const response = await fetch(`api/${path}?${toQuery(query)}`, {
-    method, headers, body: JSON.stringify(body), signal: signal ?? AbortSignal.timeout(PATIENCE_MS),
+    method, headers, body: body instanceof Blob ? body : JSON.stringify(body),
+    signal: signal ?? AbortSignal.timeout(PATIENCE_MS),
   });
   if (response.ok) return response;
   const { status, statusText } = response;
@@ -36,6 +37,12 @@ export async function request(route, query = {}, body = undefined, signal = unde
 
 export const json = async (...what) => (await request(...what)).json();
 export const blob = async (...what) => (await request(...what)).blob();
+
+/** Saves the answer of a GET straight to a file, however large it is. */
+export async function download(path, query, name) {
+  const { url } = await json(`POST ${path}/link`, query);
+  Object.assign(document.createElement("a"), { href: url, download: name }).click();
+}
 
 /** Keys without a value are left out. */
 export const toQuery = (keys) => new URLSearchParams(Object.entries(keys).filter(([, value]) => value));

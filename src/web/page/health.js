@@ -2,6 +2,7 @@
 
 import { byId, html, reuse, sentence, setChildren, write } from "./dom.js";
 import { link } from "./route.js";
+import { dateAndTime } from "./time.js";
 
 export function cameraLevel({ status, armed, overloaded }) {
   if (status === "offline" || status === "stalled" || overloaded) return "bad";
@@ -30,8 +31,8 @@ export function describeLimit({ armed, active, overloaded, analysed_share: share
 }
 
 function describeClips({ since, limited_by: limit }) {
-  const cause = { "max-size": ", which max-size decides and not keep", disk: ", which the room on the disk decides" };
-  return `Clips reach back to ${new Date(since).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}${cause[limit] ?? ""}`;
+  const cause = { "max-size": ", which the limit on their size decides", disk: ", which the room on the disk decides" };
+  return `Clips reach back to ${dateAndTime(since)}${cause[limit] ?? ""}`;
 }
 
 function cameraLine(camera, problems) {

@@ -12,6 +12,7 @@ import { showModel } from "./model.js";
 import { showPlayer } from "./player.js";
 import { go, link, onRoute, pinCamera, pinnedCamera, route } from "./route.js";
 import { onSetupSaved, showSetup } from "./setup.js";
+import { followClock } from "./time.js";
 
 const POLL_MS = 700;
 /** A daemon that takes longer is reported. The request goes on, since the link may only be slow. */
@@ -58,6 +59,7 @@ async function refresh() {
   const answer = await json("state");
   if (askedAt < state?.askedAt) return;
   state = { ...answer, askedAt };
+  followClock(state);
   document.title = `${state.node} · flowsentry`;
   write(byId("node"), state.node);
   tell(byId("unreachable"), "");

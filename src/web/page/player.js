@@ -52,8 +52,7 @@ async function loadClip(event, get, age) {
   write(byId("player-note"), notes ? "Loading the clip…" : "It has no clip.");
   if (!notes) return;
   const current = await unlessMissing(get(json, "drawing", { camera: event.camera }));
-  // A <video> cannot send the token, so the clip is fetched whole.
-  showBlob(video, await get(blob, "clip"));
+  Object.assign(video, { src: (await get(json, "POST clip/link")).url, hidden: false });
   const isNamed = ({ kind, name }) => name === { lines: event.line, zones: event.zone }[kind];
   Object.assign(open, { frames: notes.frames, shape: current && toShapes(current.drawing).find(isNamed) });
   video.currentTime = Math.max(0, (notes.events.find(({ id }) => id === event.id)?.at ?? 0) - LEAD_SECONDS);

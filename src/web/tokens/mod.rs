@@ -182,7 +182,7 @@ fn read(file: &File) -> Option<Stored> {
     (stored.version <= VERSION).then_some(stored)
 }
 
-fn random() -> io::Result<Secret> {
+pub(super) fn random() -> io::Result<Secret> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|cause| io::Error::other(cause.to_string()))?;
     Ok(Secret::new(format!("{:032x}", u128::from_ne_bytes(bytes))))

@@ -12,6 +12,7 @@ mod model;
 mod monitoring;
 mod names;
 mod page;
+mod rotation;
 mod setup;
 mod status;
 mod upgrade;

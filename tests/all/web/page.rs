@@ -112,7 +112,7 @@ fn on_a_phone_shapes_are_drawn_dragged_and_deleted_and_causes_are_shown() {
     browser.open(&site);
     browser.wait_for_text("#summary", "2 problems");
     browser.click("#summary");
-    browser.wait_for_text("#health", "check the port in mqtt.url");
+    browser.wait_for_text("#health", "check the port in its address");
     browser.press("back");
     browser.wait_for_text("#no-picture", "absent.mp4");
     browser.click("#cameras [value=yard]");
