@@ -1,15 +1,16 @@
-//! What raises an alert: the armed switch, `active` hours and `cooldown`.
+//! What holds an event back: the armed switch, `active` hours and `cooldown`.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::event::Kind;
-use crate::{Id, Moment, Schedule, Settings};
+use crate::{Effect, Id, Moment, Record, Schedule, Settings};
 
 /// A line or a zone, with its own restrictions.
 #[derive(Clone, Copy)]
 pub(crate) struct Place<'a> {
     pub(crate) id: &'a Id,
+    pub(crate) alerts: bool,
     pub(crate) active: Option<&'a Schedule>,
     pub(crate) cooldown: Option<Duration>,
 }
@@ -18,7 +19,8 @@ pub(crate) struct AlertFilter {
     /// The camera's restrictions, which hold on top of those of its lines and zones.
     active: Option<Schedule>,
     cooldown: Option<Duration>,
-    /// The stream time of the latest alert of each type: at each line and zone, and anywhere.
+    record: Record,
+    /// The stream time of the latest sent event of each type: at each line and zone, and anywhere.
     latest: HashMap<(Kind, Option<Id>), Duration>,
 }
 
@@ -27,24 +29,40 @@ impl AlertFilter {
         Self {
             active: settings.active.clone(),
             cooldown: settings.cooldown,
+            record: settings.record,
             latest: HashMap::new(),
         }
     }
 
-    /// Whether an event may be an alert now. Only if so do its cooldowns begin.
-    pub(crate) fn allow(&mut self, kind: Kind, place: Option<Place>, now: Moment) -> bool {
-        let mut scopes = vec![((kind, None), self.active.as_ref(), self.cooldown)];
-        scopes.extend(place.map(|at| ((kind, Some(at.id.clone())), at.active, at.cooldown)));
-        let is_allowed = !now.conditions.is_disarmed
-            && scopes.iter().all(|(key, active, cooldown)| {
-                let since = (self.latest.get(key)).map(|latest| now.time.saturating_sub(*latest));
-                let hours = active.zip(now.conditions.local_time);
-                since.is_none_or(|since| Some(since) >= *cooldown)
-                    && hours.is_none_or(|(schedule, time)| schedule.contains(time))
-            });
-        if is_allowed {
-            (self.latest).extend(scopes.into_iter().map(|(key, ..)| (key, now.time)));
+    /// How far an event gets now. Only one that is sent begins its cooldowns.
+    pub(crate) fn judge(&mut self, kind: Kind, place: Option<Place>, now: Moment) -> Effect {
+        let is_armed = self.is_armed(now) && place.is_none_or(|at| is_within(at.active, now));
+        if place.is_some_and(|at| !at.alerts) || !is_armed && self.record == Record::Armed {
+            return Effect::CountOnly;
         }
-        is_allowed
+        let mut scopes = vec![((kind, None), self.cooldown)];
+        scopes.extend(place.map(|at| ((kind, Some(at.id.clone())), at.cooldown)));
+        let is_cooling = scopes.iter().any(|(key, cooldown)| {
+            let since = (self.latest.get(key)).map(|latest| now.time.saturating_sub(*latest));
+            since.is_some_and(|since| Some(since) < *cooldown)
+        });
+        if !is_armed || is_cooling {
+            return Effect::HistoryOnly;
+        }
+        (self.latest).extend(scopes.into_iter().map(|(key, _)| (key, now.time)));
+        Effect::Sent
     }
+
+    /// Whether the camera may keep pictures and video.
+    pub(crate) fn may_record(&self, now: Moment) -> bool {
+        self.record == Record::Always || self.is_armed(now)
+    }
+
+    fn is_armed(&self, now: Moment) -> bool {
+        !now.conditions.is_disarmed && is_within(self.active.as_ref(), now)
+    }
+}
+
+fn is_within(hours: Option<&Schedule>, now: Moment) -> bool {
+    (hours.zip(now.conditions.local_time)).is_none_or(|(hours, time)| hours.contains(time))
 }

@@ -1,11 +1,11 @@
 //! An event as the rules decide it, before it is given its camera, time and number.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use uuid::Uuid;
 
-use crate::Id;
 use crate::event::{Details, Event, Kind, Position, SCHEMA, Track};
+use crate::{Footprint, Id};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
@@ -14,36 +14,30 @@ pub struct Decision {
     /// Its line or zone.
     pub place: Option<Id>,
     pub effect: Effect,
-    /// Whether it is to be in a clip.
-    pub is_recorded: bool,
+    /// Whether it is of a type that is an alert on its camera.
+    pub is_alerting: bool,
+    /// For `zone_exit`, how long the track was inside.
+    pub stay: Option<Duration>,
+    /// For a visit's own events.
+    pub footprint: Option<Footprint>,
 }
 
-/// Whether subscribers get an event, and whether counts and states follow it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How far an event gets. Each does all that those before it do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
-    AlertAndCount,
-    /// Held back by the armed switch, `active`, `direction`, `cooldown` or `min-stay`.
+    /// Of a stay that has not lasted `min-stay`.
+    OccupancyOnly,
+    /// Held back by the armed switch, `active`, `direction` or `alert = false`.
     CountOnly,
-    /// The `zone_enter` of a stay that has lasted `min-stay`, and was counted when it began.
-    AlertOnly,
-    /// It is stored, and neither sent nor counted.
+    /// Held back by `cooldown`, or on a camera that records always. It has its picture and its clip.
     HistoryOnly,
-}
-
-impl Effect {
-    pub fn alerts(self) -> bool {
-        matches!(self, Self::AlertAndCount | Self::AlertOnly)
-    }
-
-    pub fn counts(self) -> bool {
-        matches!(self, Self::AlertAndCount | Self::CountOnly)
-    }
+    Sent,
 }
 
 impl Decision {
-    /// An alert.
+    /// One that is sent.
     pub fn plain(kind: Kind) -> Self {
-        Self::counted(kind, true)
+        Self::new(kind, Effect::Sent)
     }
 
     pub fn because(kind: Kind, reason: &str) -> Self {
@@ -52,18 +46,21 @@ impl Decision {
         decision
     }
 
-    /// One that is counted in any case.
-    pub fn counted(kind: Kind, is_alert: bool) -> Self {
+    pub fn new(kind: Kind, effect: Effect) -> Self {
         Self {
             kind,
             details: Details::default(),
             place: None,
-            effect: match is_alert {
-                true => Effect::AlertAndCount,
-                false => Effect::CountOnly,
-            },
-            is_recorded: false,
+            effect,
+            is_alerting: kind.can_alert(),
+            stay: None,
+            footprint: None,
         }
+    }
+
+    /// An alert is in a visit and has a picture, whether it is sent or only kept.
+    pub fn is_alert(&self) -> bool {
+        self.is_alerting && self.effect >= Effect::HistoryOnly
     }
 
     /// Its `seq` is 0.

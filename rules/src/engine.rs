@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use uuid::Uuid;
+
 use crate::alerts::AlertFilter;
 use crate::drawing::Homography;
-use crate::event::{Kind, Track, TrackState};
+use crate::event::{Event, Kind, Track, TrackState};
 use crate::progress::{Context, TrackProgress};
-use crate::{Decision, Drawing, Limits, Moment, Name, Observation, Recording, Settings};
+use crate::visit::{DEFAULT_GAP, Scene, Visits};
+use crate::{Decision, Drawing, Effect, Limits, Moment, Name, Observation, Recording, Settings};
 
 /// Motion lasts this long after the last track, so that one visit does not flicker.
 const MOTION_HOLD: Duration = Duration::from_secs(2);
@@ -23,19 +26,22 @@ pub struct Rejected {
 struct Motion {
     /// When there last was a track.
     latest: Duration,
-    /// Whether its `motion_start` was an alert, as its `motion_end` then must be.
-    is_announced: bool,
+    /// That of its `motion_start`, which its `motion_end` must have too.
+    effect: Effect,
 }
 
 pub struct Rules {
     limits: Limits,
     recording: Recording,
     alerts: AlertFilter,
+    visits: Visits,
     drawing: Drawing,
     ground: Option<Homography>,
     /// By the tracker's id, which starts again with each stream. Events carry ids of our own.
     tracks: BTreeMap<u64, TrackProgress>,
     last_id: u64,
+    /// The stream time of the latest frame.
+    time: Duration,
     motion: Option<Motion>,
     rejected: Vec<Rejected>,
     /// The tracker's ids of `rejected`.
@@ -46,12 +52,14 @@ impl Rules {
     pub fn new(settings: Settings, drawing: Drawing) -> Self {
         let mut rules = Self {
             alerts: AlertFilter::of(&settings),
+            visits: Visits::new(settings.visit_gap.unwrap_or(DEFAULT_GAP)),
             limits: settings.limits,
             recording: settings.recording,
             drawing: Drawing::default(),
             ground: None,
             tracks: BTreeMap::new(),
             last_id: 0,
+            time: Duration::ZERO,
             motion: None,
             rejected: Vec::new(),
             rejected_ids: Vec::new(),
@@ -68,9 +76,10 @@ impl Rules {
     /// Takes all that the tracker follows in one frame.
     pub fn update(&mut self, now: Moment, observations: &[Observation]) -> Vec<Decision> {
         let mut decisions = Vec::new();
+        self.time = now.time;
         let is_gone = |id: &u64| observations.iter().all(|seen| seen.track.id != *id);
         for (_, progress) in self.tracks.extract_if(.., |id, _| is_gone(id)) {
-            progress.end(&mut decisions);
+            progress.end(self.time, &mut decisions);
         }
         self.rejected.clear();
         let rejected_before = std::mem::take(&mut self.rejected_ids);
@@ -109,30 +118,53 @@ impl Rules {
         }
         let is_over = |motion: &mut Motion| now.time.saturating_sub(motion.latest) >= MOTION_HOLD;
         decisions.extend(self.motion.take_if(is_over).map(Motion::end));
+        for decision in &mut decisions {
+            decision.is_alerting = self.drawing.alerts_on(decision.kind);
+        }
+        let scene = Scene {
+            now,
+            tracks: &Vec::from_iter(self.tracks.values().map(|it| (it.track, it.footprint))),
+            may_record: self.alerts.may_record(now),
+        };
+        self.visits.update(&scene, &mut decisions);
         decisions
-            .into_iter()
-            .map(|it| self.mark_for_clip(it))
-            .collect()
     }
 
     /// The camera was covered or turned. Nothing holds that back.
     pub fn tamper(&self, reason: &str) -> Decision {
-        self.mark_for_clip(Decision::because(Kind::Tamper, reason))
+        let mut tamper = Decision::because(Kind::Tamper, reason);
+        self.visits.tag(std::slice::from_mut(&mut tamper));
+        tamper
     }
 
-    fn mark_for_clip(&self, mut decision: Decision) -> Decision {
-        decision.is_recorded =
-            decision.effect.alerts() && self.recording.includes(decision.kind, &self.drawing);
-        decision
+    /// Whether the event is to be in a clip.
+    pub fn records(&self, event: &Event) -> bool {
+        self.recording.includes(event, &self.drawing)
+    }
+
+    /// The open visit, if a clip is to last as long as it does.
+    pub fn recorded_visit(&self) -> Option<Uuid> {
+        self.visit().filter(|_| self.recording.follows_visits())
+    }
+
+    /// The visit that is open.
+    pub fn visit(&self) -> Option<Uuid> {
+        self.visits.open_id()
+    }
+
+    /// That visit's object, if the latest frame shows it better than any before.
+    pub fn best_view(&self) -> Option<Track> {
+        self.visits.best_view()
     }
 
     /// Gives every open start its end.
     pub fn close(&mut self) -> Vec<Decision> {
         let mut decisions = Vec::new();
         for progress in std::mem::take(&mut self.tracks).into_values() {
-            progress.end(&mut decisions);
+            progress.end(self.time, &mut decisions);
         }
         decisions.extend(self.motion.take().map(Motion::end));
+        self.visits.close(&mut decisions);
         self.rejected.clear();
         self.rejected_ids.clear();
         decisions
@@ -142,8 +174,9 @@ impl Rules {
     pub fn redraw(&mut self, drawing: Drawing) -> Vec<Decision> {
         let mut decisions = Vec::new();
         for progress in self.tracks.values_mut() {
-            progress.redraw(&self.drawing, &drawing, &mut decisions);
+            progress.redraw(&self.drawing, &drawing, self.time, &mut decisions);
         }
+        self.visits.tag(&mut decisions);
         // A faulty ground was refused when the drawing was validated.
         self.ground = (drawing.ground.as_ref()).and_then(|ground| ground.homography().ok());
         self.drawing = drawing;
@@ -174,15 +207,15 @@ impl Rules {
 
 impl Motion {
     fn start(context: &mut Context) -> Self {
-        let is_announced = context.alerts.allow(Kind::MotionStart, None, context.now);
-        (context.decisions).push(Decision::counted(Kind::MotionStart, is_announced));
+        let effect = context.alerts.judge(Kind::MotionStart, None, context.now);
+        (context.decisions).push(Decision::new(Kind::MotionStart, effect));
         Self {
             latest: context.now.time,
-            is_announced,
+            effect,
         }
     }
 
     fn end(self) -> Decision {
-        Decision::counted(Kind::MotionEnd, self.is_announced)
+        Decision::new(Kind::MotionEnd, self.effect)
     }
 }

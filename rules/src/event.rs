@@ -24,7 +24,7 @@ pub struct Event {
     pub time: SystemTime,
     pub node: String,
     pub camera: String,
-    /// Counts the camera's alerts from 1. An event that is only in the history has 0.
+    /// Counts the camera's sent events from 1. An event that is only in the history has 0.
     pub seq: u64,
     /// The source frame, from 0, at which the event was decided.
     pub frame: u64,
@@ -64,6 +64,9 @@ pub enum Kind {
     ClipReady,
     Armed,
     Disarmed,
+    VisitStart,
+    VisitUpdate,
+    VisitEnd,
 }
 
 impl Kind {
@@ -72,14 +75,21 @@ impl Kind {
         self.into()
     }
 
-    /// Whether the event comes with a picture.
-    pub fn has_snapshot(self) -> bool {
+    /// Whether it is an alert on some camera: see `Drawing::alerts_on`.
+    pub(crate) fn can_alert(self) -> bool {
         use Kind::*;
         match self {
-            TrackStart | ZoneEnter | LineCross => true,
-            MotionStart | MotionEnd | TrackEnd | ZoneExit | Loiter | Tamper | CameraOffline
-            | CameraOnline | ClipReady | Armed | Disarmed => false,
+            TrackStart | ZoneEnter | LineCross | Loiter => true,
+            MotionStart | MotionEnd | TrackEnd | ZoneExit | Tamper | CameraOffline
+            | CameraOnline | ClipReady | Armed | Disarmed | VisitStart | VisitUpdate | VisitEnd => {
+                false
+            }
         }
+    }
+
+    /// Whether it is one of a visit's own events.
+    pub fn is_visit(self) -> bool {
+        matches!(self, Self::VisitStart | Self::VisitUpdate | Self::VisitEnd)
     }
 
     /// Whether it is about something in the picture, which a clip could show.
@@ -87,8 +97,9 @@ impl Kind {
         use Kind::*;
         match self {
             MotionStart | MotionEnd | TrackStart | TrackEnd | ZoneEnter | ZoneExit | Loiter
-            | LineCross | Tamper => true,
-            CameraOffline | CameraOnline | ClipReady | Armed | Disarmed => false,
+            | LineCross | Tamper | VisitStart => true,
+            CameraOffline | CameraOnline | ClipReady | Armed | Disarmed | VisitUpdate
+            | VisitEnd => false,
         }
     }
 
@@ -108,8 +119,9 @@ impl Kind {
             MotionStart => Some(MotionEnd),
             TrackStart => Some(TrackEnd),
             ZoneEnter => Some(ZoneExit),
+            VisitStart => Some(VisitEnd),
             MotionEnd | TrackEnd | ZoneExit | Loiter | LineCross | Tamper | CameraOffline
-            | CameraOnline | ClipReady | Armed | Disarmed => None,
+            | CameraOnline | ClipReady | Armed | Disarmed | VisitUpdate | VisitEnd => None,
         }
     }
 }
@@ -130,7 +142,14 @@ pub struct Details {
     pub clip: Option<String>,
     /// For `clip_ready`, the events that the clip shows.
     pub events: Option<Vec<Uuid>>,
-    /// For `clip_ready`, in seconds.
+    /// The visit within which it happened.
+    pub visit: Option<Uuid>,
+    /// These four are for a visit's own events: all that it has had so far, in the order they came.
+    pub labels: Option<Vec<Label>>,
+    pub lines: Option<Vec<String>>,
+    pub zones: Option<Vec<String>>,
+    pub tracks: Option<Vec<u64>>,
+    /// Seconds of a clip; or of a visit, from its start until its objects last moved.
     pub duration: Option<f64>,
     /// For `armed` and `disarmed`, who threw the switch.
     pub by: Option<String>,

@@ -18,6 +18,11 @@ pub(crate) fn is_on_border(point: impl Into<Vec2>) -> bool {
     point.min_element() <= ON_BORDER || point.max_element() >= 1.0 - ON_BORDER
 }
 
+/// Each is left, top, width, height.
+pub(crate) fn boxes_overlap(one: [f32; 4], other: [f32; 4]) -> bool {
+    (0..2).all(|at| one[at] < other[at] + other[at + 2] && other[at] < one[at] + one[at + 2])
+}
+
 /// A point in a line's own coordinates.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LinePosition {

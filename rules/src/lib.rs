@@ -1,4 +1,4 @@
-//! Tracks in, events out: limits, motion, lines, zones and loitering.
+//! Tracks in, events out: limits, motion, lines, zones, loitering and visits.
 //!
 //! This is the one place that decides whether something alerts, counts or is recorded. Time and the
 //! armed switch are passed in, and nothing here does I/O or knows of GStreamer. The crate also has
@@ -9,6 +9,7 @@ mod decision;
 mod drawing;
 mod engine;
 pub mod event;
+mod footprint;
 mod geometry;
 mod limits;
 pub mod name;
@@ -19,17 +20,20 @@ mod speed;
 #[cfg(test)]
 mod tests;
 pub mod values;
+mod visit;
 
 pub use self::{
     decision::{Decision, Effect},
     drawing::{Anchor, Drawing, Ground, Line, Mask, Point, Zone},
     engine::{Rejected, Rules},
+    footprint::{Footprint, Remedy},
     limits::Limits,
     name::{Id, Name},
     progress::Observation,
     schedule::Schedule,
-    settings::{Conditions, Moment, Recording, Settings},
+    settings::{Conditions, Moment, Record, Recording, Settings},
     values::Invalid,
+    visit::MAX_VISIT,
 };
 
 /// Property tests try the same cases on every run.

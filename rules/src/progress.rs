@@ -10,7 +10,7 @@ use crate::drawing::Homography;
 use crate::event::{Direction, Kind, Track, TrackState};
 use crate::geometry::{LinePosition, distance_to_polygon, in_widths, path_meets_polygon};
 use crate::speed::Speedometer;
-use crate::{Anchor, Decision, Drawing, Effect, Id, Moment, Name, Point, Zone};
+use crate::{Anchor, Decision, Drawing, Effect, Footprint, Id, Moment, Name, Point, Zone};
 
 /// Picture widths that a track must get past a line, or out of a zone, for that to count.
 const HYSTERESIS: f32 = 0.01;
@@ -40,8 +40,9 @@ pub(crate) struct Context<'a> {
 
 pub(crate) struct TrackProgress {
     pub(crate) track: Track,
-    /// Whether its `track_start` was an alert, as its `track_end` then must be.
-    is_announced: bool,
+    pub(crate) footprint: Footprint,
+    /// That of its `track_start`, which its `track_end` must have too.
+    effect: Effect,
     lines: BTreeMap<Id, Side>,
     zones: BTreeMap<Id, Stay>,
     speedometer: Speedometer,
@@ -60,9 +61,8 @@ struct Stay {
     /// The zone's at the entry. The exit has the same, so that subscribers can pair them.
     name: Name,
     since: Duration,
-    awaits_min_stay: bool,
-    /// Whether its `zone_enter` was an alert, as its `zone_exit` then must be.
-    is_announced: bool,
+    /// That of its `zone_enter`, which its `zone_exit` must have too.
+    effect: Effect,
     has_loitered: bool,
 }
 
@@ -101,13 +101,14 @@ impl TrackProgress {
     ) -> Self {
         let mut progress = Self {
             track: Track { id, ..seen.track },
-            is_announced: context.alerts.allow(Kind::TrackStart, None, context.now),
+            footprint: Footprint::of(seen.track.bounds),
+            effect: context.alerts.judge(Kind::TrackStart, None, context.now),
             lines: BTreeMap::new(),
             zones: BTreeMap::new(),
             speedometer: Speedometer::default(),
         };
         progress.move_to(&seen.track, context);
-        let start = Decision::counted(Kind::TrackStart, progress.is_announced);
+        let start = Decision::new(Kind::TrackStart, progress.effect);
         context.decisions.push(start.about(progress.track));
         let origin = from_origin.then(|| Pose {
             foot: seen.origin.into(),
@@ -124,6 +125,7 @@ impl TrackProgress {
         self.move_to(track, context);
         // A predicted box crosses nothing. The step is judged whole once the body is seen again.
         if track.state != TrackState::Occluded {
+            self.footprint = self.footprint.with(Footprint::of(track.bounds));
             self.judge(None, context);
         }
     }
@@ -161,7 +163,7 @@ impl TrackProgress {
             if distance > HYSTERESIS
                 || within_depth(zone, self.track.distance, DEPTH_HYSTERESIS) == Some(false)
             {
-                self.leave(&id, context.decisions);
+                self.leave(&id, context.now.time, context.decisions);
             }
             self.time_stay(&id, zone, context);
         }
@@ -200,12 +202,13 @@ impl TrackProgress {
             };
             let place = Some(Place {
                 id: &id,
+                alerts: line.alert != Some(false)
+                    && line.direction.is_none_or(|it| it == direction),
                 active: line.active.as_ref(),
                 cooldown: line.cooldown,
             });
-            let is_alert = line.direction.is_none_or(|wanted| wanted == direction)
-                && context.alerts.allow(Kind::LineCross, place, context.now);
-            let mut crossing = Decision::counted(Kind::LineCross, is_alert).about(self.track);
+            let effect = context.alerts.judge(Kind::LineCross, place, context.now);
+            let mut crossing = Decision::new(Kind::LineCross, effect).about(self.track);
             crossing.place = Some(id);
             crossing.details.line = Some(name.to_string());
             crossing.details.direction = Some(direction);
@@ -215,19 +218,18 @@ impl TrackProgress {
     }
 
     fn enter(&mut self, id: &Id, name: &Name, zone: &Zone, context: &mut Context) {
-        let awaits_min_stay = zone.min_stay.is_some_and(|stay| !stay.is_zero());
-        let place = Some(place_of(id, zone));
-        let is_announced =
-            !awaits_min_stay && context.alerts.allow(Kind::ZoneEnter, place, context.now);
-        let entry = Decision::counted(Kind::ZoneEnter, is_announced);
+        let effect = match zone.min_stay.is_some_and(|stay| !stay.is_zero()) {
+            true => Effect::OccupancyOnly,
+            false => (context.alerts).judge(Kind::ZoneEnter, Some(place_of(id, zone)), context.now),
+        };
+        let entry = Decision::new(Kind::ZoneEnter, effect);
         context
             .decisions
             .push(entry.about(self.track).in_zone(id, name));
         let stay = Stay {
             name: name.clone(),
             since: context.now.time,
-            awaits_min_stay,
-            is_announced,
+            effect,
             has_loitered: false,
         };
         self.zones.insert(id.clone(), stay);
@@ -240,36 +242,37 @@ impl TrackProgress {
         };
         let (now, place) = (context.now, Some(place_of(id, zone)));
         let length = now.time.saturating_sub(stay.since);
-        if stay.awaits_min_stay && Some(length) >= zone.min_stay {
-            stay.awaits_min_stay = false;
-            stay.is_announced = context.alerts.allow(Kind::ZoneEnter, place, now);
-            if stay.is_announced {
-                let mut entry = Decision::plain(Kind::ZoneEnter);
-                entry.effect = Effect::AlertOnly;
-                context
-                    .decisions
-                    .push(entry.about(self.track).in_zone(id, &stay.name));
-            }
+        if stay.effect == Effect::OccupancyOnly && Some(length) >= zone.min_stay {
+            stay.effect = context.alerts.judge(Kind::ZoneEnter, place, now);
+            let entry = Decision::new(Kind::ZoneEnter, stay.effect);
+            (context.decisions).push(entry.about(self.track).in_zone(id, &stay.name));
         }
         if !stay.has_loitered && zone.loiter.is_some_and(|limit| length >= limit) {
             stay.has_loitered = true;
-            let is_alert = context.alerts.allow(Kind::Loiter, place, now);
-            let loiter = Decision::counted(Kind::Loiter, is_alert);
+            let effect = context.alerts.judge(Kind::Loiter, place, now);
+            let loiter = Decision::new(Kind::Loiter, effect);
             context
                 .decisions
                 .push(loiter.about(self.track).in_zone(id, &stay.name));
         }
     }
 
-    fn leave(&mut self, zone: &Id, decisions: &mut Vec<Decision>) {
+    fn leave(&mut self, zone: &Id, now: Duration, decisions: &mut Vec<Decision>) {
         if let Some(stay) = self.zones.remove(zone) {
-            let exit = Decision::counted(Kind::ZoneExit, stay.is_announced);
+            let mut exit = Decision::new(Kind::ZoneExit, stay.effect);
+            exit.stay = Some(now.saturating_sub(stay.since));
             decisions.push(exit.about(self.track).in_zone(zone, &stay.name));
         }
     }
 
     /// Forgets lines that were moved, since that is no crossing, and leaves zones that are gone.
-    pub(crate) fn redraw(&mut self, old: &Drawing, new: &Drawing, decisions: &mut Vec<Decision>) {
+    pub(crate) fn redraw(
+        &mut self,
+        old: &Drawing,
+        new: &Drawing,
+        now: Duration,
+        decisions: &mut Vec<Decision>,
+    ) {
         self.lines.retain(|id, _| {
             let shape = |drawing: &Drawing| {
                 let mut lines = drawing.lines.iter();
@@ -281,7 +284,7 @@ impl TrackProgress {
         let kept = new.zone_ids();
         for (id, _) in old.zone_ids() {
             if kept.iter().all(|(kept, _)| *kept != id) {
-                self.leave(&id, decisions);
+                self.leave(&id, now, decisions);
             }
         }
         if old.ground != new.ground {
@@ -289,17 +292,18 @@ impl TrackProgress {
         }
     }
 
-    pub(crate) fn end(mut self, decisions: &mut Vec<Decision>) {
+    pub(crate) fn end(mut self, now: Duration, decisions: &mut Vec<Decision>) {
         for id in Vec::from_iter(self.zones.keys().cloned()) {
-            self.leave(&id, decisions);
+            self.leave(&id, now, decisions);
         }
-        decisions.push(Decision::counted(Kind::TrackEnd, self.is_announced).about(self.track));
+        decisions.push(Decision::new(Kind::TrackEnd, self.effect).about(self.track));
     }
 }
 
 fn place_of<'a>(id: &'a Id, zone: &'a Zone) -> Place<'a> {
     Place {
         id,
+        alerts: zone.alert != Some(false),
         active: zone.active.as_ref(),
         cooldown: zone.cooldown,
     }

@@ -3,8 +3,12 @@
 use std::time::Duration;
 
 use jiff::civil::DateTime;
+use serde_with::DeserializeFromStr;
+use strum::{EnumString, VariantNames};
+use uuid::Uuid;
 
-use crate::event::Kind;
+use crate::event::{Event, Kind};
+use crate::values::no_choice;
 use crate::{Drawing, Limits, Schedule};
 
 /// A camera's own, which hold on top of those of its lines and zones.
@@ -13,26 +17,49 @@ pub struct Settings {
     pub limits: Limits,
     pub active: Option<Schedule>,
     pub cooldown: Option<Duration>,
+    pub visit_gap: Option<Duration>,
+    pub record: Record,
     pub recording: Recording,
 }
 
-/// Which alerts get a clip.
+/// When a camera keeps visits, with their pictures and clips.
+#[derive(Clone, Copy, Debug, Default, PartialEq, DeserializeFromStr, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[strum(parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
+pub enum Record {
+    /// While it is armed and within its hours.
+    #[default]
+    Armed,
+    Always,
+}
+
+/// Which events begin a clip.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Recording {
     #[default]
     Off,
-    /// Those of lines and zones, or of any track where there are none; and tampering.
+    /// Each visit, and tampering.
     Usual,
+    /// These types, whatever visit they are in, unless `visit_start` is one of them.
     Only(Vec<Kind>),
 }
 
 impl Recording {
-    pub(crate) fn includes(&self, kind: Kind, drawing: &Drawing) -> bool {
-        match (self, kind) {
-            (Self::Only(kinds), _) => kinds.contains(&kind),
-            (Self::Usual, Kind::LineCross | Kind::ZoneEnter | Kind::Loiter | Kind::Tamper) => true,
-            (Self::Usual, Kind::TrackStart) => drawing.lines.is_empty() && drawing.zones.is_empty(),
-            (Self::Usual | Self::Off, _) => false,
+    pub(crate) fn includes(&self, event: &Event, drawing: &Drawing) -> bool {
+        // A visit that only continues another has no alert to begin its clip.
+        let continues = event.kind == Kind::VisitStart && event.details.reason.is_some();
+        match self {
+            Self::Off => false,
+            Self::Usual => continues || event.kind == Kind::Tamper || drawing.alerts_on(event.kind),
+            Self::Only(kinds) => kinds.contains(&event.kind),
+        }
+    }
+
+    pub(crate) fn follows_visits(&self) -> bool {
+        match self {
+            Self::Off => false,
+            Self::Usual => true,
+            Self::Only(kinds) => kinds.contains(&Kind::VisitStart),
         }
     }
 }
@@ -53,4 +80,6 @@ pub struct Conditions {
     /// `None` for a recording with no date, to which `active` does not apply.
     pub local_time: Option<DateTime>,
     pub is_disarmed: bool,
+    /// The id for a visit that starts with this frame.
+    pub next_visit: Uuid,
 }

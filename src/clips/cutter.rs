@@ -11,9 +11,9 @@ use uuid::Uuid;
 use super::ring::{self, Codec, Format, Packet, Ring};
 use super::timeline::ClipClock;
 use crate::config::Clips;
-use crate::event::Track;
+use crate::event::{Event, Track};
 
-/// This many seconds after its first event, the next one starts a new clip, so that a busy scene's clips end.
+/// A clip that follows no visit takes events for this many seconds, so that it ends in a busy scene.
 const MAX_LENGTH_S: f64 = 120.0;
 /// The furthest that analysis may lag behind the stream, in seconds, and still be waited for.
 const MAX_LAG_S: f64 = 20.0;
@@ -32,10 +32,28 @@ pub(super) struct Cut {
     pub(super) parts: Receiver<Part>,
 }
 
+/// An event that gets a clip.
+#[derive(Clone, Copy)]
+pub(super) struct Trigger {
+    pub(super) id: Uuid,
+    pub(super) is_sent: bool,
+    pub(super) visit: Option<Uuid>,
+}
+
+impl Trigger {
+    pub(super) fn of(event: &Event) -> Self {
+        Self {
+            id: event.id,
+            is_sent: event.seq > 0,
+            visit: event.details.visit,
+        }
+    }
+}
+
 /// Times are on the stream's clock.
 pub(super) enum Part {
     Video(Queued),
-    Event(f64, Uuid),
+    Event(f64, Trigger),
     Tracks(f64, Vec<Track>),
     /// The last part of a clip that could not be written as fast as it came.
     Overrun,
@@ -59,8 +77,9 @@ pub(super) struct Analysed<'a> {
     pub(super) timestamp: Option<gst::ClockTime>,
     pub(super) decoded: Instant,
     pub(super) tracks: Vec<Track>,
-    /// Those of its events that get a clip.
-    pub(super) events: &'a [Uuid],
+    /// The one that is open after it.
+    pub(super) visit: Option<Uuid>,
+    pub(super) events: &'a [Trigger],
 }
 
 /// An event came while there was no video to cut.
@@ -71,6 +90,8 @@ struct OpenClip {
     /// The time of its first event.
     since: f64,
     until: f64,
+    /// It stays open for as long as this does.
+    visit: Option<Uuid>,
     /// The number of the frame that it gets next.
     next: u64,
     parts: Sender<Part>,
@@ -84,7 +105,7 @@ pub(super) struct Cutter {
     analysed: f64,
     /// The tracks of the analysed frames in the ring, with an empty list after the last of a run.
     tracks: VecDeque<(f64, Vec<Track>)>,
-    /// Oldest first. There are two only while one that has grown too long plays out.
+    /// Oldest first. There are two only while the earlier one waits for its last frames.
     open: Vec<OpenClip>,
     backlog: Arc<AtomicUsize>,
 }
@@ -127,16 +148,26 @@ impl Cutter {
             return frame.events.is_empty().then_some(None).ok_or(NoVideo);
         };
         self.analysed = time;
+        for clip in &mut self.open {
+            if clip.visit.is_some() && clip.visit == frame.visit {
+                clip.until = clip.until.max(time);
+            }
+        }
         self.note_tracks(time, frame.tracks);
         let mut begun = None;
-        if let Some(&first_event) = frame.events.first() {
-            let is_shared =
-                |clip: &OpenClip| time <= clip.until && time - clip.since < MAX_LENGTH_S;
+        if let Some(first) = frame.events.first() {
+            // Tampering, and what `on` names in place of visits, share a clip while it runs.
+            let is_shared = |clip: &OpenClip| match clip.visit {
+                Some(_) => clip.visit == frame.visit,
+                None => time <= clip.until && time - clip.since < MAX_LENGTH_S,
+            };
             if !self.open.last().is_some_and(is_shared) {
-                begun = Some(self.begin(time, first_event).ok_or(NoVideo)?);
+                // The new clip has the rest of their `after`.
+                (self.open.iter_mut()).for_each(|clip| clip.until = clip.until.min(time));
+                begun = Some(self.begin(time, first.id).ok_or(NoVideo)?);
             }
             if let Some(clip) = self.open.last_mut() {
-                clip.until = time + self.after;
+                (clip.until, clip.visit) = (time + self.after, frame.visit);
                 for &event in frame.events {
                     let _ = clip.parts.send(Part::Event(time, event));
                 }
@@ -174,6 +205,7 @@ impl Cutter {
         self.open.push(OpenClip {
             since: time,
             until: time,
+            visit: None,
             next,
             parts: sender,
         });

@@ -1,20 +1,17 @@
 //! One camera's clips, as the camera's thread sees them.
 
 use std::sync::Arc;
-use std::sync::mpsc::Receiver;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use uuid::Uuid;
-
-use super::cutter::{Analysed, Cut, NoVideo};
+use super::cutter::{Analysed, Cut, NoVideo, Trigger};
 use super::library::Library;
 use super::record_source;
 use super::stream::Stream;
 use crate::config::{Camera, Config, Name};
-use crate::event::Track;
-use crate::event_log::Update;
+use crate::event::{Event, Track};
 use crate::pipeline::{Frame, Tap};
+use crate::rules::Rules;
 use crate::task::Task;
 
 /// Of one camera. More at once mean that the disk does not keep up.
@@ -25,8 +22,6 @@ const STOP_POLL: Duration = Duration::from_millis(10);
 
 pub(crate) struct Recorder {
     stream: Arc<Stream>,
-    /// Its place in the event log: the camera's alerts that are to be in a clip.
-    alerts: Receiver<Uuid>,
     /// The share of the recorded picture's width and height that tracks refer to.
     view: [f32; 2],
     writers: Vec<JoinHandle<()>>,
@@ -52,18 +47,10 @@ impl Recorder {
         else {
             return Ok(None);
         };
-        let (stream, id) = (
-            Stream::new((&camera.id, name), settings, library),
-            camera.id.clone(),
-        );
-        let alerts = library.log.follow(move |update| match update {
-            Update::Alert(alert) if alert.is_recorded && alert.camera == id => Some(alert.event.id),
-            _ => None,
-        });
+        let stream = Stream::new((&camera.id, name), settings, library);
         Ok(Some(Self {
             own_source: record_source::start(&stream, camera)?,
             stream,
-            alerts,
             view: analysed_view(camera),
             writers: Vec::new(),
             awaits_video: false,
@@ -82,8 +69,8 @@ impl Recorder {
         }
     }
 
-    /// Takes each analysed frame, once its events are in the log. It never waits.
-    pub(crate) fn analysed(&mut self, frame: &Frame, tracks: impl Iterator<Item = Track>) {
+    /// Takes each analysed frame, with the events that it made. It never waits.
+    pub(crate) fn analysed(&mut self, frame: &Frame, events: &[Event], rules: &Rules) {
         let in_view = |track: Track| Track {
             bounds: std::array::from_fn(|index| track.bounds[index] * self.view[index % 2]),
             ..track
@@ -93,11 +80,13 @@ impl Recorder {
             self.stream.recovered();
         }
         let timestamp = frame.sample.buffer().and_then(|buffer| buffer.pts());
+        let recorded = events.iter().filter(|event| rules.records(event));
         let begun = self.stream.analysed(Analysed {
             timestamp: timestamp.filter(|_| self.own_source.is_none()),
             decoded: frame.decoded,
-            tracks: tracks.map(in_view).collect(),
-            events: &Vec::from_iter(self.alerts.try_iter()),
+            tracks: rules.tracks().map(in_view).collect(),
+            visit: rules.recorded_visit(),
+            events: &Vec::from_iter(recorded.map(Trigger::of)),
         });
         match begun {
             Ok(None) => {}

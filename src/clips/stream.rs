@@ -10,9 +10,8 @@ use super::library::Library;
 use super::ring::Format;
 use super::writer;
 use crate::config::{Clips, Name};
-use crate::event::Kind;
 use crate::pipeline::Tap;
-use crate::rules::{Decision, Id};
+use crate::rules::Id;
 
 pub(super) struct Stream {
     camera: Id,
@@ -114,10 +113,6 @@ impl Stream {
             Some(cause) => self.warn(&format!("a clip is cut short: {cause:#}")),
             None => self.recovered(),
         }
-        let ready = Decision {
-            details: written.details,
-            ..Decision::plain(Kind::ClipReady)
-        };
-        self.library.log.append(&self.camera, ready);
+        self.library.log.append(&self.camera, written.ready);
     }
 }

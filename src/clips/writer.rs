@@ -13,8 +13,8 @@ use super::files::{self, ClipFiles, Mark, Sighting};
 use super::library::Library;
 use super::mp4;
 use super::muxer::Muxer;
-use crate::event::Details;
-use crate::rules::Id;
+use crate::event::Kind;
+use crate::rules::{Decision, Effect, Id};
 use crate::state_dir;
 
 /// With a batch and the open fragment, a power cut loses this much of a clip. Flushing little and often
@@ -30,8 +30,8 @@ const BRIEF_PATIENCE: Duration = Duration::from_millis(300);
 const FULL_DISK_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct Written {
-    /// For the `clip_ready` event.
-    pub(super) details: Details,
+    /// Its `clip_ready`, which is sent only if one of its events was.
+    pub(super) ready: Decision,
     /// Why it ends before its time.
     pub(super) cut_short: Option<anyhow::Error>,
 }
@@ -48,11 +48,11 @@ pub(super) fn write(
         |marks: &[Mark]| library.offer(id, &path, None, marks.iter().map(|it| it.id).collect());
     let outcome = Output::create(&files, library).and_then(|output| output.fill(cut, offer));
     let mut written = outcome.inspect_err(|_| drop(library.remove(&path)))?;
-    let events = written.details.events.clone().unwrap_or_default();
+    let events = written.ready.details.events.clone().unwrap_or_default();
     library.offer(id, &path, Some(files.bytes()), events);
     drop(growing);
     library.request_sweep(BRIEF_PATIENCE);
-    written.details.clip = Some(path);
+    written.ready.details.clip = Some(path);
     Ok(written)
 }
 
@@ -87,6 +87,7 @@ impl<'a> Output<'a> {
     fn fill(mut self, cut: Cut, offer: impl Fn(&[Mark])) -> anyhow::Result<Written> {
         let (muxer, mut clock) = (Muxer::start(&self.video, &cut.format)?, cut.clock);
         let (mut marks, mut offered, mut copied_bytes, mut cut_short) = (Vec::new(), 0, 0, None);
+        let mut ready = Decision::new(Kind::ClipReady, Effect::HistoryOnly);
         for part in in_batches(cut.parts) {
             let at = |time| in_milliseconds(clock.elapsed(time).max(0.0));
             match part {
@@ -95,8 +96,18 @@ impl<'a> Output<'a> {
                     offered = marks.len();
                 }
                 None => {}
-                Some(Part::Event(time, id)) => {
-                    let mark = Mark { id, at: at(time) };
+                Some(Part::Event(time, event)) => {
+                    // Subscribers get the id of no visit that they have not heard of.
+                    if event.is_sent || ready.effect < Effect::Sent {
+                        ready.details.visit = event.visit;
+                    }
+                    if event.is_sent {
+                        ready.effect = Effect::Sent;
+                    }
+                    let mark = Mark {
+                        id: event.id,
+                        at: at(time),
+                    };
                     append(&mut self.events, &mark)?;
                     marks.push(mark);
                 }
@@ -125,12 +136,9 @@ impl<'a> Output<'a> {
         }
         muxer.finish()?;
         self.flush()?;
-        let details = Details {
-            events: Some(marks.iter().map(|mark| mark.id).collect()),
-            duration: Some(in_milliseconds(clock.duration())),
-            ..Details::default()
-        };
-        Ok(Written { details, cut_short })
+        ready.details.events = Some(marks.iter().map(|mark| mark.id).collect());
+        ready.details.duration = Some(in_milliseconds(clock.duration()));
+        Ok(Written { ready, cut_short })
     }
 
     fn can_play(&self) -> bool {

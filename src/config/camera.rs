@@ -13,7 +13,7 @@ use strum::{EnumString, IntoStaticStr, VariantNames};
 use super::{Address, Invalid, Model, Name, Secret, check_range, check_text};
 use crate::rules::values::{OptionalDuration, no_choice, texts};
 use crate::rules::{
-    self, Drawing, Ground, Id, Limits, Line, Mask, Recording, Rules, Schedule, Zone,
+    self, Drawing, Ground, Id, Limits, Line, Mask, Record, Recording, Rules, Schedule, Zone,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -76,6 +76,10 @@ pub(crate) struct Camera {
     /// After an alert, none of its type on this camera for this long.
     #[serde(with = "OptionalDuration")]
     pub(crate) cooldown: Option<Duration>,
+    /// A visit ends this long after its last object has left or come to rest.
+    #[serde(with = "OptionalDuration")]
+    pub(crate) visit_gap: Option<Duration>,
+    pub(crate) record: Record,
     pub(crate) ground: Option<Ground>,
     pub(crate) stereo: Option<Stereo>,
     pub(crate) lines: BTreeMap<Name, Line>,
@@ -291,6 +295,8 @@ impl Camera {
             },
             active: self.active.clone(),
             cooldown: self.cooldown,
+            visit_gap: self.visit_gap,
+            record: self.record,
             recording: self.recording.clone(),
         };
         Rules::new(settings, self.drawing())
@@ -352,6 +358,11 @@ impl Camera {
 
         let timeout = self.timeout.map(|timeout| timeout.as_secs_f64());
         check_range("timeout", timeout, 2.0, 3600.0)?;
+        if self.visit_gap > Some(rules::MAX_VISIT) {
+            let most = humantime::format_duration(rules::MAX_VISIT);
+            let reason = format!("give at most \"{most}\", after which a visit is cut anyway");
+            return Err(Invalid::new("visit-gap", reason));
+        }
         check_range("analysis-width", self.analysis_width, 64, 8192)?;
         check_range("analysis-rate", self.analysis_rate, 1.0, 120.0)?;
         check_range("sensitivity", self.sensitivity, 0.0, 1.0)?;

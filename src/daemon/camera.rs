@@ -229,10 +229,11 @@ impl CameraLoop {
         if let Some(outcome) = outcome {
             self.sees_movement = outcome.has_movement;
             self.reporter.online(is_live);
-            let tracks = self.analysis.rules().tracks().collect();
-            self.reporter.analysed(frame, outcome, tracks);
+            let events = self
+                .reporter
+                .analysed(frame, outcome, self.analysis.rules());
             if let Some(recorder) = &mut self.recorder {
-                recorder.analysed(frame, self.analysis.rules().tracks());
+                recorder.analysed(frame, &events, self.analysis.rules());
             }
         }
         Ok(())

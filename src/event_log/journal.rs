@@ -37,7 +37,7 @@ pub(crate) struct Batch {
     pub(crate) at: Option<Position>,
     /// How long ago that moment was.
     pub(crate) age: Duration,
-    /// A JPEG, for the types of event that have one.
+    /// A JPEG, for its alerts.
     pub(crate) snapshot: Option<Arc<[u8]>>,
 }
 
@@ -69,13 +69,10 @@ pub(crate) enum Update {
 }
 
 pub(crate) struct Alert {
-    pub(crate) camera: Id,
     pub(crate) event: Event,
     pub(crate) entry: Entry,
     /// The events of a frame share one picture, which comes with the first of them.
     pub(crate) snapshot: Option<Arc<[u8]>>,
-    /// Whether it is to be in a clip.
-    pub(crate) is_recorded: bool,
 }
 
 /// What a camera's events add up to just now, under the present names.
@@ -255,7 +252,11 @@ impl Journal {
             place: decision.place.clone().unwrap_or_default(),
             label: decision.details.track.and_then(|track| track.label),
         };
-        for decision in batch.decisions.iter().filter(|it| it.effect.counts()) {
+        for decision in batch
+            .decisions
+            .iter()
+            .filter(|it| it.effect >= Effect::CountOnly)
+        {
             if let Some(column) = Column::of(decision.kind, &decision.details) {
                 self.count(subject(decision), column, date, vouched);
             }
@@ -269,7 +270,7 @@ impl Journal {
             Vec::from_iter(batch.decisions.into_iter().filter_map(enter))
         });
 
-        let last_pictured = logged.iter().rposition(|it| it.0.kind.has_snapshot());
+        let last_pictured = logged.iter().rposition(|it| it.1.is_alert());
         let snapshot_id = last_pictured.map(|index| self.last_id + 1 + index as i64);
         (self.unsaved.snapshots).extend(snapshot_id.zip(batch.snapshot.clone()));
         let mut unsent_snapshot = batch.snapshot.clone();
@@ -281,16 +282,14 @@ impl Journal {
                 payload: crate::to_json(event).into(),
                 vouched,
             };
-            let snapshot = batch.snapshot.clone().filter(|_| event.kind.has_snapshot());
+            let snapshot = batch.snapshot.clone().filter(|_| decision.is_alert());
             let mut awaited_by = Vec::new();
-            if decision.effect.alerts() {
+            if decision.effect == Effect::Sent {
                 awaited_by.clone_from(&self.subscribers);
                 self.tell(Update::Alert(Arc::new(Alert {
-                    camera: camera.clone(),
                     event: event.clone(),
                     entry: entry.clone(),
                     snapshot: unsent_snapshot.take_if(|_| snapshot.is_some()),
-                    is_recorded: decision.is_recorded,
                 })));
             }
             self.unsaved.add(Row {

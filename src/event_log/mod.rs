@@ -3,7 +3,6 @@
 //! ```text
 //! rules, clip_ready, arming -> append -> Journal -+-> Writer -> outbox.sqlite -> History
 //!                                       (memory)  +-> subscribe: MQTT or standard output
-//!                                                 +-> follow: clips
 //!                                                 '-> recent: the page
 //! ```
 //!
@@ -123,18 +122,6 @@ impl EventLog {
 
     fn read<T>(&self, read: impl FnOnce(&Journal) -> T) -> T {
         read(&self.0.state.lock().journal)
-    }
-
-    /// What `select` makes of each update from now on, for a consumer that needs no backlog.
-    pub(crate) fn follow<T: Send + 'static>(
-        &self,
-        select: impl Fn(&Update) -> Option<T> + Send + 'static,
-    ) -> Receiver<T> {
-        let (sender, receiver) = mpsc::channel();
-        let listener =
-            move |update: &Update| select(update).is_none_or(|it| sender.send(it).is_ok());
-        self.change(|state| state.journal.listeners.push(Box::new(listener)));
-        receiver
     }
 
     /// `name` is stored with what the consumer has yet to settle.

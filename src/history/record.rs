@@ -20,7 +20,7 @@ pub(crate) struct CameraRecord {
     pub(crate) name: String,
     /// Whether the config has it.
     pub(crate) is_present: bool,
-    /// Of the latest alert.
+    /// Of the latest event that was sent.
     pub(crate) seq: u64,
     /// The highest track id so far.
     pub(crate) last_track: u64,
@@ -63,13 +63,23 @@ struct OpenStart {
     details: Details,
     /// The zone's id. Before format 3 there was only its name.
     place: Option<Id>,
-    /// Whether the start was an alert, as its end then must be.
+    /// Whether the start was sent, or else kept in the history, as its end then must be.
     announced: bool,
+    #[serde(default)]
+    is_kept: bool,
     #[serde(default)]
     loiters: bool,
 }
 
 impl OpenStart {
+    fn effect(&self) -> Effect {
+        match (self.announced, self.is_kept) {
+            (true, _) => Effect::Sent,
+            (false, true) => Effect::HistoryOnly,
+            (false, false) => Effect::CountOnly,
+        }
+    }
+
     fn zone(&self) -> Option<&str> {
         self.place.as_deref().or(self.details.zone.as_deref())
     }
@@ -118,16 +128,20 @@ impl CameraRecord {
             })
         };
         if let Some(end) = kind.end() {
-            match start_of(end).filter(|_| !effect.counts()) {
-                Some(counted) => self.open[counted].announced = true,
-                None => self.open.push(OpenStart {
-                    end,
-                    details: details.clone(),
-                    place: place.clone(),
-                    announced: effect.alerts(),
-                    loiters: false,
-                }),
+            // A stay begins again once it has lasted `min-stay`, and a visit once it is sent.
+            if let Some(earlier) = start_of(end) {
+                self.open.remove(earlier);
             }
+            self.open.push(OpenStart {
+                end,
+                details: details.clone(),
+                place: place.clone(),
+                announced: *effect == Effect::Sent,
+                is_kept: *effect == Effect::HistoryOnly,
+                loiters: false,
+            });
+        } else if let (Kind::VisitUpdate, Some(visit)) = (kind, start_of(Kind::VisitEnd)) {
+            self.open[visit].details = details.clone();
         } else if kind.is_end() {
             // A camera that did not stop in time has had its ends already.
             self.open.remove(start_of(*kind)?);
@@ -144,6 +158,12 @@ impl CameraRecord {
         }
         self.last_track = self.last_track.max(track_id(details).unwrap_or(0));
         if let Some(at) = at {
+            // So that the end which a killed daemon owes a visit has its length.
+            let mut open = self.open.iter_mut().filter(|_| !kind.is_visit());
+            if let Some(duration) = open.find_map(|it| it.details.duration.as_mut()) {
+                let passed = (at.time.as_secs_f64() - self.stream_time).max(0.0);
+                *duration = ((*duration + passed) * 1e3).round() / 1e3;
+            }
             (self.frame, self.stream_time) = (at.frame, at.time.as_secs_f64());
         }
         let at = Position {
@@ -151,9 +171,9 @@ impl CameraRecord {
             time: Duration::try_from_secs_f64(self.stream_time).unwrap_or_default(),
         };
         match effect {
-            Effect::CountOnly => None,
+            Effect::OccupancyOnly | Effect::CountOnly => None,
             Effect::HistoryOnly => Some((at, 0)),
-            Effect::AlertAndCount | Effect::AlertOnly => {
+            Effect::Sent => {
                 self.seq += 1;
                 Some((at, self.seq))
             }
@@ -169,20 +189,29 @@ impl CameraRecord {
         self.last_track = self.last_track.max(track_id(&event.details).unwrap_or(0));
     }
 
-    /// The ends that are owed, innermost first: zones, tracks, motion.
+    /// The ends that are owed, innermost first: zones, tracks, motion, the visit.
     pub(crate) fn owed_ends(&self, reason: &str) -> Vec<Decision> {
-        [Kind::ZoneExit, Kind::TrackEnd, Kind::MotionEnd]
-            .iter()
-            .flat_map(|&kind| self.open.iter().filter(move |open| open.end == kind))
-            .map(|open| Decision {
-                details: Details {
-                    reason: Some(reason.to_owned()),
-                    ..open.details.clone()
-                },
-                place: open.zone().map(Id::from),
-                ..Decision::counted(open.end, open.announced)
-            })
-            .collect()
+        let visit = self.open.iter().find(|open| open.end == Kind::VisitEnd);
+        [
+            Kind::ZoneExit,
+            Kind::TrackEnd,
+            Kind::MotionEnd,
+            Kind::VisitEnd,
+        ]
+        .iter()
+        .flat_map(|&kind| self.open.iter().filter(move |open| open.end == kind))
+        .map(|open| Decision {
+            details: Details {
+                reason: Some(reason.to_owned()),
+                visit: visit
+                    .filter(|it| open.effect() <= it.effect())
+                    .and_then(|it| it.details.visit),
+                ..open.details.clone()
+            },
+            place: open.zone().map(Id::from),
+            ..Decision::new(open.end, open.effect())
+        })
+        .collect()
     }
 
     /// Ids and names.

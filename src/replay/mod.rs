@@ -19,6 +19,7 @@ use self::overlay::Overlay;
 use self::rows::Rows;
 use crate::config::{self, Camera, Config, Detections, Location, Model, Name};
 use crate::event::{Position, Track};
+use crate::history::millis;
 use crate::pipeline::{self, CameraAnalysis, Feed, Next, Outcome};
 use crate::rules::{Conditions, Decision, Effect};
 
@@ -77,10 +78,10 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
         seq: 0,
         start: start.transpose()?,
         zone,
-        is_printed: if options.counted {
-            Effect::counts
+        least_printed: if options.counted {
+            Effect::CountOnly
         } else {
-            Effect::alerts
+            Effect::Sent
         },
         analysis: CameraAnalysis::new(&camera, &config.device, options.overlay.is_some()),
         rows: None,
@@ -181,7 +182,7 @@ struct Replay {
     seq: u64,
     start: Option<SystemTime>,
     zone: TimeZone,
-    is_printed: fn(Effect) -> bool,
+    least_printed: Effect,
     analysis: CameraAnalysis,
     rows: Option<Rows>,
     overlay: Option<Overlay>,
@@ -213,12 +214,10 @@ impl Replay {
                     self.progress.set_length(duration.as_millis() as u64);
                 }
             }
+            let conditions = self.conditions_at(at, &options.video);
             if frame.is_due
-                && let Some(mut outcome) = self.analysis.analyse(
-                    &frame,
-                    &|| conditions_at(self.start.map(|start| start + at.time), &self.zone),
-                    &|| false,
-                )?
+                && let Some(mut outcome) =
+                    self.analysis.analyse(&frame, &|| conditions, &|| false)?
             {
                 self.print(std::mem::take(&mut outcome.decisions), at)?;
                 analysed = Some((at, outcome));
@@ -273,29 +272,17 @@ impl Replay {
 
     fn print(&mut self, decisions: Vec<Decision>, at: Position) -> anyhow::Result<()> {
         let time = self.start.unwrap_or(UNIX_EPOCH) + at.time;
-        let millis = time.duration_since(UNIX_EPOCH)?.as_millis();
         for decision in decisions {
             if let Some(overlay) = &mut self.overlay {
                 overlay.note(&decision, at.time);
             }
-            if !(self.is_printed)(decision.effect) {
+            if decision.effect < self.least_printed {
                 continue;
             }
             self.seq += 1;
             let mut event = decision.to_event(Uuid::nil(), &self.node, &self.camera, time, at);
             event.seq = self.seq;
-            // The same event has the same id on every run, and another recording's has another.
-            let mut digest = DefaultHasher::new();
-            (
-                &event.camera,
-                event.seq,
-                serde_json::to_string(&event.details)?,
-            )
-                .hash(&mut digest);
-            let mut tail = [0; 10];
-            tail[..2].copy_from_slice(&(event.seq as u16).to_be_bytes());
-            tail[2..].copy_from_slice(&digest.finish().to_be_bytes());
-            event.id = uuid::Builder::from_unix_timestamp_millis(millis as u64, &tail).into_uuid();
+            event.id = self.id_at(at, serde_json::to_string(&event.details)?);
 
             let line = serde_json::to_string(&event)?;
             self.progress
@@ -305,13 +292,25 @@ impl Replay {
         }
         Ok(())
     }
-}
 
-fn conditions_at(time: Option<SystemTime>, zone: &TimeZone) -> Conditions {
-    let time = time.and_then(|time| Timestamp::try_from(time).ok());
-    Conditions {
-        local_time: time.map(|time| zone.to_datetime(time)),
-        is_disarmed: false,
+    fn conditions_at(&self, at: Position, video: &Path) -> Conditions {
+        let time = (self.start).and_then(|start| Timestamp::try_from(start + at.time).ok());
+        Conditions {
+            local_time: time.map(|time| self.zone.to_datetime(time)),
+            is_disarmed: false,
+            next_visit: self.id_at(at, video.file_name()),
+        }
+    }
+
+    /// The same event or visit has the same id on every run, and another recording's has another.
+    fn id_at(&self, at: Position, subject: impl Hash) -> Uuid {
+        let mut digest = DefaultHasher::new();
+        (&*self.camera, self.seq, subject).hash(&mut digest);
+        let mut tail = [0; 10];
+        tail[..2].copy_from_slice(&(self.seq as u16).to_be_bytes());
+        tail[2..].copy_from_slice(&digest.finish().to_be_bytes());
+        let time = millis(self.start.unwrap_or(UNIX_EPOCH) + at.time);
+        uuid::Builder::from_unix_timestamp_millis(time as u64, &tail).into_uuid()
     }
 }
 

@@ -14,7 +14,7 @@ use crate::config::{self, Line};
 use crate::event::{LineCount, Position, Track, TrackState};
 use crate::pipeline::Frame;
 use crate::pipeline::picture::{self, LINE_COLOUR, Picture, TRACK_COLOUR};
-use crate::rules::{Decision, Rejected, Rules};
+use crate::rules::{Decision, Effect, Rejected, Rules};
 
 /// Small videos are enlarged so that the labels can be read.
 const MIN_WIDTH: u32 = 640;
@@ -64,11 +64,11 @@ impl Overlay {
         time: Duration,
     ) {
         if let (Some(line), Some(direction)) = (&details.line, details.direction)
-            && effect.counts()
+            && *effect >= Effect::CountOnly
         {
             self.counts.entry(line.clone()).or_default().add(direction);
         }
-        if !effect.alerts() {
+        if *effect < Effect::Sent {
             return;
         }
         let words = [

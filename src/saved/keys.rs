@@ -38,6 +38,8 @@ pub(super) const CAMERA_KEYS: Keys = Keys {
         "detect",
         "active",
         "cooldown",
+        "visit-gap",
+        "record",
         "clips",
     ],
     addresses: &["uri", "record-uri"],

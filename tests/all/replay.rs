@@ -11,14 +11,17 @@ use crate::support::footage::{self, DRAWING, Scene};
 use crate::support::{Scratch, flowsentry};
 
 const AWKWARD_NAME: &str = "a \"walk\" ! fakesink #1 +%20é.mp4";
-const ONE_WALK: [&str; 7] = [
+const ONE_WALK: [&str; 10] = [
     "motion_start",
     "track_start",
+    "visit_start",
     "zone_enter",
+    "visit_update",
     "line_cross",
     "zone_exit",
     "track_end",
     "motion_end",
+    "visit_end",
 ];
 
 fn replay(folder: &Scratch, arguments: &[&str]) -> Output {
@@ -75,7 +78,7 @@ fn a_walk_gives_the_same_events_and_rows_each_time() {
 
     let (events, rows) = first;
     assert_eq!(kinds(&events, "yard"), ONE_WALK);
-    let crossing = &events[3];
+    let crossing = &events[5];
     assert_eq!(crossing["direction"], "left_to_right");
     let seconds = crossing["stream_time"].as_f64().unwrap();
     assert!((seconds - footage::MIDDLE_S).abs() < 0.4, "{crossing}");
@@ -292,7 +295,7 @@ fn a_tagged_or_rotated_recording_is_analysed_upright() {
         ];
         let events = events(&replay(&folder, &arguments));
         assert_eq!(kinds(&events, camera), ONE_WALK);
-        assert_eq!(events[3]["direction"], "left_to_right");
+        assert_eq!(events[5]["direction"], "left_to_right");
         let rows = fs::read_to_string(folder.path("rows")).unwrap();
         let row = rows.lines().find(|row| row.starts_with("36,")).unwrap();
         let left: f64 = row.split(',').nth(2).unwrap().parse().unwrap();

@@ -82,7 +82,7 @@ fn active_hours_follow_the_local_clock_in_summer_and_in_winter() {
     let folder = Scratch::new();
     footage::write_walk(&folder.path("video.mp4"), 10);
     let camera = format!("active = ['Fri 18:00-07:00']\n{DRAWING}");
-    for (start, count) in [("2026-07-04T05:30:00Z", 0), ("2026-12-05T05:30:00Z", 7)] {
+    for (start, count) in [("2026-07-04T05:30:00Z", 0), ("2026-12-05T05:30:00Z", 10)] {
         assert_eq!(
             replay(&folder, &camera, &["--start", start]).len(),
             count,
@@ -108,9 +108,10 @@ fn somebody_who_stands_still_for_two_minutes_loiters_once() {
         &format!("zones.porch = {{ {PORCH}, loiter = '2m' }}"),
         &[],
     );
-    let story = "motion_start track_start zone_enter loiter zone_exit track_end motion_end";
+    let story = "motion_start track_start visit_start zone_enter visit_end \
+                 visit_start loiter zone_exit track_end motion_end visit_end";
     assert_eq!(kinds(&events, "yard").join(" "), story);
-    assert_eq!(events[3]["track"]["state"], json!("stationary"));
+    assert_eq!(events[6]["track"]["state"], json!("stationary"));
 }
 
 #[test]

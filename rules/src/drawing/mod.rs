@@ -12,7 +12,7 @@ use strum::{EnumString, VariantNames};
 
 pub use self::ground::Ground;
 pub(crate) use self::ground::Homography;
-use crate::event::Direction;
+use crate::event::{Direction, Kind};
 use crate::name::{Id, Name, check_distinct, check_ids};
 use crate::schedule::Schedule;
 use crate::values::{Invalid, OptionalDuration, check_range, no_choice, texts};
@@ -95,6 +95,8 @@ pub struct Line {
     pub id: Option<Id>,
     pub from: Point,
     pub to: Point,
+    /// `false` only counts.
+    pub alert: Option<bool>,
     #[serde(default, skip_serializing_if = "Anchor::is_default")]
     pub anchor: Anchor,
     /// If there are any, tracks with another label or none are not counted.
@@ -119,6 +121,8 @@ pub struct Zone {
     /// By default its name.
     pub id: Option<Id>,
     pub polygon: Vec<Point>,
+    /// `false` only counts.
+    pub alert: Option<bool>,
     #[serde(default, skip_serializing_if = "Anchor::is_default")]
     pub anchor: Anchor,
     /// If there are any, tracks with another label or none are not counted.
@@ -128,7 +132,7 @@ pub struct Zone {
     pub active: Option<Schedule>,
     #[serde(default, with = "OptionalDuration")]
     pub cooldown: Option<Duration>,
-    /// A shorter stay is counted and raises no alert.
+    /// A shorter stay is no entry.
     #[serde(default, with = "OptionalDuration")]
     pub min_stay: Option<Duration>,
     #[serde(default, with = "OptionalDuration")]
@@ -189,6 +193,13 @@ impl Drawing {
             ground.homography().map_err(|error| error.under("ground"))?;
         }
         Ok(())
+    }
+
+    /// Any track is an alert where nothing is drawn. A line or zone says what matters instead, also
+    /// one that only counts: a shop's customers must not all ring the owner's phone.
+    pub(crate) fn alerts_on(&self, kind: Kind) -> bool {
+        let is_bare = self.lines.is_empty() && self.zones.is_empty();
+        kind.can_alert() && (kind != Kind::TrackStart || is_bare)
     }
 
     /// Each line's id, with its name.

@@ -1,7 +1,7 @@
 //! What is counted without an alert.
 
 use super::*;
-use crate::Effect::{AlertAndCount, AlertOnly, CountOnly};
+use crate::Effect::{CountOnly, HistoryOnly, OccupancyOnly, Sent};
 
 const LEFT: (f32, f32) = (0.1, 0.8);
 const IN_PORCH: (f32, f32) = (0.4, 0.8);
@@ -19,7 +19,7 @@ fn the_other_direction_is_counted_under_its_name() {
     camera["lines"]["gate"]["direction-names"] = json!(["in", "out"]);
     camera["lines"]["gate"]["cooldown"] = json!("1m");
     let found = walk(&mut rules(camera), &[LEFT, RIGHT, LEFT]);
-    assert_eq!(effects(&found, LineCross), [CountOnly, AlertAndCount]);
+    assert_eq!(effects(&found, LineCross), [CountOnly, Sent]);
     let names = found
         .into_iter()
         .filter_map(|found| found.details.direction_name);
@@ -32,32 +32,26 @@ fn a_cooldown_runs_from_the_latest_alert_of_its_type_and_place() {
     camera["lines"]["gate"]["cooldown"] = json!("3s");
     let path = [LEFT, RIGHT, IN_PORCH, RIGHT, IN_PORCH, RIGHT];
     let found = walk(&mut rules(camera), &path);
-    let crossings = [
-        AlertAndCount,
-        CountOnly,
-        CountOnly,
-        AlertAndCount,
-        CountOnly,
-    ];
+    let crossings = [Sent, HistoryOnly, HistoryOnly, Sent, HistoryOnly];
     assert_eq!(effects(&found, LineCross), crossings);
-    assert_eq!(effects(&found, ZoneEnter), [AlertAndCount; 2]);
+    assert_eq!(effects(&found, ZoneEnter), [Sent; 2]);
 }
 
 #[test]
-fn a_short_stay_is_counted_and_a_long_one_alerts_once() {
+fn a_short_stay_is_no_entry_and_a_long_one_alerts_once() {
     let mut camera = porch();
     camera["zones"]["porch"]["min-stay"] = json!("2s");
     let short = walk(&mut rules(camera.clone()), &[IN_PORCH, IN_PORCH, LEFT]);
-    assert_eq!(effects(&short, ZoneEnter), [CountOnly]);
-    assert_eq!(effects(&short, ZoneExit), [CountOnly]);
+    assert_eq!(effects(&short, ZoneEnter), [OccupancyOnly]);
+    assert_eq!(effects(&short, ZoneExit), [OccupancyOnly]);
 
     let long = walk(
         &mut rules(camera),
         &[IN_PORCH, IN_PORCH, IN_PORCH, IN_PORCH, LEFT],
     );
-    assert_eq!(effects(&long, ZoneEnter), [CountOnly, AlertOnly]);
-    assert_eq!(effects(&long, Loiter), [AlertAndCount]);
-    assert_eq!(effects(&long, ZoneExit), [AlertAndCount]);
+    assert_eq!(effects(&long, ZoneEnter), [OccupancyOnly, Sent]);
+    assert_eq!(effects(&long, Loiter), [Sent]);
+    assert_eq!(effects(&long, ZoneExit), [Sent]);
 }
 
 #[test]
@@ -71,15 +65,20 @@ fn an_alert_needs_the_hours_of_both_camera_and_line_and_its_end_needs_neither() 
         let mut now = moment(0.0);
         now.conditions.local_time = Some(monday);
         let mut found = rules.update(now, &[from_the_spot(standing_at(point))]);
-        let count = found.len();
-        found.retain(|decision| decision.effect.alerts());
+        let count = kinds(&found).len();
+        found.retain(|decision| decision.effect == Sent);
         (count, kinds(&found))
     };
     assert_eq!(alerts_at(7, IN_PORCH), (3, vec![]));
     assert_eq!(alerts_at(9, RIGHT), (2, vec![]));
     assert_eq!(alerts_at(13, IN_PORCH), (2, vec![LineCross, ZoneEnter]));
     assert_eq!(alerts_at(19, RIGHT), (2, vec![ZoneExit]));
-    assert!(rules.close().iter().all(|end| end.effect == CountOnly));
+    assert!(
+        rules
+            .close()
+            .iter()
+            .all(|end| end.effect == CountOnly || end.kind == VisitEnd)
+    );
 }
 
 #[test]
@@ -98,19 +97,24 @@ fn a_disarmed_camera_counts_and_starts_no_cooldown_and_no_clip() {
     assert!(
         owner
             .iter()
-            .all(|it| it.effect == CountOnly && !it.is_recorded)
+            .all(|it| it.effect == CountOnly && !it.is_alert())
     );
     let intruder = step(2.0, LEFT, false);
-    assert_eq!(effects(&intruder, LineCross), [AlertAndCount]);
-    assert!(intruder[0].is_recorded && rules.tamper("covered").is_recorded);
-    assert!(rules.close().iter().all(|end| end.effect == CountOnly));
+    assert_eq!(effects(&intruder, LineCross), [Sent]);
+    assert!(intruder[1].is_alert());
+    assert!(
+        rules
+            .close()
+            .iter()
+            .all(|end| end.effect == CountOnly || end.kind == VisitEnd)
+    );
 }
 
 #[test]
 fn a_new_name_keeps_the_cooldown_and_the_stay_and_a_new_id_does_not() {
     let mut camera = porch_and_gate();
     camera["lines"]["gate"]["cooldown"] = json!("1m");
-    for (id, crossing) in [("gate", CountOnly), ("another", AlertAndCount)] {
+    for (id, crossing) in [("gate", HistoryOnly), ("another", Sent)] {
         let mut rules = rules(camera.clone());
         walk(&mut rules, &[RIGHT, IN_PORCH]);
         let mut drawing = camera.clone();
@@ -119,7 +123,8 @@ fn a_new_name_keeps_the_cooldown_and_the_stay_and_a_new_id_does_not() {
         drawing["zones"] = json!({"step": camera["zones"]["porch"]});
         drawing["zones"]["step"]["id"] = json!("porch");
         assert_eq!(rules.redraw(serde_json::from_value(drawing).unwrap()), []);
-        let found = walk(&mut rules, &[IN_PORCH, RIGHT]);
+        let mut found = walk(&mut rules, &[IN_PORCH, RIGHT]);
+        found.retain(|it| !it.kind.is_visit());
         assert_eq!(effects(&found, LineCross), [crossing]);
         assert_eq!(found[0].details.line.as_deref(), Some("door"));
         assert_eq!(found[0].place.as_deref(), Some(id));

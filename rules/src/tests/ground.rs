@@ -41,7 +41,7 @@ fn a_steady_speed_stays_steady_in_perspective_and_under_jitter() {
 fn the_first_event_has_a_speed_from_the_velocity() {
     // Here the road's 4 m span 0.3 of the picture, and the track makes 0.1 a second.
     let found = follow(&mut road(), [along_road(10.0)]);
-    assert_eq!(found[1].details.track.unwrap().speed_kmh, Some(4.8));
+    assert_eq!(found[2].details.track.unwrap().speed_kmh, Some(4.8));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 mod alerts;
 mod ground;
+mod visits;
 
 use std::time::Duration;
 
@@ -32,6 +33,10 @@ fn rules(mut camera: Value) -> Rules {
         },
         active: serde_json::from_value(take("active")).unwrap(),
         cooldown: values::OptionalDuration::deserialize(take("cooldown")).unwrap(),
+        visit_gap: values::OptionalDuration::deserialize(take("visit-gap")).unwrap(),
+        record: serde_json::from_value::<Option<_>>(take("record"))
+            .unwrap()
+            .unwrap_or_default(),
         recording: Recording::Usual,
     };
     Rules::new(settings, serde_json::from_value(camera).unwrap())
@@ -86,8 +91,10 @@ fn walk(rules: &mut Rules, path: &[(f32, f32)]) -> Vec<Decision> {
     follow(rules, path.iter().copied().map(standing_at))
 }
 
+/// Without a visit's own.
 fn kinds(decisions: &[Decision]) -> Vec<Kind> {
-    decisions.iter().map(|decision| decision.kind).collect()
+    let kinds = decisions.iter().map(|decision| decision.kind);
+    kinds.filter(|kind| !kind.is_visit()).collect()
 }
 
 fn crossings(drawing: Value, path: &[(f32, f32)]) -> Vec<Direction> {
@@ -273,7 +280,7 @@ fn track_ids_do_not_repeat_when_the_tracker_starts_again() {
     assert_eq!(ids, [1, 2]);
     rules.continue_ids_after(40);
     assert_eq!(
-        walk(&mut rules, &[(0.5, 0.5)])[1].details.track.unwrap().id,
+        walk(&mut rules, &[(0.5, 0.5)])[2].details.track.unwrap().id,
         41
     );
 }
@@ -421,9 +428,10 @@ proptest! {
             decisions.extend(rules.update(moment(f64::from(second)), &observations));
         }
         decisions.extend(rules.close());
-        for is_kept in [Effect::alerts, Effect::counts] {
+        decisions.retain(|it| !it.kind.is_visit());
+        for least in [Effect::Sent, Effect::HistoryOnly, Effect::CountOnly] {
             let mut owed = std::collections::HashSet::new();
-            for Decision { kind, details, .. } in decisions.iter().filter(|found| is_kept(found.effect)) {
+            for Decision { kind, details, .. } in decisions.iter().filter(|found| found.effect >= least) {
                 let id = details.track.map(|track| track.id);
                 let in_order = match kind.end() {
                     Some(end) => owed.insert((end, id)),

@@ -7,7 +7,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::settings;
-use crate::clips::cutter::{Analysed, Cut, Cutter, NoVideo, Part};
+use crate::clips::cutter::{Analysed, Cut, Cutter, NoVideo, Part, Trigger};
 use crate::clips::ring::{self, Format};
 use crate::event::Track;
 
@@ -22,6 +22,8 @@ struct Stream {
     lag: u64,
     is_analysed_itself: bool,
     began: Instant,
+    /// The frames at which each is open.
+    visits: Vec<Range<u64>>,
     clips: Vec<Cut>,
 }
 
@@ -36,6 +38,7 @@ impl Stream {
             lag: 0,
             is_analysed_itself: true,
             began: Instant::now(),
+            visits: Vec::new(),
             clips: Vec::new(),
         }
     }
@@ -55,13 +58,18 @@ impl Stream {
                 continue;
             };
             let has_track = events.contains(&frame) || events.contains(&(frame + 1));
-            let id = events
-                .contains(&frame)
-                .then(|| Uuid::from_u128(frame.into()));
+            let visit = self.visits.iter().find(|visit| visit.contains(&frame));
+            let visit = visit.map(|visit| Uuid::from_u128(visit.start.into()));
+            let id = events.contains(&frame).then(|| Trigger {
+                id: Uuid::from_u128(frame.into()),
+                is_sent: true,
+                visit,
+            });
             self.clips.extend(self.cutter.analysed(Analysed {
                 timestamp: self.is_analysed_itself.then_some(STEP * frame),
                 decoded: arrival(frame),
                 tracks: Vec::from_iter(has_track.then(Track::default)),
+                visit,
                 events: id.as_slice(),
             })?);
         }
@@ -109,6 +117,23 @@ fn a_clip_runs_from_the_keyframe_before_until_after_its_last_event() {
         assert_eq!(shared.tracks, tracks);
         assert_eq!(single.events, [135]);
         assert_eq!(single.video, Vec::from_iter(120..=146));
+    }
+}
+
+#[test]
+fn each_visit_has_one_clip_that_lasts_as_long_as_it_does() {
+    for (lag, is_analysed_itself) in [(0, true), (30, true), (30, false)] {
+        let mut stream = Stream::new("video/x-h264", 20);
+        (stream.lag, stream.is_analysed_itself) = (lag, is_analysed_itself);
+        stream.visits = vec![45..300, 300..400];
+        stream.play(0..500, &[40, 45, 150, 299, 300]).unwrap();
+        let [first, second] = &Vec::from_iter(stream.clips.iter().map(content))[..] else {
+            panic!("{} clips", stream.clips.len());
+        };
+        assert_eq!(first.events, [40, 45, 150, 299]);
+        assert_eq!(first.video[..281], Vec::from_iter(20..=300));
+        assert_eq!(second.video[..120], Vec::from_iter(280..400));
+        assert!(first.video.len() < 295 && second.video.len() < 123);
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::settings;
-use crate::clips::cutter::{self, Analysed, Cutter};
+use crate::clips::cutter::{self, Analysed, Cutter, Trigger};
 use crate::clips::ring::Format;
 use crate::clips::sweep::Limit;
 use crate::clips::{ClipFiles, Library, files, writer};
@@ -58,7 +58,12 @@ fn cut(pattern: &str, encoder: &str, rotation: u32) -> (Cutter, cutter::Cut) {
         timestamp: Some(first.unwrap() + gst::ClockTime::from_mseconds(100 * EVENT_FRAME)),
         decoded: now,
         tracks: vec![Track::default()],
-        events: &[Uuid::now_v7()],
+        visit: None,
+        events: &[Trigger {
+            id: Uuid::now_v7(),
+            is_sent: true,
+            visit: None,
+        }],
     });
     (cutter, clip.unwrap().unwrap())
 }
@@ -163,7 +168,7 @@ fn any_stream_gives_an_mp4_that_shows_the_event_when_its_mark_says() {
         let event = source.first_event;
         let shelves = Shelves::open(folder.path(), json!({}));
         let (details, clip) = (
-            shelves.write(source, "..").unwrap().details,
+            shelves.write(source, "..").unwrap().ready.details,
             shelves.wait_for(event),
         );
         assert_eq!(clip.video, folder.path().join(details.clip.unwrap()));
@@ -270,7 +275,7 @@ fn a_clip_that_outgrows_max_size_is_cut_short_and_kept_only_if_it_shows_its_even
     assert!(write("50kB").is_err_and(|cause| cause.to_string().contains("max-size")));
     let written = write("160kB").unwrap();
     assert!(written.cut_short.unwrap().to_string().contains("max-size"));
-    assert!((1.6..3.0).contains(&written.details.duration.unwrap()));
+    assert!((1.6..3.0).contains(&written.ready.details.duration.unwrap()));
 }
 
 #[test]

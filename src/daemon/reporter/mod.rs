@@ -6,13 +6,15 @@ mod snapshot;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use uuid::Uuid;
+
 use self::rates::RateMeter;
 use crate::config::{Drawing, Name};
-use crate::event::{Kind, Position, Track};
+use crate::event::{Event, Kind, Position, Track};
 use crate::event_log::Batch;
 use crate::live::{Live, LiveCamera, Status, View};
 use crate::pipeline::{Frame, Outcome, Traffic};
-use crate::rules::{Conditions, Decision, Id};
+use crate::rules::{Conditions, Decision, Id, Rules};
 
 const TRACKS_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -55,6 +57,7 @@ impl Reporter {
         Conditions {
             local_time: Some(zone.to_datetime(jiff::Timestamp::now())),
             is_disarmed: !self.live.log.is_armed(&self.id),
+            next_visit: Uuid::now_v7(),
         }
     }
 
@@ -142,7 +145,14 @@ impl Reporter {
             .update(|state| self.rates.count(traffic, &mut state.stats));
     }
 
-    pub(super) fn analysed(&mut self, frame: &Frame, outcome: Outcome, tracks: Vec<Track>) {
+    /// Returns the events that were logged.
+    pub(super) fn analysed(
+        &mut self,
+        frame: &Frame,
+        outcome: Outcome,
+        rules: &Rules,
+    ) -> Vec<Event> {
+        let tracks = Vec::from_iter(rules.tracks());
         let latency = frame.decoded.elapsed();
         self.state
             .update(|state| self.rates.analysed(latency, &mut state.stats));
@@ -153,7 +163,7 @@ impl Reporter {
             at: self.position,
             age: frame.decoded.elapsed(),
         };
-        self.live.log.append(&self.id, batch);
+        let events = self.live.log.append(&self.id, batch);
         self.show_tracks(tracks.clone(), time);
         self.state.show(Some(View {
             picture: outcome.picture,
@@ -161,6 +171,7 @@ impl Reporter {
             rejected: outcome.rejected,
             tracks,
         }));
+        events
     }
 
     /// For decisions that come from no frame.
@@ -187,8 +198,7 @@ impl Reporter {
     }
 
     fn snapshot(&self, picture: &gst::Sample, decisions: &[Decision]) -> Option<Arc<[u8]>> {
-        let is_pictured = |it: &&Decision| it.kind.has_snapshot() && it.effect.alerts();
-        let pictured: Vec<_> = decisions.iter().filter(is_pictured).collect();
+        let pictured = Vec::from_iter(decisions.iter().filter(|it| it.is_alert()));
         if pictured.is_empty() {
             return None;
         }

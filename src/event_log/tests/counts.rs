@@ -28,10 +28,10 @@ fn what_raises_no_alert_is_counted_once_and_not_logged() {
     };
     deliver(Effect::CountOnly, Kind::LineCross, 1);
     deliver(Effect::CountOnly, Kind::ZoneEnter, 1);
-    deliver(Effect::CountOnly, Kind::ZoneEnter, 2);
-    assert_eq!(deliver(Effect::AlertOnly, Kind::ZoneEnter, 2), 2);
+    deliver(Effect::OccupancyOnly, Kind::ZoneEnter, 2);
+    assert_eq!(deliver(Effect::Sent, Kind::ZoneEnter, 2), 2);
     deliver(Effect::CountOnly, Kind::ZoneExit, 1);
-    deliver(Effect::AlertAndCount, Kind::ZoneExit, 2);
+    deliver(Effect::Sent, Kind::ZoneExit, 2);
     log.write();
     let logged = log
         .all(&Filter::default(), 10)

@@ -300,7 +300,7 @@ proptest! {
                     (start, alerts)
                 }
             };
-            let effect = Decision::counted(kind, alerts).effect;
+            let effect = if alerts { Effect::Sent } else { Effect::CountOnly };
             sent.extend(enter(&mut record, Decision { effect, ..decision(kind, track) }));
         }
         let mut restarted: CameraRecord = serde_json::from_str(&crate::to_json(&record)).unwrap();

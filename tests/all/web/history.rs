@@ -16,7 +16,7 @@ const ROWS: &str = "document.querySelectorAll('#history-events [data-id]')";
 
 fn watch(camera: &Camera, config: &str) -> (Daemon, Site) {
     let daemon = Daemon::start(&format!(
-        "{WEB}{config}[cameras.yard]\nuri = '{}'\ntimeout = '1h'\n\
+        "{WEB}{config}[cameras.yard]\nuri = '{}'\ntimeout = '1h'\nvisit-gap = '0s'\n\
          lines.gate = {{ from = [0.5, 1], to = [0.5, 0], direction-names = ['in', 'out'] }}",
         camera.uri()
     ));
