@@ -126,6 +126,7 @@ impl Changes {
         Load {
             events: self.awaited.len() + self.settled.len() + self.settlements.len(),
             snapshot_bytes: self.snapshots.values().map(|jpeg| jpeg.len()).sum(),
+            is_open_ended: !self.redatings.is_empty(),
             needs_flush: self.needs_flush(),
         }
     }

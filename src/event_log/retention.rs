@@ -23,14 +23,16 @@ const LOG_SHARE: i64 = 4;
 const MAX_LOG_BYTES: i64 = 8 << 20;
 /// The log's index, `-shm`, which has this size up to 16 MB of log.
 const LOG_INDEX_BYTES: i64 = 32 << 10;
+/// Before each page in the log.
+const FRAME_HEADER_BYTES: i64 = 24;
 /// What a transaction logs besides its rows: a page or two of each table and index that it touches.
-const LOG_BYTES_PER_TRANSACTION: i64 = 128 << 10;
+const LOG_BYTES_PER_TRANSACTION: i64 = 160 << 10;
 /// An event's row and index entries, and those of the one that makes room for it.
 const LOG_BYTES_PER_EVENT: i64 = 2 << 10;
 /// The snapshots of one transaction get this share of the log.
 const SNAPSHOT_LOG_SHARE: i64 = 4;
-/// Time for a query to end when it keeps a full log from being emptied. Alerts wait meanwhile.
-const READER_PATIENCE: Duration = Duration::from_millis(200);
+/// Time for a query to end when it keeps a full log from being emptied. A stop must outlast it.
+const READER_PATIENCE: Duration = Duration::from_secs(1);
 /// A snapshot is as large as some hundred events. So snapshots go first while they take more than
 /// half of the room, and a busy camera's events still reach back for weeks.
 const SNAPSHOT_SHARE: i64 = 2;
@@ -61,6 +63,8 @@ pub(super) struct Load {
     /// Those that it adds, changes or deletes.
     pub(super) events: usize,
     pub(super) snapshot_bytes: usize,
+    /// Whether it may change any number of rows besides.
+    pub(super) is_open_ended: bool,
     /// Whether it must outlast a power cut.
     pub(super) needs_flush: bool,
 }
@@ -76,7 +80,8 @@ pub(super) fn transact<T>(
     let logged = (connection.prepare_cached("PRAGMA wal_checkpoint(NOOP)")?)
         .query_one([], |row| row.get::<_, i64>("log"))?;
     let rows = load.events as i64 * LOG_BYTES_PER_EVENT + load.snapshot_bytes as i64;
-    if logged * page + LOG_BYTES_PER_TRANSACTION + rows > budget.log {
+    let needed = logged * (FRAME_HEADER_BYTES + page) + LOG_BYTES_PER_TRANSACTION + rows;
+    if load.is_open_ended || needed > budget.log {
         checkpoint(connection, "RESTART", READER_PATIENCE)?;
     }
     let flush = if load.needs_flush { "FULL" } else { "NORMAL" };
