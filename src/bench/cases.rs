@@ -104,12 +104,10 @@ pub(super) fn camera_rate() -> f64 {
 
 /// The daemon's elements, settings and size for a camera that sets nothing.
 fn camera((name, action): (&'static str, Action)) -> Case {
-    let flow = analysis::FLOW_SETTINGS.iter();
-    let flow = String::from_iter(flow.map(|(key, value)| format!(" {key}={value}")));
     let (width, height) = analysis::size(&Camera::default(), CAMERA_SIZE);
     Case {
         name,
-        elements: format!("oclflow{flow} ! oclmotion"),
+        elements: format!("{} ! oclmotion", analysis::FLOW),
         size: Size::new(width as usize, height as usize),
         action,
         model: None,

@@ -10,12 +10,13 @@ use rustix::time::{ClockId, clock_gettime};
 use serde::Serialize;
 
 use crate::config::{Camera, Decoder, Location};
-use crate::pipeline::{CameraAnalysis, Feed, Next, Running, Traffic, make};
+use crate::pipeline::{CameraAnalysis, Feed, Next, Running, Traffic, launch, make};
 
 /// A usual camera's main stream, of a still scene.
 const CLIP: &str = "videotestsrc num-buffers=125 pattern=smpte75 \
     ! video/x-raw,format=I420,width=1920,height=1080,framerate=25/1 \
-    ! x264enc speed-preset=superfast tune=zerolatency key-int-max=50 bitrate=4000 ! mp4mux";
+    ! x264enc speed-preset=superfast tune=zerolatency key-int-max=50 bitrate=4000 \
+    ! mp4mux ! filesink name=file";
 /// Of the stream's own time: until decoder and kernels are ready, and then what is measured.
 const WARM_UP: Duration = Duration::from_secs(1);
 const MEASURED: Duration = Duration::from_secs(4);
@@ -130,13 +131,14 @@ fn time(camera: &Camera, device: Option<&str>) -> anyhow::Result<Timing> {
 fn write_clip(path: &Path) -> anyhow::Result<()> {
     make("x264enc")?;
     let (sender, end) = mpsc::channel();
-    let pipeline = Running::until_end(sender);
-    let (clip, file) = (
-        gst::parse::bin_from_description(CLIP, true)?,
-        make("filesink")?,
-    );
-    file.set_property("location", path.to_str());
-    pipeline.chain(&[clip.upcast_ref(), &file])?;
+    let pipeline = Running::new(move |message| match message.view() {
+        gst::MessageView::Eos(_) => drop(sender.send(Ok(()))),
+        gst::MessageView::Error(error) => drop(sender.send(Err(error.error()))),
+        _ => {}
+    });
+    let clip = launch(CLIP)?;
+    (clip.by_name("file")).inspect(|file| file.set_property("location", path.to_str()));
+    pipeline.add(&clip)?;
     pipeline.set_state(gst::State::Playing)?;
     Ok(end.recv()??)
 }

@@ -107,13 +107,13 @@ pub(super) fn start(case: &Case, device: &str) -> anyhow::Result<Duration> {
     let scene = Scene::new(case.size, case.action);
     let start = Instant::now();
     pipeline::init()?;
-    let mut rig = Rig::new(case, scene, device)?;
+    let mut rig = Rig::new(case, scene, device, false)?;
     rig.play(if case.is_stereo() { 1 } else { 2 })?;
     Ok(start.elapsed())
 }
 
 fn warm_rig(case: &Case, device: &str) -> anyhow::Result<Rig> {
-    let mut rig = Rig::new(case, Scene::new(case.size, case.action), device)?;
+    let mut rig = Rig::new(case, Scene::new(case.size, case.action), device, false)?;
     rig.play(match case.is_camera() {
         true => CAMERA_WARM_UP_FRAMES,
         false => WARM_UP_FRAMES,

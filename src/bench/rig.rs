@@ -1,28 +1,27 @@
 //! A case's elements between `appsrc` and `appsink`, fed with its scene.
 
-use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use gst::prelude::*;
 use gst_video::{VideoFormat, VideoInfo};
-use parking_lot::Mutex;
 
 use super::cases::{self, Case};
 use super::scene::Scene;
-use crate::pipeline::Running;
+use crate::pipeline::Driven;
 
 /// Long enough for a slow board to compile the kernels.
 const PATIENCE: Duration = Duration::from_secs(300);
 /// The metas whose data stays on the device until it is mapped.
 const FIELD_METAS: [&str; 2] = ["GstOclFlowMeta", "GstOclDisparityMeta"];
 
-/// The timestamp of an output frame and when its results were on the host, or an error's text.
-type Arrival = Result<(Option<gst::ClockTime>, Instant), String>;
-
-/// The output frames, if they are wanted. Keeping them makes the elements allocate.
-type Results = Arc<Mutex<Option<Vec<gst::Buffer>>>>;
+/// An output frame.
+struct Arrival {
+    timestamp: Option<gst::ClockTime>,
+    /// When its results were on the host.
+    done: Instant,
+    kept: Option<gst::Buffer>,
+}
 
 pub(super) struct Rig {
     scene: Scene,
@@ -31,34 +30,30 @@ pub(super) struct Rig {
     slowdown: u64,
     frames_played: usize,
     views: Vec<gst_app::AppSrc>,
-    arrivals: Receiver<Arrival>,
-    results: Results,
-    _pipeline: Running,
+    /// The output frames, if they are kept.
+    pub results: Vec<gst::Buffer>,
+    row: Driven<anyhow::Result<Arrival>>,
 }
 
 impl Rig {
-    pub fn new(case: &Case, scene: Scene, device: &str) -> anyhow::Result<Self> {
-        let (sender, arrivals) = mpsc::channel();
-        let (errors, results) = (sender.clone(), Results::default());
-        let pipeline = Running::new(move |message| {
-            if let gst::MessageView::Error(message) = message.view() {
-                let _ = errors.send(Err(message.error().to_string()));
-            }
-        });
-
-        let mut elements = Vec::new();
-        for description in case.elements.split('!') {
-            let element = gst::parse::launch(description)?;
-            element.set_property("device", device);
-            if let Some(model) = &case.model {
-                element.set_property("model", model.to_str());
-            }
-            elements.push(element);
-        }
-        crate::pipeline::make("appsink")?;
+    /// Keeping the results makes the elements allocate.
+    pub fn new(case: &Case, scene: Scene, device: &str, keeps: bool) -> anyhow::Result<Self> {
         // The daemon leaves the fields on the device.
-        elements.push(sink(sender, !case.is_camera(), results.clone()));
-        pipeline.chain(&Vec::from_iter(&elements))?;
+        let fetches_fields = !case.is_camera();
+        let row = Driven::new(&case.elements, Some(device), move |sample| {
+            let buffer = sample.buffer().context("a result is empty")?;
+            if fetches_fields {
+                fetch(buffer)?;
+            }
+            Ok(Arrival {
+                timestamp: buffer.pts(),
+                done: Instant::now(),
+                kept: sample.buffer_owned().filter(|_| keeps),
+            })
+        })?;
+        if let Some(model) = &case.model {
+            row.first.set_property("model", model.to_str());
+        }
 
         let rate = cases::camera_rate().round() as i32;
         let (width, height) = (case.size.width as u32, case.size.height as u32);
@@ -71,16 +66,11 @@ impl Rig {
         };
         let mut views = Vec::new();
         for pad in pads {
-            let view = gst_app::AppSrc::builder()
-                .caps(&info.to_caps()?)
-                .format(gst::Format::Time)
-                .build();
-            pipeline.add(&view)?;
-            view.link_pads(None, &elements[0], Some(pad))?;
+            let view = row.add_input("", pad)?;
+            view.set_caps(Some(&info.to_caps()?));
             views.push(view);
         }
-        // A failure is among the arrivals.
-        let _ = pipeline.set_state(gst::State::Playing);
+        row.start()?;
         Ok(Self {
             scene,
             info,
@@ -88,18 +78,9 @@ impl Rig {
             slowdown: case.slowdown(),
             frames_played: 0,
             views,
-            arrivals,
-            results,
-            _pipeline: pipeline,
+            results: Vec::new(),
+            row,
         })
-    }
-
-    pub fn keep_results(&self) {
-        *self.results.lock() = Some(Vec::new());
-    }
-
-    pub fn take_results(&self) -> Vec<gst::Buffer> {
-        self.results.lock().take().unwrap_or_default()
     }
 
     /// Plays the next `count` frames back to back, and gives the time that each took.
@@ -132,39 +113,17 @@ impl Rig {
         buffer
     }
 
-    fn wait_for(&self, timestamp: gst::ClockTime) -> anyhow::Result<Instant> {
+    fn wait_for(&mut self, timestamp: gst::ClockTime) -> anyhow::Result<Instant> {
         loop {
-            let arrival = self.arrivals.recv_timeout(PATIENCE);
-            let arrival = arrival.context("the device hangs; see the kernel log")?;
-            let (arrived, done) = arrival.map_err(|error| anyhow!(error))?;
-            if arrived > Some(timestamp.saturating_sub(self.step / 2)) || timestamp.is_zero() {
-                return Ok(done);
+            let arrival = self.row.next(PATIENCE, |_| {})?;
+            let arrival = arrival.context("the device hangs; see the kernel log")??;
+            self.results.extend(arrival.kept);
+            let earliest = timestamp.saturating_sub(self.step / 2);
+            if arrival.timestamp > Some(earliest) || timestamp.is_zero() {
+                return Ok(arrival.done);
             }
         }
     }
-}
-
-fn sink(arrivals: Sender<Arrival>, fetches_fields: bool, results: Results) -> gst::Element {
-    let on_sample = move |sink: &gst_app::AppSink| {
-        let sample = sink.pull_sample().map_err(|_| gst::FlowError::Flushing)?;
-        let buffer = sample.buffer().ok_or(gst::FlowError::Error)?;
-        if fetches_fields {
-            fetch(buffer).map_err(|_| gst::FlowError::Error)?;
-        }
-        if let Some(results) = &mut *results.lock() {
-            results.extend(sample.buffer_owned());
-        }
-        let _ = arrivals.send(Ok((buffer.pts(), Instant::now())));
-        Ok(gst::FlowSuccess::Ok)
-    };
-    let callbacks = gst_app::AppSinkCallbacks::builder().new_sample(on_sample);
-    gst_app::AppSink::builder()
-        .sync(false)
-        .async_(false)
-        .enable_last_sample(false)
-        .callbacks(callbacks.build())
-        .build()
-        .upcast()
 }
 
 /// Brings the picture and its fields to the host.

@@ -49,10 +49,9 @@ pub(super) fn run(case: &Case, device: &str) -> Verdict {
 }
 
 fn results(case: &Case, device: &str, frames: usize) -> anyhow::Result<Vec<gst::Buffer>> {
-    let mut rig = Rig::new(case, Scene::new(case.size, case.action), device)?;
-    rig.keep_results();
+    let mut rig = Rig::new(case, Scene::new(case.size, case.action), device, true)?;
     rig.play(frames)?;
-    Ok(rig.take_results())
+    Ok(rig.results)
 }
 
 fn wrong_values(case: &Case, device: &str) -> anyhow::Result<f64> {

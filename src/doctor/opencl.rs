@@ -2,17 +2,18 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::mpsc;
 use std::time::Duration;
 
+use anyhow::Context;
 use flowsentry_kernels::Device;
-use gst::prelude::*;
 
 use super::Finding;
-use crate::pipeline::{Running, make};
+use crate::pipeline::Driven;
 
 /// The first run compiles the kernels, which takes a small board a while.
 const PATIENCE: Duration = Duration::from_secs(120);
+/// Until every kernel has had a frame before its own to compare with.
+const FRAMES: usize = 5;
 
 pub(super) fn check(selector: &str) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -44,20 +45,14 @@ pub(super) fn check(selector: &str) -> Vec<Finding> {
 }
 
 fn run_detector(selector: &str) -> anyhow::Result<()> {
-    let (sender, outcome) = mpsc::channel();
-    let pipeline = Running::until_end(sender);
-    let (source, flow, motion) = (make("videotestsrc")?, make("oclflow")?, make("oclmotion")?);
-    source.set_property("num-buffers", 5);
-    source.set_property_from_str("pattern", "ball");
-    flow.set_property("device", selector);
-    motion.set_property("device", selector);
-    pipeline.chain(&[&source, &flow, &motion, &make("fakesink")?])?;
-    // A failure to start comes as a message too.
-    let _ = pipeline.set_state(gst::State::Playing);
-    match outcome.recv_timeout(PATIENCE) {
-        Ok(outcome) => Ok(outcome?),
-        Err(_) => anyhow::bail!("it does not answer; see dmesg, and update its driver"),
+    let line = format!("videotestsrc num-buffers={FRAMES} pattern=ball ! oclflow ! oclmotion");
+    let row = Driven::new(&line, Some(selector), drop)?;
+    row.start()?;
+    for _ in 0..FRAMES {
+        (row.next(PATIENCE, |_| {})?)
+            .context("it does not answer; see dmesg, and update its driver")?;
     }
+    Ok(())
 }
 
 /// What to install for the GPU that the kernel has found. `classes` is `/sys/class`.

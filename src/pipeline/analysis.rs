@@ -12,16 +12,8 @@ const MIN_SIDE: u32 = 16;
 /// A frame this much of a period after the last is taken: cameras' timestamps jitter.
 const PERIOD_TOLERANCE: f64 = 0.85;
 
-/// Properties of `oclflow`, as they would be written in a launch line.
-pub(crate) const FLOW_SETTINGS: &[(&str, &str)] = &[
-    ("quality", "fast"),
-    ("skip-still", "true"),
-    ("anchor", "current"),
-    ("grid", "4"),
-];
-
-/// Properties of `ocldetect`. A weak box starts no track, but holds one that is partly hidden.
-pub(super) const DETECT_SETTINGS: &[(&str, &str)] = &[("threshold", "0.1")];
+/// `oclflow` as the daemon runs it.
+pub(crate) const FLOW: &str = "oclflow quality=fast skip-still=true anchor=current grid=4";
 
 /// The size at which an upright view of `width` x `height` is analysed: the same shape, and no larger.
 pub(crate) fn size(camera: &Camera, (width, height): (u32, u32)) -> (u32, u32) {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use gst::prelude::*;
 use gstoclvision::meta::candidates::{CandidatesMeta, Reason};
 use gstoclvision::meta::tracks::{self, TracksMeta};
 
@@ -32,7 +33,7 @@ pub(crate) struct CameraAnalysis {
     /// What the camera saw before it went away, so that a turn meanwhile gives `tamper`.
     view: Option<gst::glib::Bytes>,
     rules: Rules,
-    /// Ends from a change of size, kept until an outcome or `close` can carry them.
+    /// Tampering, and ends from a change of size, kept until an outcome or `close` can carry them.
     owed: Vec<Decision>,
 }
 
@@ -62,24 +63,16 @@ impl CameraAnalysis {
         let source_size = analysis::view_size(&self.camera, orientation, frame.stored_size);
         let size = analysis::size(&self.camera, source_size);
         let geometry = Geometry { size, orientation };
-        let elements = match self
-            .elements
-            .take_if(|elements| elements.geometry == geometry)
-        {
+        let elements = match self.elements.take_if(|it| it.geometry == geometry) {
             Some(elements) => elements,
             None => self.new_elements(geometry)?,
         };
-        let Some(analysed) = self
-            .elements
-            .insert(elements)
-            .analyse(frame, is_cancelled)?
-        else {
+        let on_tamper = |reason: &str| self.owed.push(self.rules.tamper(reason));
+        let elements = self.elements.insert(elements);
+        let Some(analysed) = elements.analyse(frame, is_cancelled, on_tamper)? else {
             return Ok(None);
         };
-        let buffer = analysed
-            .sample
-            .buffer()
-            .ok_or_else(|| Failure::camera("a result is empty"))?;
+        let buffer = (analysed.buffer()).ok_or_else(|| Failure::camera("a result is empty"))?;
         let (observations, mut rejected) = (observations(buffer, size)?, candidates(buffer, size)?);
 
         let has_movement = (observations.iter())
@@ -88,37 +81,26 @@ impl CameraAnalysis {
                 .iter()
                 .any(|found| found.reason == Reason::New.as_str());
 
-        let mut decisions = std::mem::take(&mut self.owed);
-        decisions.extend(
-            analysed
-                .tampers
-                .iter()
-                .map(|reason| self.rules.tamper(reason)),
-        );
         let pixel = video_info(&frame.sample)?.par();
         let pixel =
             orientation.turn_size((pixel.numer().max(1) as f32, pixel.denom().max(1) as f32));
         let aspect = (size.1 as f32 * pixel.1) / (size.0 as f32 * pixel.0);
-        let time = frame.position.time;
-        decisions.extend(self.rules.update(
-            Moment {
-                time,
-                aspect,
-                conditions: conditions(),
-            },
-            &observations,
-        ));
+        let moment = Moment {
+            time: frame.position.time,
+            aspect,
+            conditions: conditions(),
+        };
+        let mut decisions = std::mem::take(&mut self.owed);
+        decisions.extend(self.rules.update(moment, &observations));
         rejected.extend_from_slice(self.rules.rejected());
-        let picture = if self.camera.stereo.is_some() {
-            &analysed.sample
-        } else {
-            &frame.sample
-        }
-        .clone();
+        let picture = match self.camera.stereo {
+            Some(_) => analysed.clone(),
+            None => frame.sample.clone(),
+        };
         Ok(Some(Outcome {
             decisions,
             picture,
-            analysed: analysed.sample,
+            analysed,
             source_size,
             rejected,
             has_movement,
@@ -130,7 +112,7 @@ impl CameraAnalysis {
         self.owed.extend(self.rules.close());
         let elements = Elements::new(&self.camera, &self.device, geometry, self.explain)?;
         elements.redraw(self.rules.drawing());
-        elements.compare_with(self.view.clone());
+        elements.motion.set_property("view", &self.view);
         Ok(elements)
     }
 
@@ -138,7 +120,7 @@ impl CameraAnalysis {
     /// so that tracking need not.
     pub(crate) fn note_wait(&self, waited: Duration) {
         if let Some(elements) = &self.elements {
-            elements.ration_looks(waited > analysis::min_interval(&self.camera));
+            elements.report_lateness(waited > analysis::min_interval(&self.camera));
         }
     }
 
@@ -157,7 +139,10 @@ impl CameraAnalysis {
 
     /// Forgets the background and frees its memory on the device, for a stream that has ended.
     pub(crate) fn reset(&mut self) {
-        let view = self.elements.take().and_then(|elements| elements.view());
+        let view = self
+            .elements
+            .take()
+            .and_then(|it| it.motion.property("view"));
         self.view = view.or(self.view.take());
     }
 

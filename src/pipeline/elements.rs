@@ -2,34 +2,20 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use gst::prelude::*;
-use gst_video::{VideoCapsBuilder, VideoFormat, VideoInfo};
+use gst_video::VideoInfo;
 use parking_lot::Mutex;
 
 use super::regions::Region;
-use super::{Failure, Frame, Orientation, Running, TICK, analysis, make, pad, stereo, video_info};
-use crate::config::{Camera, Detections, Drawing, Point};
+use super::{Driven, Failure, Frame, Orientation, TICK, analysis, pad, stereo, video_info};
+use crate::config::{Camera, Drawing, Point};
 
 /// Long enough for a slow board to compile the kernels.
 const HANG_LIMIT: Duration = Duration::from_secs(120);
-/// Between two looks of a camera that is behind: often enough to label whoever walks by.
-const RATIONED_INTERVAL_S: f64 = 1.0;
-
-pub(super) struct Analysed {
-    /// The picture as it was analysed, with the elements' metas on it.
-    pub(super) sample: gst::Sample,
-    /// The reasons of the tamper messages that came with it.
-    pub(super) tampers: Vec<String>,
-}
-
-enum Report {
-    Sample(gst::Sample),
-    Tamper(String),
-    Failed(Failure),
-}
+/// A weak box starts no track, but holds one that is partly hidden.
+const DETECT: &str = "ocldetect name=detect threshold=0.1 !";
 
 /// What the elements are built for. Another needs new ones.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,12 +29,10 @@ pub(super) struct Elements {
     pub(super) geometry: Geometry,
     rate: gst::Fraction,
     inputs: Vec<gst_app::AppSrc>,
-    detect: Option<gst::Element>,
-    motion: gst::Element,
+    pub(super) motion: gst::Element,
     /// For the frame that is on its way to `motion`.
     regions: Arc<Mutex<Vec<Region>>>,
-    reports: Receiver<Report>,
-    _pipeline: Running,
+    row: Driven,
 }
 
 impl Elements {
@@ -58,94 +42,60 @@ impl Elements {
         geometry: Geometry,
         explain: bool,
     ) -> Result<Self, Failure> {
-        let (sender, reports) = mpsc::channel();
-        let pipeline = Running::new({
-            let sender = sender.clone();
-            move |message| {
-                if let Some(report) = read_message(message) {
-                    let _ = sender.send(report);
-                }
-            }
-        });
-
-        let flow = ocl_element("oclflow", device, analysis::FLOW_SETTINGS)?;
-        let motion = ocl_element("oclmotion", device, &[])?;
+        let line = format!(
+            "{} ! {} oclmotion name=motion report-candidates={explain} detections={}",
+            analysis::FLOW,
+            camera.model_file().map_or("", |_| DETECT),
+            camera.detections.as_str(),
+        );
+        let mut row = Driven::new(&line, Some(device), |sample| sample)?;
+        let motion = row.element("motion")?;
         for (property, value) in [
             ("sensitivity", camera.sensitivity),
             ("min-size", camera.min_size),
         ] {
-            if let Some(value) = value {
-                motion.set_property_from_str(property, &value.to_string());
-            }
+            value.inspect(|value| motion.set_property_from_str(property, &value.to_string()));
         }
-        motion.set_property("report-candidates", explain);
-        let detect = (camera
-            .model_file()
-            .map(|model| detector(camera, model, device)))
-        .transpose()?;
-        let sink = result_sink(sender);
-        let chain = [Some(&flow), detect.as_ref(), Some(&motion), Some(&sink)];
-        pipeline.chain(&Vec::from_iter(chain.into_iter().flatten()))?;
+        if let Some(model) = camera.model_file() {
+            let (detect, labels) = (row.element("detect")?, camera.model_labels.as_deref());
+            detect.set_property("model", model.to_str());
+            detect.set_property("labels", labels.and_then(Path::to_str));
+            detect.set_property("classes", camera.classes().join(","));
+        }
         let regions = Arc::default();
-        if camera.detections != Detections::Auto {
-            motion.set_property_from_str("detections", camera.detections.as_str());
-        }
         if camera.may_bring_boxes() {
             attach_regions(&pad(&motion, "sink")?, Arc::clone(&regions), geometry);
         }
 
-        let mut inputs = Vec::new();
+        let (scaling, mut inputs) = (scaling(camera, geometry), Vec::new());
         if let Some(settings) = &camera.stereo {
             let depth = stereo::element(settings).map_err(Failure::camera)?;
             depth.set_property("device", device);
-            pipeline.chain(&[&depth, &flow])?;
-            let (across, down) = stereo::views(camera);
-            let size = (geometry.size.0 * across, geometry.size.1 * down);
-            let whole = Geometry { size, ..geometry };
-            inputs.push(add_input(&pipeline, whole, &depth, "sink_left")?);
+            row.prepend(depth)?;
+            inputs.push(row.add_input(&scaling, "sink_left")?);
             if settings.right_uri.is_some() {
-                inputs.push(add_input(&pipeline, whole, &depth, "sink_right")?);
+                inputs.push(row.add_input(&scaling, "sink_right")?);
             }
         } else {
-            inputs.push(add_input(&pipeline, geometry, &flow, "sink")?);
+            inputs.push(row.add_input(&scaling, "sink")?);
         }
-
-        if pipeline.set_state(gst::State::Playing).is_err() {
-            return Err(match reports.try_recv() {
-                Ok(Report::Failed(failure)) => failure,
-                _ => Failure::camera("the analysis does not start"),
-            });
-        }
-        let rate = gst::Fraction::new(analysis::rate(camera).round() as i32, 1);
+        row.start()?;
         Ok(Self {
             geometry,
-            regions,
-            rate,
+            rate: gst::Fraction::new(analysis::rate(camera).round() as i32, 1),
             inputs,
-            detect,
             motion,
-            reports,
-            _pipeline: pipeline,
+            regions,
+            row,
         })
     }
 
-    /// The scene as the tamper check knows it, for [`Self::compare_with`].
-    pub(super) fn view(&self) -> Option<gst::glib::Bytes> {
-        self.motion.property("view")
-    }
-
-    /// Before the first frame: the scene that earlier elements knew.
-    pub(super) fn compare_with(&self, view: Option<gst::glib::Bytes>) {
-        self.motion.set_property("view", view);
-    }
-
-    pub(super) fn ration_looks(&self, is_behind: bool) {
-        if let Some(detect) = &self.detect {
-            detect.set_property(
-                "interval",
-                if is_behind { RATIONED_INTERVAL_S } else { 0.0 },
-            );
-        }
+    /// Says what a sink would, to which `ocldetect` yields. The frame that it names is the stream's
+    /// first, so that no scaler drops one for it.
+    pub(super) fn report_lateness(&self, is_late: bool) {
+        let (kind, first) = (gst::QOSType::Underflow, gst::ClockTime::ZERO);
+        let report = gst::event::Qos::new(kind, 1.0, is_late.into(), first);
+        (self.motion.static_pad("sink")).map(|pad| pad.push_event(report));
     }
 
     /// Takes over the ignore masks, and keeps still tracks for as long as a zone needs them.
@@ -159,31 +109,26 @@ impl Elements {
             .set_property("ignore", polygons.collect::<Vec<_>>().join("; "));
     }
 
-    /// Waits for the frame's result. `None` if `is_cancelled` said so first.
+    /// Waits for the picture as it was analysed, with the elements' metas on it. `None` if
+    /// `is_cancelled` said so first. `on_tamper` gets the reason of each such message.
     pub(super) fn analyse(
         &self,
         frame: &Frame,
         is_cancelled: &dyn Fn() -> bool,
-    ) -> Result<Option<Analysed>, Failure> {
+        mut on_tamper: impl FnMut(&str),
+    ) -> Result<Option<gst::Sample>, Failure> {
         self.regions.lock().clone_from(&frame.regions);
-        for (input, view) in self
-            .inputs
-            .iter()
-            .zip([Some(frame.for_analysis()), frame.right.as_ref()])
-        {
+        let views = [Some(frame.for_analysis()), frame.right.as_ref()];
+        for (input, view) in self.inputs.iter().zip(views) {
             let view = view.ok_or_else(|| Failure::camera("the right view is missing"))?;
-            // A refusal follows from an error, which is among the reports.
+            // A refusal follows from an error, which `next` gives.
             let _ = input.push_sample(&self.retimed(view, frame.position.time)?);
         }
-        let mut tampers = Vec::new();
         // Ticks, not a deadline: time for which the process was suspended is no hang.
         for _ in 0..HANG_LIMIT.as_millis() / TICK.as_millis() {
-            match self.reports.recv_timeout(TICK) {
-                Ok(Report::Sample(sample)) => return Ok(Some(Analysed { sample, tampers })),
-                Ok(Report::Tamper(reason)) => tampers.push(reason),
-                Ok(Report::Failed(failure)) => return Err(failure),
-                Err(_) if is_cancelled() => return Ok(None),
-                Err(_) => {}
+            let result = (self.row).next(TICK, |message| read_message(message, &mut on_tamper))?;
+            if result.is_some() || is_cancelled() {
+                return Ok(result);
             }
         }
         Err(Failure::Device(format!(
@@ -228,122 +173,33 @@ fn attach_regions(input: &gst::Pad, regions: Arc<Mutex<Vec<Region>>>, geometry: 
     });
 }
 
-fn ocl_element(
-    factory: &str,
-    device: &str,
-    settings: &[(&str, &str)],
-) -> Result<gst::Element, Failure> {
-    let element = make(factory)?;
-    element.set_property("device", device);
-    for (property, value) in settings {
-        element.set_property_from_str(property, value);
-    }
-    Ok(element)
+/// From a source's frame to the upright one that is analysed, as a part of a launch line.
+///
+/// `bilinear2` widens with the scale, so noise is averaged away and not sampled. The three formats
+/// pass untouched, and any other becomes the nearest, so colour stays for the tracker.
+fn scaling(camera: &Camera, Geometry { size, orientation }: Geometry) -> String {
+    let (across, down) = stereo::views(camera);
+    let (width, height) = orientation.turn_size((size.0 * across, size.1 * down));
+    format!(
+        "! videoscale method=bilinear2 add-borders=false \
+         ! video/x-raw,width={width},height={height},pixel-aspect-ratio=1/1 \
+         ! videoconvert ! video/x-raw,format={{I420,NV12,GRAY8}} ! {}",
+        orientation.element()
+    )
 }
 
-fn detector(camera: &Camera, model: &Path, device: &str) -> Result<gst::Element, Failure> {
-    let element = ocl_element("ocldetect", device, analysis::DETECT_SETTINGS)?;
-    element.set_property("model", model.to_str());
-    element.set_property(
-        "labels",
-        camera.model_labels.as_deref().and_then(Path::to_str),
-    );
-    element.set_property("classes", camera.classes().join(","));
-    Ok(element)
-}
-
-fn add_input(
-    pipeline: &Running,
-    Geometry { size, orientation }: Geometry,
-    to: &gst::Element,
-    pad: &str,
-) -> Result<gst_app::AppSrc, Failure> {
-    let input = gst_app::AppSrc::builder().format(gst::Format::Time).build();
-    let scaler = make("videoscale")?;
-    // This filter widens with the scale, so noise is averaged away and not sampled.
-    scaler.set_property_from_str("method", "bilinear2");
-    scaler.set_property("add-borders", false);
-    let (width, height) = orientation.turn_size(size);
-    let scaled = make("capsfilter")?;
-    let caps = gst::Caps::builder("video/x-raw")
-        .field("width", width as i32)
-        .field("height", height as i32)
-        .field("pixel-aspect-ratio", gst::Fraction::new(1, 1));
-    scaled.set_property("caps", caps.build());
-    // These pass untouched. Any other format becomes the nearest, so colour stays for the tracker.
-    let formats = VideoCapsBuilder::new().format_list([
-        VideoFormat::I420,
-        VideoFormat::Nv12,
-        VideoFormat::Gray8,
-    ]);
-    let mut last = make("capsfilter")?;
-    last.set_property("caps", formats.build());
-    pipeline.chain(&[
-        input.upcast_ref(),
-        &scaler,
-        &scaled,
-        &make("videoconvert")?,
-        &last,
-    ])?;
-    if orientation != Orientation::default() {
-        let flip = make("videoflip")?;
-        flip.set_property("video-direction", orientation.method());
-        pipeline.chain(&[&last, &flip])?;
-        last = flip;
-    }
-    last.link_pads(None, to, Some(pad))?;
-    Ok(input)
-}
-
-fn result_sink(sender: Sender<Report>) -> gst::Element {
-    let on_sample = move |sink: &gst_app::AppSink| {
-        let sample = sink.pull_sample().map_err(|_| gst::FlowError::Flushing)?;
-        sender
-            .send(Report::Sample(sample))
-            .map_err(|_| gst::FlowError::Flushing)?;
-        Ok(gst::FlowSuccess::Ok)
-    };
-    gst_app::AppSink::builder()
-        .sync(false)
-        .async_(false)
-        .enable_last_sample(false)
-        .callbacks(
-            gst_app::AppSinkCallbacks::builder()
-                .new_sample(on_sample)
-                .build(),
-        )
-        .build()
-        .upcast()
-}
-
-fn read_message(message: &gst::Message) -> Option<Report> {
-    match message.view() {
-        gst::MessageView::Error(message) => {
-            let error = message.error();
-            // The elements keep this code for a driver that failed.
-            Some(Report::Failed(
-                if error.matches(gst::LibraryError::Failed) {
-                    Failure::Device(error.to_string())
-                } else {
-                    Failure::camera(error)
-                },
-            ))
+fn read_message(message: &gst::Message, on_tamper: impl FnOnce(&str)) {
+    if let gst::MessageView::Warning(message) = message.view() {
+        // Every element of every camera gives the same warning about the device.
+        static LATEST: Mutex<String> = Mutex::new(String::new());
+        let warning = message.error().to_string();
+        if std::mem::replace(&mut *LATEST.lock(), warning.clone()) != warning {
+            log::warn!("{warning}");
         }
-        gst::MessageView::Warning(message) => {
-            // Every element of every camera gives the same warning about the device.
-            static LATEST: Mutex<String> = Mutex::new(String::new());
-            let warning = message.error().to_string();
-            if std::mem::replace(&mut *LATEST.lock(), warning.clone()) != warning {
-                log::warn!("{warning}");
-            }
-            None
-        }
-        gst::MessageView::Element(message) => {
-            let fields = message
-                .structure()
-                .filter(|fields| fields.has_name("oclmotion-tamper"))?;
-            fields.get("reason").ok().map(Report::Tamper)
-        }
-        _ => None,
+    } else if let Some(fields) = message.structure()
+        && fields.has_name("oclmotion-tamper")
+        && let Ok(reason) = fields.get("reason")
+    {
+        on_tamper(reason);
     }
 }

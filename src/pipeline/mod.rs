@@ -11,6 +11,7 @@
 
 pub(crate) mod analysis;
 mod camera_analysis;
+mod driven;
 mod elements;
 mod feed;
 mod frame;
@@ -28,13 +29,14 @@ use std::path::Path;
 use std::time::Duration;
 
 pub(crate) use self::camera_analysis::{CameraAnalysis, Outcome};
+pub(crate) use self::driven::Driven;
 pub(crate) use self::feed::{Feed, codec_name};
 pub(crate) use self::frame::{Frame, video_info};
 pub(crate) use self::frame_queue::{Next, Traffic};
 pub(crate) use self::orientation::Orientation;
 pub(crate) use self::probe::{Probe, probe};
 use self::running::pad;
-pub(crate) use self::running::{Running, make};
+pub(crate) use self::running::{Running, launch, make};
 pub(crate) use self::source::{
     EncodedSource, Hardware, Inventory, Login, Scaling, Tap, choose_mode, keep_to_software,
 };

@@ -1,7 +1,5 @@
 //! How a frame must be turned or mirrored to stand upright.
 
-use gst_video::VideoOrientationMethod as Method;
-
 use crate::config::Rotation;
 
 /// The name of a sample's `info`, and of its one field.
@@ -51,13 +49,17 @@ impl Orientation {
         90 * u32::from(self.quarters)
     }
 
-    /// The `video-direction` of `videoflip`.
-    pub(crate) fn method(self) -> Method {
-        let methods = match self.is_mirrored {
-            false => [Method::Identity, Method::_90r, Method::_180, Method::_90l],
-            true => [Method::Horiz, Method::UrLl, Method::Vert, Method::UlLr],
+    /// What turns a frame upright in a launch line.
+    pub(crate) fn element(self) -> String {
+        let directions = match self.is_mirrored {
+            false => ["identity", "90r", "180", "90l"],
+            true => ["horiz", "ur-ll", "vert", "ul-lr"],
         };
-        methods[usize::from(self.quarters)]
+        match directions[usize::from(self.quarters)] {
+            // An upright picture needs no `videoflip`, nor the package that has it.
+            "identity" => "identity".to_owned(),
+            direction => format!("videoflip video-direction={direction}"),
+        }
     }
 
     /// The upright size of a stored one, and the other way round.
@@ -136,11 +138,13 @@ mod tests {
 
     /// Where pixel 2 of an 8x4 picture ends up.
     fn flipped_mark(orientation: Orientation) -> usize {
-        let line = "appsrc name=in format=time caps=video/x-raw,format=GRAY8,width=8,height=4,framerate=1/1 \
-                    ! videoflip name=flip ! appsink name=out";
-        let pipeline: gst::Pipeline = gst::parse::launch(line).unwrap().downcast().unwrap();
+        let line = format!(
+            "appsrc name=in format=time caps=video/x-raw,format=GRAY8,width=8,height=4,framerate=1/1 \
+             ! {} ! appsink name=out",
+            orientation.element()
+        );
+        let pipeline: gst::Pipeline = gst::parse::launch(&line).unwrap().downcast().unwrap();
         let element = |name| pipeline.by_name(name).unwrap();
-        element("flip").set_property("video-direction", orientation.method());
         pipeline.set_state(gst::State::Playing).unwrap();
         let pixels: [u8; 32] = std::array::from_fn(|at| u8::from(at == 2));
         let input: gst_app::AppSrc = element("in").downcast().unwrap();

@@ -78,11 +78,6 @@ fn turned(stored: Vec<Ink>, (width, height): (u32, u32), orientation: Orientatio
     upright
 }
 
-/// The `video-direction` with which `videoflip` turns a frame upright.
-pub(crate) fn orientation(sample: &gst::Sample) -> gst_video::VideoOrientationMethod {
-    Orientation::of(sample).method()
-}
-
 /// The size of a frame that is upright, has square pixels, and is scaled to a width within
 /// `narrowest..=widest`. Encoders want it even.
 pub(crate) fn fitted_size(

@@ -11,13 +11,23 @@ use super::Failure;
 /// A pipeline that takes longer to stop is left to finish by itself.
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
 
+const INSTALL: &str =
+    "install gstreamer1.0-plugins-base, -good, -bad and -ugly, and gstreamer1.0-libav";
+
 pub(crate) fn make(factory: &str) -> Result<gst::Element, Failure> {
     gst::ElementFactory::make(factory).build().map_err(|_| {
         Failure::camera(format!(
-            "the GStreamer element {factory} is missing; install gstreamer1.0-plugins-base, \
-             -good, -bad and -ugly, and gstreamer1.0-libav"
+            "the GStreamer element {factory} is missing; {INSTALL}"
         ))
     })
+}
+
+/// `line` must have no text of a user's in it: that is set as a property.
+pub(crate) fn launch(line: &str) -> Result<gst::Bin, Failure> {
+    let flags = gst::ParseFlags::FATAL_ERRORS;
+    let bin = gst::parse::bin_from_description_full(line, false, None, flags)
+        .map_err(|cause| Failure::camera(format!("{cause}; {INSTALL}")))?;
+    (bin.downcast()).map_err(|_| Failure::camera("a launch line gave no bin"))
 }
 
 pub(super) fn pad(element: &gst::Element, name: &str) -> Result<gst::Pad, Failure> {
@@ -39,23 +49,6 @@ impl Running {
             });
         }
         Self(pipeline)
-    }
-
-    /// `end` gets the end of the stream or an error, whichever comes.
-    pub(crate) fn until_end(end: mpsc::Sender<Result<(), gst::glib::Error>>) -> Self {
-        Self::new(move |message| {
-            let _ = match message.view() {
-                gst::MessageView::Eos(_) => end.send(Ok(())),
-                gst::MessageView::Error(error) => end.send(Err(error.error())),
-                _ => Ok(()),
-            };
-        })
-    }
-
-    /// Adds `elements` and links them in a row.
-    pub(crate) fn chain(&self, elements: &[&gst::Element]) -> Result<(), Failure> {
-        self.add_many(elements.iter().filter(|element| element.parent().is_none()))?;
-        Ok(gst::Element::link_many(elements)?)
     }
 
     pub(super) fn stop(&self) {

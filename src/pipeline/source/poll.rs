@@ -69,7 +69,8 @@ fn fetch(camera: &Camera, address: &Address, frames: &FrameQueue) -> Option<Arc<
         .sync(false)
         .max_buffers(4)
         .build();
-    pipeline.chain(&[&http.element, body.upcast_ref()]).ok()?;
+    pipeline.add_many([&http.element, body.upcast_ref()]).ok()?;
+    http.element.link(&body).ok()?;
     pipeline.set_state(gst::State::Playing).ok()?;
     let mut jpeg = Vec::new();
     loop {

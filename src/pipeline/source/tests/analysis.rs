@@ -1,12 +1,14 @@
 //! What must reach `oclmotion` besides pixels: a detector's boxes, and the view before a reconnect.
 
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
+use gst::meta::CustomMeta;
 use gst::prelude::*;
 use serde_json::json;
 
 use super::stand_in::stand_in;
-use super::{camera, footage, next_frame};
+use super::{camera, footage, next_frame, onnx};
 use crate::config::Camera;
 use crate::event::{Kind, Label};
 use crate::pipeline::{CameraAnalysis, Feed, Frame, Outcome};
@@ -91,4 +93,29 @@ fn a_camera_that_was_turned_while_it_was_away_gives_one_tamper() {
             .count()
     });
     assert_eq!(tampers, [0, 0, 1]);
+}
+
+#[test]
+fn a_camera_that_is_behind_looks_once_a_second_and_loses_no_frame_for_it() {
+    crate::pipeline::init().unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let (model, video) = (folder.path().join("model"), folder.path().join("video"));
+    std::fs::write(&model, onnx::dark_figure_model()).unwrap();
+    footage::write_walk(&video, 10);
+    let camera = camera(json!({ "uri": video, "model": model }));
+    let [in_time, behind] = [Duration::ZERO, Duration::from_secs(1)].map(|wait| {
+        let mut analysis = CameraAnalysis::new(&camera, "auto", false);
+        let mut feed = Feed::open(&camera, None, None).unwrap();
+        let looks = std::iter::from_fn(|| next_frame(&mut feed)).filter_map(|frame| {
+            analysis.note_wait(wait);
+            let outcome = analysis.analyse(&frame, &Default::default, &|| false);
+            let analysed = outcome.unwrap().unwrap().analysed;
+            CustomMeta::from_buffer(analysed.buffer()?, "GstOclDetectionsMeta").ok()?;
+            Some(frame.position.frame)
+        });
+        let looks = Vec::from_iter(looks);
+        looks.windows(2).map(|pair| pair[1] - pair[0]).min()
+    });
+    assert!(in_time.is_some_and(|frames| frames < 5), "{in_time:?}");
+    assert_eq!(behind, Some(10));
 }

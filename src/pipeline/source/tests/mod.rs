@@ -8,6 +8,8 @@ mod footage;
 mod hardware;
 mod limits;
 mod network;
+#[path = "../../../../kernels/tests/all/support/onnx.rs"]
+mod onnx;
 #[path = "../../../../tests/all/support/relay.rs"]
 mod relay;
 mod sessions;
