@@ -7,7 +7,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::ConfigArg;
 use crate::history::command as history;
-use crate::{bench, config, daemon, discover, doctor, logging, manual, model, replay, web};
+use crate::{backup, bench, config, daemon, discover, doctor, logging, manual, model, replay, web};
 
 /// `EX_CONFIG` of sysexits.h. The unit does not restart on it.
 const EXIT_BAD_CONFIG: u8 = 78;
@@ -38,6 +38,10 @@ enum Command {
     Discover(discover::Options),
     /// Print the admin's token and link for the page, or manage further tokens
     Token(web::token_command::Options),
+    /// Save the history, the tokens and all that was set on the page as one file
+    Backup(backup::command::BackupOptions),
+    /// Put a backup in the place of the state, also while the daemon runs
+    Restore(backup::command::RestoreOptions),
     /// Fetch the model that tells a person from a cat
     #[command(subcommand)]
     Model(model::Command),
@@ -69,6 +73,8 @@ pub fn main() -> ExitCode {
         Command::Doctor(args) => doctor::run(&args.config),
         Command::Discover(options) => discover::run(&options),
         Command::Token(options) => web::token_command::run(&options),
+        Command::Backup(options) => backup::command::backup(&options),
+        Command::Restore(options) => backup::command::restore(&options),
         Command::Model(command) => model::run(&command),
         Command::Bench(options) => bench::run(&options),
         Command::Man { folder } => manual::write_man_pages(Cli::command(), &folder),

@@ -2,6 +2,7 @@
 //! only so that `main` stays thin.
 
 mod backoff;
+mod backup;
 mod bench;
 mod cli;
 mod clips;

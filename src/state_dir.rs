@@ -2,13 +2,14 @@
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
+use anyhow::ensure;
 use tempfile::NamedTempFile;
 
 const FOLDER_MODE: u32 = 0o700;
-const FILE_MODE: u32 = 0o600;
+pub(crate) const FILE_MODE: u32 = 0o600;
 
 /// Creates the folder, or makes one that is there private.
 pub(crate) fn create_folder(path: &Path) -> io::Result<()> {
@@ -41,7 +42,30 @@ pub(crate) fn replace(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> 
     create_folder(folder)?;
     let mut fresh = NamedTempFile::new_in(folder)?;
     fresh.write_all(content.as_ref())?;
+    persist(fresh, path)
+}
+
+/// The same for a file that was written beside `path`.
+pub(crate) fn persist(fresh: NamedTempFile, path: &Path) -> io::Result<()> {
     fresh.as_file().sync_all()?;
     fresh.persist(path)?;
-    File::open(folder)?.sync_all()
+    File::open(path.parent().unwrap_or(path))?.sync_all()
+}
+
+/// Under `sudo`, a new file would be root's alone, and the daemon could not read it.
+pub(crate) fn become_owner(state_dir: &Path) -> anyhow::Result<()> {
+    if let Ok(folder) = state_dir.metadata()
+        && rustix::process::geteuid().is_root()
+        && folder.uid() != 0
+    {
+        // SAFETY: both take a number and touch no memory. rustix has them only for one thread.
+        let is_done = unsafe { libc::setgid(folder.gid()) == 0 && libc::setuid(folder.uid()) == 0 };
+        ensure!(
+            is_done,
+            "cannot act as the owner of {}: {}",
+            state_dir.display(),
+            io::Error::last_os_error()
+        );
+    }
+    Ok(())
 }

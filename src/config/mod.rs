@@ -26,7 +26,7 @@ pub(crate) use self::{
     camera::{Camera, Decoder, Detections, Fingerprint, Location, Rotation, Stereo, Transport},
     clips::Clips,
     history::History,
-    model::{Model, ModelSource},
+    model::{FETCHED_MODEL, Model, ModelSource},
     mqtt::{Mqtt, Protocol},
     secret::Secret,
     tls::{Identity, provider as tls_provider},

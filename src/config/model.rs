@@ -19,7 +19,7 @@ const DEFAULT_CLASSES: [&str; 8] = [
     "dog",
 ];
 /// Where `flowsentry model get` puts the default model, in `state-dir`.
-const FETCHED_MODEL: &str = "yolox_nano.onnx";
+pub(crate) const FETCHED_MODEL: &str = "yolox_nano.onnx";
 
 const GET_THE_MODEL: &str = "run `flowsentry model get`, or press Get the model on the page";
 const MAKERS_URL: &str =

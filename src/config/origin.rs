@@ -12,8 +12,8 @@ const FIXED_KEYS: [&str; 3] = ["state-dir", "device", "web"];
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Origin {
-    /// Holds the config file; relative paths start there.
-    folder: PathBuf,
+    /// Of the config file. Relative paths start at its folder.
+    pub(crate) path: PathBuf,
     /// The file's keys with the environment's, not yet checked.
     pub(crate) written: Value,
     /// What the page has saved: see [`overlay`].
@@ -32,7 +32,7 @@ impl Origin {
     pub(crate) fn with_patch(&self, patch: Value) -> Result<Config, String> {
         let mut config: Config = from_table(overlay::lay(&patch, &self.written))?;
         config
-            .resolve(&self.folder)
+            .resolve(self.path.parent().unwrap_or(&self.path))
             .map_err(|error| error.to_string())?;
         config.origin = Self {
             patch,
@@ -56,32 +56,40 @@ impl Config {
 
     /// The same for a daemon that is `running` with a config, whose fixed keys stay.
     pub(crate) fn load_over(path: &Path, running: Option<&Self>) -> Result<Self, Error> {
-        let in_file = |reason| Error::new(path, reason);
-        let mut written = load::keys(path, std::env::vars_os()).map_err(in_file)?;
-        let absolute = std::path::absolute(path).map_err(|cause| in_file(cause.to_string()))?;
-        let folder = absolute.parent().unwrap_or(&absolute).to_owned();
-        let build = |written: Value| {
-            let origin = Origin {
-                folder: folder.clone(),
-                written,
-                patch: Value::Null,
-            };
-            origin.with_patch(json!({})).map_err(in_file)
-        };
         // The file must be sound by itself, and says where the overlay is.
-        let mut plain = build(written.clone().into())?;
+        let mut plain = Self::load_without_overlay(path)?;
         if let Some(old) = running.map(|config| &config.origin.written) {
-            for key in FIXED_KEYS
-                .into_iter()
-                .filter(|key| old.get(key) != plain.origin.written.get(key))
-            {
+            let new = &plain.origin.written;
+            let mut written = new.as_object().cloned().unwrap_or_default();
+            for key in FIXED_KEYS.into_iter().filter(|key| old[key] != new[key]) {
                 log::warn!("a change of {key} takes a restart");
                 written.remove(key);
                 written.extend(old.get(key).map(|value| (key.to_owned(), value.clone())));
             }
-            plain = build(written.into())?;
+            plain = Self::of_keys(path, written.into())?;
         }
         plain.with_stored_overlay()
+    }
+
+    pub(crate) fn load_without_overlay(path: &Path) -> Result<Self, Error> {
+        let written = load::keys(path, std::env::vars_os());
+        Self::of_keys(path, written.map_err(|it| Error::new(path, it))?.into())
+    }
+
+    fn of_keys(path: &Path, written: Value) -> Result<Self, Error> {
+        let origin = Origin {
+            path: std::path::absolute(path).map_err(|cause| Error::new(path, cause))?,
+            written,
+            patch: Value::Null,
+        };
+        (origin.with_patch(json!({}))).map_err(|reason| Error::new(path, reason))
+    }
+
+    /// What it would be with the overlay and the model in `folder`.
+    pub(crate) fn with_state_of(&self, folder: &Path) -> Result<Self, Error> {
+        let mut written = self.origin.written.clone();
+        written["state-dir"] = folder.to_string_lossy().into();
+        Self::of_keys(&self.origin.path, written)?.with_stored_overlay()
     }
 
     /// With the overlay as it is on the disk now.

@@ -15,7 +15,7 @@ use crate::state_dir;
 pub(crate) const FILE_NAME: &str = "overlay.json";
 const VERSION: u64 = 1;
 /// What the releases up to 0.1 kept in its place. Both had format 1.
-const OLDER_FILES: [&str; 2] = ["settings.json", "drawings.json"];
+pub(crate) const OLDER_FILES: [&str; 2] = ["settings.json", "drawings.json"];
 const MAX_BYTES: u64 = 16 << 20;
 /// A camera's tables of shapes. With `ground` they are its drawing.
 pub(crate) const SHAPE_TABLES: [&str; 3] = ["lines", "zones", "ignore"];

@@ -8,8 +8,9 @@ mod systemd;
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -19,6 +20,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::camera::{CameraLoop, End, Heartbeat};
 use self::reporter::Reporter;
+use crate::backup;
 use crate::clips::Recorder;
 use crate::config::{Camera, Config, Drawing, Name, overlay};
 use crate::delivery::Backlog;
@@ -49,6 +51,7 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut hangup = signal(SignalKind::hangup())?;
 
+        backup::finish(&Config::load_without_overlay(path)?.state_dir)?;
         let config = pipeline::load_config(path)?;
         // Held to the end, so that compiled kernels outlive a camera's reconnects.
         let device = flowsentry_kernels::Device::open(&config.device)?;
@@ -68,13 +71,14 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
             systemd::ready();
             loop {
                 tokio::select! {
-                    _ = terminate.recv() => return Ok(()),
-                    _ = interrupt.recv() => return Ok(()),
+                    _ = terminate.recv() => return Ok(Progress::Done),
+                    _ = interrupt.recv() => return Ok(Progress::Done),
                     _ = hangup.recv() => daemon.reload(path)?,
                     Some(change) = changes.recv() => daemon.edit(change)?,
                     () = tokio::time::sleep(SUPERVISION_INTERVAL) => {
-                        if daemon.supervise()? == Progress::Done {
-                            return Ok(());
+                        let progress = daemon.supervise()?;
+                        if progress != Progress::Running {
+                            return Ok(progress);
                         }
                     }
                 }
@@ -101,6 +105,8 @@ fn return_large_blocks() {
 enum Progress {
     Running,
     Done,
+    /// A backup waits to take the place of the state.
+    Restoring,
 }
 
 /// A camera's thread.
@@ -193,6 +199,9 @@ impl Daemon {
 
     fn supervise(&mut self) -> anyhow::Result<Progress> {
         self.live.log.tick();
+        if backup::is_staged(&self.live.config().state_dir) {
+            return Ok(Progress::Restoring);
+        }
         for task in [&mut self.storing, &mut self.delivering, &mut self.sweeping] {
             task.poll()
                 .map_err(|crash| anyhow!("{crash}; stopping, to be started afresh"))?;
@@ -294,6 +303,7 @@ impl Daemon {
                         log::info!("camera {name}: saved what was drawn on the page")
                     }
                     Edit::TimeZone(_) => log::info!("the time zone was set on the page"),
+                    Edit::Storage(_) => log::info!("the limits on the disk were set on the page"),
                     Edit::Model => log::info!("the model was fetched on the page"),
                     Edit::Broker(_) => log::info!("the broker was set on the page"),
                 }
@@ -319,8 +329,12 @@ impl Daemon {
         self.start_cameras()
     }
 
-    fn stop(mut self, outcome: anyhow::Result<()>) -> anyhow::Result<ExitCode> {
-        systemd::stopping();
+    fn stop(mut self, outcome: anyhow::Result<Progress>) -> anyhow::Result<ExitCode> {
+        let is_restoring = matches!(outcome, Ok(Progress::Restoring));
+        match is_restoring {
+            true => systemd::reloading(),
+            false => systemd::stopping(),
+        }
         self.page.iter().for_each(Task::cancel);
         self.stop_cameras(|_| true);
         // In the order in which an event passes them.
@@ -331,6 +345,10 @@ impl Daemon {
         for task in [&mut self.storing].into_iter().chain(&mut self.page) {
             task.stop_by(began + STOP_LIMIT);
         }
+        let outcome = match is_restoring {
+            true => start_afresh(),
+            false => outcome.map(drop),
+        };
         if let Err(error) = &outcome {
             log::error!("{error:#}");
         }
@@ -340,6 +358,14 @@ impl Daemon {
         }
         Ok(outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
     }
+}
+
+/// As the same process, so that it needs no service manager, and nothing of the old state is left
+/// in memory. It returns only a failure.
+fn start_afresh() -> anyhow::Result<()> {
+    log::info!("starting afresh, to restore a backup");
+    let mut same = Command::new(std::env::current_exe()?);
+    Err(same.args(std::env::args_os().skip(1)).exec()).context("cannot start afresh")
 }
 
 // SAFETY: this is the C library's signature, and ending the process breaks no invariant.

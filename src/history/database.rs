@@ -117,7 +117,7 @@ pub(crate) fn migrate(connection: &mut Connection, to: u32) -> Result<(), Error>
     Ok(())
 }
 
-pub(super) fn connect_read_only(path: &Path) -> Result<Connection, Error> {
+pub(crate) fn connect_read_only(path: &Path) -> Result<Connection, Error> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let shared = connect(path, flags)?;
     if let Err(Error::Disk(_)) = version(&shared) {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::logins::{self, address};
-use super::{Error, invalid};
+use super::{Error, drawing, invalid};
 use crate::config::overlay::entries;
 use crate::config::{Address, Location, Table};
 
@@ -59,6 +59,7 @@ pub(super) const BROKER_KEYS: Keys = Keys {
     ],
     addresses: &["url"],
 };
+pub(super) const STORAGE_TABLES: [&str; 2] = ["history", "clips"];
 /// Setting the first of a pair takes the second out, as the config allows only one of them.
 const ALTERNATIVES: [(&str, &str); 3] = [
     ("uri", "pipeline"),
@@ -106,6 +107,29 @@ impl Keys {
         values.filter_map(address)
     }
 
+    fn write_only(&self) -> Vec<&'static str> {
+        [self.addresses, &["password"]].concat()
+    }
+
+    fn check<'a>(&self, keys: impl Iterator<Item = (&'a String, &'a Value)>) -> Result<(), Error> {
+        let allowed = [&self.write_only(), self.plain].concat();
+        for (key, value) in keys {
+            if !allowed.contains(&key.as_str()) {
+                let allowed = allowed.join(", ");
+                return Err(invalid(format!(
+                    "{key:.70}: the page cannot set this key; it can set {allowed}"
+                )));
+            } else if matches!(key.as_str(), "uri" | "record-uri") {
+                check_is_no_file(key, value)?;
+            } else if names_a_model(key, value) {
+                return Err(invalid(
+                    "model: give true or false; a file can be named in the config only",
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// The differences from `written` that `request` asks for. A key that it leaves out goes back
     /// to the config's value, but for those that cannot be read back: they stay as in `current`.
     pub(super) fn changes(
@@ -114,29 +138,13 @@ impl Keys {
         current: &Value,
         request: Table,
     ) -> Result<Table, Error> {
-        let write_only = [self.addresses, &["password"]].concat();
-        let allowed = [&write_only, self.plain].concat();
-        if let Some(key) = request.keys().find(|key| !allowed.contains(&key.as_str())) {
-            let allowed = allowed.join(", ");
-            return Err(invalid(format!(
-                "{key:.70}: the page cannot set this key; it can set {allowed}"
-            )));
-        }
-        for (key, value) in &request {
-            if matches!(key.as_str(), "uri" | "record-uri") {
-                check_is_no_file(key, value)?;
-            } else if names_a_model(key, value) {
-                return Err(invalid(
-                    "model: give true or false; a file can be named in the config only",
-                ));
-            }
-        }
+        self.check(request.iter())?;
         let mut changes = request;
         logins::carry_over(self.addresses, current, &mut changes);
         if changes.contains_key("password") || current.get("password-file").is_none() {
             changes.insert("password-file".to_owned(), Value::Null);
         }
-        for key in write_only {
+        for key in self.write_only() {
             let kept = current.get(key).cloned().unwrap_or_default();
             changes.entry(key).or_insert(kept);
         }
@@ -148,6 +156,20 @@ impl Keys {
         changes.retain(|key, value| written[key] != *value);
         Ok(changes)
     }
+}
+
+/// Refuses a patch that sets what no edit on the page can.
+pub(crate) fn check_is_from_page(patch: &Value) -> Result<(), Error> {
+    let set = |table| entries(table).filter(|(_, value)| !value.is_null());
+    let is_setting = |(key, _): &(&String, _)| {
+        !(drawing::KEYS.iter().chain(&["id", "name"])).any(|other| key == other)
+    };
+    set(patch).try_for_each(|(key, table)| match key.as_str() {
+        "cameras" => set(table).try_for_each(|it| CAMERA_KEYS.check(set(it.1).filter(is_setting))),
+        "mqtt" => BROKER_KEYS.check(set(table)),
+        key if key == "timezone" || STORAGE_TABLES.contains(&key) => Ok(()),
+        key => Err(invalid(format!("{key:.70}: the page cannot set this key"))),
+    })
 }
 
 fn names_a_model(key: &str, value: &Value) -> bool {

@@ -14,6 +14,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub(crate) use self::drawing::{VisibleDrawing, revision as drawing_revision};
+pub(crate) use self::keys::check_is_from_page;
 use self::keys::{BROKER_KEYS, CAMERA_KEYS};
 use crate::config::overlay::{self, has_source};
 use crate::config::{Camera, Config, Drawing, Mqtt, Name, Table};
@@ -34,6 +35,8 @@ pub(crate) enum Edit {
     RemoveCamera(Name),
     Drawing(Name, Drawing),
     Broker(Table),
+    /// A merge patch on `history` and `clips`.
+    Storage(Table),
     /// By its name. `None` goes back to the config's.
     TimeZone(Option<String>),
 }
@@ -94,6 +97,7 @@ pub(crate) fn save(
             )
         }
         Edit::TimeZone(_) => ("time zone", NO_REVISION.to_owned()),
+        Edit::Storage(_) => ("storage", NO_REVISION.to_owned()),
         Edit::Model => ("model", NO_REVISION.to_owned()),
         Edit::Drawing(name, _) => ("drawing", drawing::revision(config, camera(config, name)?)),
         Edit::Broker(_) => ("broker", VisibleSettings::of_broker(config).revision),
@@ -111,6 +115,7 @@ pub(crate) fn save(
         }
         Edit::Broker(request) => with_broker(config, request)?,
         Edit::TimeZone(name) => with_key(config, "timezone", name.clone().map(Value::from), "")?,
+        Edit::Storage(request) => with_storage(config, request)?,
         Edit::Model => config.clone(),
     };
     if matches!(edit, Edit::Camera(..) | Edit::Model) {
@@ -236,6 +241,21 @@ fn with_broker(config: &Config, request: &Table) -> Result<Config, Error> {
             .collect();
     }
     with_table(config, "mqtt", changes, "mqtt.")
+}
+
+/// None of these tables' keys names a file, so the page may set them all.
+fn with_storage(config: &Config, request: &Table) -> Result<Config, Error> {
+    let mut patch = config.origin.patch.clone();
+    for (name, table) in request {
+        if !keys::STORAGE_TABLES.contains(&name.as_str()) {
+            return Err(invalid(format!("{name:.70}: give history or clips")));
+        }
+        match (&mut patch[name], table) {
+            (Value::Object(known), Value::Object(keys)) => known.extend(keys.clone()),
+            (place, table) => *place = table.clone(),
+        }
+    }
+    config.origin.with_patch(patch).map_err(invalid)
 }
 
 fn with_table(config: &Config, key: &str, changes: Table, prefix: &str) -> Result<Config, Error> {

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io;
 use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::serve::Listener;
@@ -30,6 +32,16 @@ const HANDSHAKE: u8 = 0x16;
 pub(super) struct Peer {
     pub(super) is_loopback: bool,
     pub(super) has_tls: bool,
+}
+
+/// In each request's extensions. A long transfer keeps its connection by it, while it gets on.
+#[derive(Clone, Default)]
+pub(super) struct Progress(Arc<AtomicBool>);
+
+impl Progress {
+    pub(super) fn note(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
 }
 
 pub(super) async fn serve(
@@ -79,6 +91,8 @@ async fn greet(stream: TcpStream, is_loopback: bool, tls: Option<TlsAcceptor>, r
 }
 
 async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+    let progress = Progress::default();
+    let router = router.layer(Extension(progress.clone()));
     let mut connection = pin!(
         http1::Builder::new()
             .timer(TokioTimer::new())
@@ -89,6 +103,8 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
     );
     if timeout(LIFETIME, connection.as_mut()).await.is_err() {
         connection.as_mut().graceful_shutdown();
-        let _ = timeout(LIFETIME, connection).await;
+        while timeout(LIFETIME, connection.as_mut()).await.is_err()
+            && progress.0.swap(false, Ordering::Relaxed)
+        {}
     }
 }

@@ -3,6 +3,7 @@
 mod access;
 mod api;
 mod assets;
+mod backup;
 mod certificate;
 mod connections;
 mod drawing;
@@ -15,6 +16,7 @@ mod monitoring;
 mod renderer;
 mod rotation;
 mod setup;
+mod storage;
 mod tickets;
 mod timezone;
 mod tokens;
@@ -129,6 +131,10 @@ fn router(app: Arc<App>, guard: guard::Guard) -> Router {
         )
         .route("/api/model", get(model::status).post(model::fetch))
         .route("/api/timezone", get(timezone::get).put(timezone::put))
+        .route("/api/storage", get(storage::get).patch(storage::change))
+        .route("/api/backup", get(backup::download))
+        .route("/api/backup/link", post(tickets::issue))
+        .route("/api/restore", post(backup::restore))
         .route("/api/state", get(api::state))
         .route("/api/events", get(history::events))
         .route("/api/event", get(history::event))

@@ -167,7 +167,7 @@ pub(super) async fn test_broker(
     .await
 }
 
-fn probe_turn(app: &App) -> Result<SemaphorePermit<'_>, Refusal> {
+pub(super) fn probe_turn(app: &App) -> Result<SemaphorePermit<'_>, Refusal> {
     app.probes.try_acquire().map_err(|_| {
         let reason = format!("{MAX_PROBES} tests are running already; try again in a moment");
         Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason)

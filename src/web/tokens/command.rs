@@ -1,11 +1,10 @@
 //! `flowsentry token`. A token goes to standard output, and its links to standard error.
 
 use std::io::{self, IsTerminal, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use qrcode::QrCode;
 use qrcode::render::unicode::Dense1x2;
 
@@ -38,7 +37,7 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let web =
         (config.web.as_ref()).context("the config has no [web] table, so there is no page")?;
     let tokens = Tokens::new(&config.state_dir);
-    become_owner_of(&config.state_dir)?;
+    crate::state_dir::become_owner(&config.state_dir)?;
     if let Some((name, role)) = options.add.as_deref().zip(options.role) {
         let name = Name::try_from(name.trim().to_owned()).map_err(anyhow::Error::msg)?;
         print(&tokens.add(name, role)?, web, &config.state_dir)?;
@@ -58,24 +57,6 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
         print(&token, web, &config.state_dir)?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Under `sudo`, a new file would be root's alone, and the daemon could not read it.
-fn become_owner_of(state_dir: &Path) -> anyhow::Result<()> {
-    if let Ok(folder) = state_dir.metadata()
-        && rustix::process::geteuid().is_root()
-        && folder.uid() != 0
-    {
-        // SAFETY: both take a number and touch no memory. rustix has them only for one thread.
-        let is_done = unsafe { libc::setgid(folder.gid()) == 0 && libc::setuid(folder.uid()) == 0 };
-        ensure!(
-            is_done,
-            "cannot act as the owner of {}: {}",
-            state_dir.display(),
-            io::Error::last_os_error()
-        );
-    }
-    Ok(())
 }
 
 fn print(token: &Secret, web: &Web, state_dir: &Path) -> anyhow::Result<()> {
