@@ -112,7 +112,6 @@ pub(crate) fn problems(live: &Live) -> Vec<Problem> {
 pub(crate) struct Monitor {
     logged: BTreeSet<String>,
     warned: BTreeSet<String>,
-    published: Option<Vec<String>>,
 }
 
 impl Monitor {
@@ -122,10 +121,7 @@ impl Monitor {
         let heard = problems
             .iter()
             .filter(|problem| problem.part != Part::Broker);
-        let lines = Vec::from_iter(heard.map(Problem::to_string));
-        if self.published.as_ref() != Some(&lines) {
-            live.delivery.health(self.published.insert(lines));
-        }
+        (live.delivery).health(&Vec::from_iter(heard.map(Problem::to_string)));
         // The other parts log their own causes as they arise.
         let is_standing =
             |it: &&Problem| matches!(it.part, Part::Rules | Part::Model | Part::Device);

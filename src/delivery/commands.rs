@@ -5,32 +5,29 @@ use uuid::Uuid;
 
 use super::Delivery;
 use super::message::{Class, Message};
-use super::topics::Command;
 
 /// Each costs a read of the disk, and the memory of a picture until that is sent.
 const MAX_OPEN_REQUESTS: usize = 16;
 const NO_CAMERA: &str = "there is no such camera";
 
-/// A retained request would be repeated at each connection, which only the switch can bear.
+/// `levels` are the topic's, from the camera's name on. The error says why it is ignored.
 pub(super) fn obey(
     delivery: &Delivery,
-    topic: &str,
-    command: Command,
+    levels: &[&str],
     payload: &str,
     retained: bool,
-) {
-    let outcome = match command {
+) -> Result<(), &'static str> {
+    match *levels {
         // Somebody takes a retained command off the broker.
         _ if payload.is_empty() => Ok(()),
-        Command::Arm { camera } => arm(delivery, camera, payload),
+        [camera, "armed", "set"] => arm(delivery, camera, payload),
+        // It would be repeated at each connection, which only the switch can bear.
         _ if retained => Err("it is retained"),
-        Command::Reset { camera, line } => (delivery.log.reset_line(camera, line))
+        [camera, "lines", line, "reset"] => (delivery.log.reset_line(camera, line))
             .then(|| log::info!(camera; "the totals of {camera}'s line {line} are reset"))
             .ok_or("there is no such line"),
-        Command::Snapshot { camera } => request_snapshot(delivery, camera, payload),
-    };
-    if let Err(reason) = outcome {
-        log::warn!("the message on {topic} is ignored: {reason}");
+        [camera, "event_snapshot", "get"] => request_snapshot(delivery, camera, payload),
+        _ => Err("it is no command"),
     }
 }
 

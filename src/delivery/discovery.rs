@@ -38,29 +38,24 @@ impl Discovery<'_> {
 
     pub(super) fn node_payload(&self) -> String {
         let id = self.node_id();
-        let stats = self.topics.node("stats");
-        let components = json!({
-            "status": {
-                "p": "binary_sensor", "name": "Status", "device_class": "connectivity",
-                "entity_category": "diagnostic", "state_topic": self.topics.node("status"),
-                "payload_on": "online", "payload_off": "offline",
-                "unique_id": format!("{id}__status"),
-            },
+        let mut components = json!({
+            "status": connectivity(self.topics.node("status")),
             "health": {
                 "p": "binary_sensor", "name": "Problem", "device_class": "problem",
                 "state_topic": self.topics.node("health"),
                 "value_template": "{{ 'OFF' if value_json.ok else 'ON' }}",
                 "json_attributes_topic": self.topics.node("health"),
                 "availability_topic": self.topics.node("status"),
-                "unique_id": format!("{id}__health"),
             },
             "dropped": {
                 "p": "sensor", "name": "Dropped events", "state_class": "total_increasing",
-                "entity_category": "diagnostic", "state_topic": stats,
+                "entity_category": "diagnostic", "state_topic": self.topics.node("stats"),
                 "value_template": "{{ value_json.outbox.dropped }}",
-                "unique_id": format!("{id}__dropped"),
             },
         });
+        for (key, component) in components.as_object_mut().into_iter().flatten() {
+            component["unique_id"] = json!(format!("{id}__{key}"));
+        }
         let device = json!({"ids": [id], "name": self.node, "mf": "flowsentry", "mdl": "Node", "sw": VERSION});
         json!({"dev": device, "o": origin(), "cmps": components}).to_string()
     }
@@ -75,11 +70,7 @@ impl Discovery<'_> {
             // A component with nothing but its platform is removed.
             components.insert(key, json!({"p": component["p"]}));
         }
-        for (key, mut component) in self
-            .fixed(camera)
-            .into_iter()
-            .chain(self.drawn(camera, layout))
-        {
+        for (key, mut component) in self.fixed(camera).chain(self.drawn(camera, layout)) {
             if component["p"] == "image" && !self.has_snapshots {
                 components.insert(key, json!({"p": "image"}));
                 continue;
@@ -103,70 +94,39 @@ impl Discovery<'_> {
     }
 
     /// The entities that every camera has.
-    fn fixed(&self, camera: &str) -> [(String, Value); 8] {
+    fn fixed(&self, camera: &str) -> impl Iterator<Item = (String, Value)> {
         let topic = |leaf| self.topics.camera(camera, leaf);
+        let sensor = |name, class, leaf| {
+            json!({
+                "p": "binary_sensor", "name": name, "device_class": class,
+                "state_topic": topic(leaf),
+            })
+        };
         let kinds = Vec::from_iter(Kind::VARIANTS.iter().filter(|kind| kind.is_published()));
-        [
-            (
-                "status",
-                json!({
-                    "p": "binary_sensor", "name": "Status", "device_class": "connectivity",
-                    "entity_category": "diagnostic", "state_topic": topic("status"),
-                    "payload_on": "online", "payload_off": "offline",
-                }),
-            ),
-            (
-                "motion",
-                json!({
-                    "p": "binary_sensor", "name": "Motion", "device_class": "motion",
-                    "state_topic": topic("motion"),
-                }),
-            ),
-            (
-                "loitering",
-                json!({
-                    "p": "binary_sensor", "name": "Loitering", "device_class": "occupancy",
-                    "state_topic": topic("loitering"),
-                }),
-            ),
-            (
-                "tamper",
-                json!({
-                    "p": "binary_sensor", "name": "Tamper", "device_class": "tamper",
-                    "state_topic": topic("tamper"),
-                }),
-            ),
-            (
-                "events",
-                json!({
-                    "p": "event", "name": "Event", "state_topic": topic("events"), "qos": 1,
-                    "event_types": kinds, "value_template": AS_EVENT,
-                }),
-            ),
-            (
-                "snapshot",
-                json!({
-                    "p": "image", "name": "Snapshot", "image_topic": topic("snapshot"),
-                    "content_type": "image/jpeg",
-                }),
-            ),
-            (
-                "event_snapshot",
-                json!({
-                    "p": "image", "name": "Requested snapshot", "entity_category": "diagnostic",
-                    "image_topic": topic("event_snapshot"), "content_type": "image/jpeg", "qos": 1,
-                    "json_attributes_topic": topic("event_snapshot/id"),
-                }),
-            ),
-            (
-                "armed",
-                json!({
-                    "p": "switch", "name": "Armed", "icon": "mdi:shield-home", "qos": 1,
-                    "state_topic": topic("armed"), "command_topic": self.topics.arm_command(camera),
-                }),
-            ),
-        ]
-        .map(|(key, component)| (key.to_owned(), component))
+        let components = json!({
+            "status": connectivity(topic("status")),
+            "motion": sensor("Motion", "motion", "motion"),
+            "loitering": sensor("Loitering", "occupancy", "loitering"),
+            "tamper": sensor("Tamper", "tamper", "tamper"),
+            "events": {
+                "p": "event", "name": "Event", "state_topic": topic("events"), "qos": 1,
+                "event_types": kinds, "value_template": AS_EVENT,
+            },
+            "snapshot": {
+                "p": "image", "name": "Snapshot", "image_topic": topic("snapshot"),
+                "content_type": "image/jpeg",
+            },
+            "event_snapshot": {
+                "p": "image", "name": "Requested snapshot", "entity_category": "diagnostic",
+                "image_topic": topic("event_snapshot"), "content_type": "image/jpeg", "qos": 1,
+                "json_attributes_topic": topic("event_snapshot/id"),
+            },
+            "armed": {
+                "p": "switch", "name": "Armed", "icon": "mdi:shield-home", "qos": 1,
+                "state_topic": topic("armed"), "command_topic": self.topics.arm_command(camera),
+            },
+        });
+        components.as_object().cloned().into_iter().flatten()
     }
 
     /// An event entity for the events whose `field` is `name`. An empty object is passed over.
@@ -233,6 +193,14 @@ impl Discovery<'_> {
 
 const AS_EVENT: &str = "{{ dict(value_json, event_type=value_json.type) | to_json }}";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+fn connectivity(topic: String) -> Value {
+    json!({
+        "p": "binary_sensor", "name": "Status", "device_class": "connectivity",
+        "entity_category": "diagnostic", "state_topic": topic,
+        "payload_on": "online", "payload_off": "offline",
+    })
+}
 
 /// An entity may see its topic being cleared just before it is removed itself.
 fn template(expression: &str) -> String {

@@ -38,13 +38,6 @@ impl LatestValues {
         topics.filter(|it| self.is_erasing(it)).cloned().collect()
     }
 
-    /// The topics that are retained with a value.
-    pub(super) fn retained(&self) -> impl Iterator<Item = String> {
-        let kept = (self.by_topic.values())
-            .filter(|it| it.class.is_retained() && it.class != Class::Erase);
-        kept.map(|message| message.topic.clone())
-    }
-
     /// The most urgent unsent message that passes `allowed`.
     pub(super) fn next(&self, allowed: impl Fn(&Message) -> bool) -> Option<&Message> {
         self.unsent

@@ -5,8 +5,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rumqttc::v5::mqttbytes::v5 as packets5;
-use rumqttc::{self as v3, NetworkOptions, Outgoing, TlsConfiguration, Transport, v5};
+use rumqttc::v5::mqttbytes::{QoS as QoS5, v5 as packets5};
+use rumqttc::{self as v3, NetworkOptions, Outgoing, QoS, TlsConfiguration, Transport, v5};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
@@ -33,6 +33,7 @@ pub(super) enum Signal {
     SubscriptionRefused,
     Received {
         topic: String,
+        /// Without the spaces at its ends.
         payload: String,
         retained: bool,
     },
@@ -46,6 +47,7 @@ enum Client {
 }
 
 pub(super) struct Link {
+    pub(super) protocol: Protocol,
     client: Client,
     signals: mpsc::Receiver<Signal>,
     /// Polls the connection, which must not be interrupted in mid-packet.
@@ -148,8 +150,9 @@ impl Link {
                     .set_outgoing_inflight_upper_limit(4 * REQUESTS as u16)
                     .set_max_packet_size(Some(MAX_INCOMING_BYTES));
                 if let Some(topic) = will {
-                    let qos = v5::mqttbytes::QoS::AtLeastOnce;
-                    options.set_last_will(packets5::LastWill::new(topic, offline, qos, true, None));
+                    let will =
+                        packets5::LastWill::new(topic, offline, QoS5::AtLeastOnce, true, None);
+                    options.set_last_will(will);
                 }
                 let (client, mut events) = v5::AsyncClient::new(options, REQUESTS);
                 (
@@ -164,7 +167,7 @@ impl Link {
                     options.set_last_will(v3::LastWill::new(
                         topic,
                         offline,
-                        v3::QoS::AtLeastOnce,
+                        QoS::AtLeastOnce,
                         true,
                     ));
                 }
@@ -177,6 +180,7 @@ impl Link {
             }
         };
         let mut link = Self {
+            protocol,
             client,
             signals,
             task,
@@ -199,13 +203,6 @@ impl Link {
         }
     }
 
-    pub(super) fn protocol(&self) -> Protocol {
-        match self.client {
-            Client::V5(_) => Protocol::V5,
-            Client::V3(_) => Protocol::V3,
-        }
-    }
-
     /// Safe to cancel.
     pub(super) async fn next(&mut self) -> Signal {
         self.signals
@@ -217,49 +214,31 @@ impl Link {
     // The requests below fail only once the connection has, and `next` tells of that.
 
     pub(super) fn publish(&self, message: &Message) {
-        let Message {
-            class,
-            topic,
-            payload,
-            lifetime,
-        } = message;
-        let retain = class.is_retained();
-        let _queued = match (&self.client, *class == Class::Live) {
-            (Client::V5(client), live) => {
-                let qos = if live {
-                    v5::mqttbytes::QoS::AtMostOnce
-                } else {
-                    v5::mqttbytes::QoS::AtLeastOnce
-                };
+        let (topic, payload) = (&message.topic, message.payload.to_vec());
+        let retain = message.class.is_retained();
+        let (qos5, qos3) = match message.class {
+            Class::Live => (QoS5::AtMostOnce, QoS::AtMostOnce),
+            _ => (QoS5::AtLeastOnce, QoS::AtLeastOnce),
+        };
+        match &self.client {
+            Client::V5(client) => {
                 let seconds = |time: Duration| time.as_secs().clamp(1, u32::MAX.into()) as u32;
                 let properties = packets5::PublishProperties {
-                    message_expiry_interval: lifetime.map(seconds),
+                    message_expiry_interval: message.lifetime.map(seconds),
                     ..Default::default()
                 };
-                client
-                    .try_publish_with_properties(topic, qos, retain, payload.to_vec(), properties)
-                    .is_ok()
+                let _ =
+                    client.try_publish_with_properties(topic, qos5, retain, payload, properties);
             }
-            (Client::V3(client), live) => {
-                let qos = if live {
-                    v3::QoS::AtMostOnce
-                } else {
-                    v3::QoS::AtLeastOnce
-                };
-                client
-                    .try_publish(topic, qos, retain, payload.to_vec())
-                    .is_ok()
-            }
-        };
+            Client::V3(client) => drop(client.try_publish(topic, qos3, retain, payload)),
+        }
     }
 
     pub(super) fn subscribe(&self, filter: String) {
-        let _queued = match &self.client {
-            Client::V5(client) => client
-                .try_subscribe(filter, v5::mqttbytes::QoS::AtLeastOnce)
-                .is_ok(),
-            Client::V3(client) => client.try_subscribe(filter, v3::QoS::AtLeastOnce).is_ok(),
-        };
+        match &self.client {
+            Client::V5(client) => drop(client.try_subscribe(filter, QoS5::AtLeastOnce)),
+            Client::V3(client) => drop(client.try_subscribe(filter, QoS::AtLeastOnce)),
+        }
     }
 
     /// Leaves politely, so that the broker does not send the will.
@@ -284,7 +263,7 @@ fn received(topic: &[u8], payload: &[u8], retained: bool) -> Signal {
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     Signal::Received {
         topic: text(topic),
-        payload: text(payload),
+        payload: text(payload).trim().to_owned(),
         retained,
     }
 }

@@ -155,13 +155,10 @@ impl Delivery {
         });
     }
 
-    /// Takes a line for each problem.
+    /// Takes a line for each problem. Only a change is sent.
     pub(crate) fn health(&self, problems: &[String]) {
         let payload = serde_json::json!({"ok": problems.is_empty(), "problems": problems});
-        self.change(|state| {
-            state.health = Some(payload.to_string());
-            state.publish_health();
-        });
+        self.put_on_node(Class::State, "health", &payload);
     }
 
     /// Publishes `stats`, a JSON object, with [`Status::outbox`] added as `outbox`.
@@ -173,16 +170,20 @@ impl Delivery {
             outbox: status::Outbox,
         }
         let outbox = self.lock().outbox_status();
-        let payload = to_json(&Payload { stats, outbox });
-        self.change(|state| {
-            state
-                .latest
-                .put(Class::Live, state.route.topics.node("stats"), &payload)
-        });
+        self.put_on_node(Class::Live, "stats", &Payload { stats, outbox });
+    }
+
+    fn put_on_node(&self, class: Class, leaf: &str, payload: &impl Serialize) {
+        let text = to_json(payload);
+        self.change(|state| (state.latest).put(class, state.route.topics.node(leaf), &text));
     }
 
     pub(crate) fn status(&self) -> Status {
-        self.lock().status()
+        let state = self.lock();
+        Status {
+            broker: state.broker.clone(),
+            outbox: state.outbox_status(),
+        }
     }
 
     pub(crate) fn backlog(&self) -> Backlog {

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Delivery;
 use super::state::State;
+use crate::event_log::Entry;
 
 /// How often the wait looks at the clock and for a stop.
 const TICK: Duration = Duration::from_millis(100);
@@ -17,24 +18,12 @@ const RETRY: Duration = Duration::from_millis(500);
 
 /// Returns when a broker is configured, or on a stop once nothing more can be written.
 pub(super) async fn run(delivery: &Delivery, stop: &CancellationToken) {
-    let next = |state: &State| {
-        let rested =
-            |camera: &str| !(state.refused).is_backing_off(&state.route.topics.events(camera));
-        let entry = state.outbox.next(rested)?.clone();
-        Some((state.route.topics.events(&entry.camera), entry))
-    };
+    let mut changes = delivery.changed.subscribe();
     let is_over =
         |state: &State| state.route.mqtt.is_some() || (stop.is_cancelled() && state.is_flushed());
-    loop {
-        let _ = timeout(
-            TICK,
-            delivery.wait_until(|state| is_over(state) || next(state).is_some()),
-        )
-        .await;
-        if is_over(&delivery.lock()) {
-            return;
-        }
+    while !is_over(&delivery.lock()) {
         let Some((topic, entry)) = next(&delivery.lock()) else {
+            let _ = timeout(TICK, changes.changed()).await;
             continue;
         };
         let line = entry.payload.clone();
@@ -52,4 +41,11 @@ pub(super) async fn run(delivery: &Delivery, stop: &CancellationToken) {
             }
         }
     }
+}
+
+/// With the topic that it would have, under which a failure is noted.
+fn next(state: &State) -> Option<(String, Entry)> {
+    let topic = |camera: &str| state.route.topics.events(camera);
+    let entry = (state.outbox).next(|camera| !state.refused.is_backing_off(&topic(camera)))?;
+    Some((topic(&entry.camera), entry.clone()))
 }

@@ -38,7 +38,7 @@ async fn visit(node: &str, mqtt: &Mqtt) -> Result<Visit, String> {
     let answer = timeout(mqtt.keep_alive(), answer)
         .await
         .unwrap_or_else(|_| Err(Failure::silent().text));
-    let protocol = link.protocol();
+    let protocol = link.protocol;
     let _ = timeout(mqtt.keep_alive(), link.disconnect()).await;
     Ok(Visit {
         protocol,

@@ -11,7 +11,6 @@ use super::home_assistant::HomeAssistant;
 use super::link::{Link, Signal};
 use super::message::Class;
 use super::route::Route;
-use super::state::Connection;
 use super::topics::availability;
 use super::window::{InFlight, Origin, Window};
 use super::{Delivery, commands};
@@ -85,7 +84,7 @@ impl Sender<'_> {
         loop {
             let problem = match Link::connect(self.mqtt, &id, Some(&will)).await {
                 Ok(link) => {
-                    let (since, protocol) = (Instant::now(), link.protocol());
+                    let (since, protocol) = (Instant::now(), link.protocol);
                     log::info!(fault = "broker"; "connected to the broker {broker} with MQTT {protocol}");
                     if logged.take().is_some() && self.mqtt.discovery {
                         self.home_assistant.outage_ended(since);
@@ -123,7 +122,7 @@ impl Sender<'_> {
                 logged = Some((problem.clone(), Instant::now()));
             }
             self.delivery
-                .change(|state| state.connection = Connection::Down(problem));
+                .change(|state| state.note_connection(Err(problem)));
             if timeout(reconnects.next_delay(), self.stop.cancelled())
                 .await
                 .is_ok()
@@ -138,7 +137,7 @@ impl Sender<'_> {
         self.subscriptions()
             .for_each(|filter| link.subscribe(filter));
         self.delivery.change(|state| {
-            state.connection = Connection::Up;
+            state.note_connection(Ok(()));
             // Tracks that waited for a connection are stale by the time there is one.
             state.latest.retain(|class| class != Class::Live);
             state.latest.repeat(&self.route.topics.node("status"));
@@ -226,11 +225,13 @@ impl Sender<'_> {
                 topic,
                 payload,
                 retained,
-            } => match self.route.topics.command(&topic) {
-                Some(command) => {
-                    commands::obey(self.delivery, &topic, command, payload.trim(), retained);
+            } => match self.route.topics.camera_levels(&topic) {
+                Some(levels) => {
+                    if let Err(why) = commands::obey(self.delivery, &levels, &payload, retained) {
+                        log::warn!("the message on {topic} is ignored: {why}");
+                    }
                 }
-                None => self.hear_home_assistant(payload.trim() == availability(true), retained),
+                None => self.hear_home_assistant(payload == availability(true), retained),
             },
             Signal::SubscriptionRefused => log::warn!(
                 "the broker refuses a subscription; its ACL must allow reading {}",
@@ -252,14 +253,10 @@ impl Sender<'_> {
         }
     }
 
-    fn accepted(
-        &mut self,
-        InFlight {
-            message, origin, ..
-        }: &InFlight,
-    ) {
+    fn accepted(&mut self, sent: &InFlight) {
+        let message = &sent.message;
         let was_refused = self.delivery.change(|state| {
-            match origin {
+            match &sent.origin {
                 Origin::Event(entry) if state.outbox.is_behind_another(entry) => return false,
                 Origin::Event(entry) if state.acknowledge(entry) => {
                     self.home_assistant.note_delivery(entry);
@@ -275,34 +272,25 @@ impl Sender<'_> {
     }
 
     /// Events and state are tried again; a picture is given up.
-    fn refused(
-        &self,
-        InFlight {
-            message, origin, ..
-        }: &InFlight,
-        reason: &str,
-        retry: Duration,
-    ) {
+    fn refused(&self, sent: &InFlight, reason: &str, retry: Duration) {
+        let (message, topic) = (&sent.message, &*sent.message.topic);
         let is_news = self.delivery.change(|state| {
-            match origin {
+            match &sent.origin {
                 // The refusal of the one before it has been counted.
                 Origin::Event(entry) if state.outbox.is_behind_another(entry) => return false,
                 Origin::Event(entry) => state.outbox.rewind(&entry.camera),
-                Origin::Latest => state.latest.repeat(&message.topic),
+                Origin::Latest => state.latest.repeat(topic),
                 Origin::Reply => state.replies.clear(),
                 Origin::Snapshot { .. } => {}
             }
-            state.refused.refuse(&message.topic, reason, retry)
+            state.refused.refuse(topic, reason, retry)
         });
         if is_news {
-            let (topic, outcome) = (
-                &*message.topic,
-                match message.class {
-                    Class::Event => ". Its events stay in the outbox",
-                    Class::Erase => ". It was to be cleared, which is tried again",
-                    _ => "",
-                },
-            );
+            let outcome = match message.class {
+                Class::Event => ". Its events stay in the outbox",
+                Class::Erase => ". It was to be cleared, which is tried again",
+                _ => "",
+            };
             log::error!(fault = topic; "the broker refuses {topic}: {reason}{outcome}");
         }
     }

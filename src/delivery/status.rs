@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::config::Mqtt;
+
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Status {
     /// `None` when events go to standard output.
@@ -16,6 +18,16 @@ pub(crate) struct Broker {
     pub(crate) connected: bool,
     /// Cause and cure, while there is no connection.
     pub(crate) problem: Option<String>,
+}
+
+impl Broker {
+    pub(super) fn untried(mqtt: &Mqtt) -> Self {
+        Self {
+            address: mqtt.url.to_string(),
+            connected: false,
+            problem: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]

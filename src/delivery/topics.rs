@@ -55,23 +55,11 @@ impl Topics {
         ]
     }
 
-    pub(super) fn command<'a>(&self, topic: &'a str) -> Option<Command<'a>> {
-        let levels: Vec<_> = topic.strip_prefix(&self.base)?.split('/').collect();
-        match levels[..] {
-            ["", "cameras", camera, "armed", "set"] => Some(Command::Arm { camera }),
-            ["", "cameras", camera, "lines", line, "reset"] => {
-                Some(Command::Reset { camera, line })
-            }
-            ["", "cameras", camera, "event_snapshot", "get"] => Some(Command::Snapshot { camera }),
-            _ => None,
-        }
+    /// The camera's name and the levels after it, if this is a camera's topic.
+    pub(super) fn camera_levels<'a>(&self, topic: &'a str) -> Option<Vec<&'a str>> {
+        let rest = topic.strip_prefix(&self.node("cameras/"))?;
+        Some(rest.split('/').collect())
     }
-}
-
-pub(super) enum Command<'a> {
-    Arm { camera: &'a str },
-    Reset { camera: &'a str, line: &'a str },
-    Snapshot { camera: &'a str },
 }
 
 pub(super) fn availability(online: bool) -> &'static str {

@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 
 use super::latest::LatestValues;
 use super::layout::{Announced, Layout, Memo, Retained};
-use super::message::Class;
-use super::message::Message;
+use super::message::{Class, Message};
 use super::outbox::Outbox;
 use super::refusals::RefusedTopics;
 use super::route::Route;
+use super::status::Broker;
 use crate::config::Config;
 use crate::event::Kind;
 use crate::event_log::{Entry, EventLog, Subscription, Update};
@@ -25,18 +25,11 @@ pub(super) const NAME: &str = "delivery";
 /// Tampering has no end event, so its topic is `ON` for this long.
 const TAMPER_HOLD: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Connection {
-    Starting,
-    Up,
-    Down(String),
-}
-
 pub(super) struct State {
     log: EventLog,
     pub(super) subscription: Subscription,
     pub(super) route: Arc<Route>,
-    pub(super) connection: Connection,
+    pub(super) broker: Option<Broker>,
     pub(super) outbox: Outbox,
     pub(super) latest: LatestValues,
     pub(super) refused: RefusedTopics,
@@ -50,8 +43,6 @@ pub(super) struct State {
     tampered: BTreeMap<String, Instant>,
     /// `history.keep`.
     pub(super) snapshot_lifetime: Duration,
-    /// The payload of `health`, once it is known.
-    pub(super) health: Option<String>,
 }
 
 impl State {
@@ -75,8 +66,8 @@ impl State {
                 route.outbox_size(),
             ),
             subscription,
+            broker: route.mqtt.as_ref().map(Broker::untried),
             route: Arc::new(route),
-            connection: Connection::Starting,
             latest,
             refused: RefusedTopics::default(),
             open_requests: 0,
@@ -85,31 +76,37 @@ impl State {
             labels: BTreeMap::new(),
             tampered: BTreeMap::new(),
             snapshot_lifetime: config.history.keep(),
-            health: None,
         }
     }
 
     pub(super) fn configure(&mut self, config: &Config) {
         let route = Route::new(config);
         if route != *self.route {
+            self.broker = route.mqtt.as_ref().map(Broker::untried);
             self.route = Arc::new(route);
-            self.connection = Connection::Starting;
             self.latest.retain(|class| class == Class::Erase);
             self.refused = RefusedTopics::default();
         }
         self.outbox.capacity = self.route.outbox_size();
         self.snapshot_lifetime = config.history.keep();
+        let before = self.retained_topics();
         self.publish_node();
         let is_gone = |name: &String, _: &mut _| !config.cameras.contains_key(name.as_str());
-        for (name, gone) in Vec::from_iter(self.announced.extract_if(.., is_gone)) {
-            self.withdraw_camera(&name, &gone.layout);
+        for (name, _) in Vec::from_iter(self.announced.extract_if(.., is_gone)) {
+            self.withdraw_camera(&name);
         }
         for (name, camera) in &config.cameras {
             self.publish_camera(name, Layout::of(camera));
         }
-        self.erase_leftovers();
+        self.erase_leftovers(before);
         self.expire_snapshots();
         self.save_memo();
+    }
+
+    pub(super) fn note_connection(&mut self, outcome: Result<(), String>) {
+        if let Some(broker) = &mut self.broker {
+            (broker.connected, broker.problem) = (outcome.is_ok(), outcome.err());
+        }
     }
 
     fn save_memo(&self) {

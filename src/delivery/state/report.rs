@@ -1,7 +1,7 @@
 //! The state as it is reported: to the page, the metrics, and whoever waits for delivery.
 
-use super::{Connection, State};
-use crate::delivery::status::{self, Backlog, Status};
+use super::State;
+use crate::delivery::status::{self, Backlog};
 
 impl State {
     /// No event is left that could be sent now, or once it is stored.
@@ -21,21 +21,6 @@ impl State {
             Backlog::Refused
         } else {
             Backlog::Waiting
-        }
-    }
-
-    pub(in crate::delivery) fn status(&self) -> Status {
-        let broker = self.route.mqtt.as_ref().map(|mqtt| status::Broker {
-            address: mqtt.url.to_string(),
-            connected: self.connection == Connection::Up,
-            problem: match &self.connection {
-                Connection::Down(problem) => Some(problem.clone()),
-                Connection::Starting | Connection::Up => None,
-            },
-        });
-        Status {
-            broker,
-            outbox: self.outbox_status(),
         }
     }
 

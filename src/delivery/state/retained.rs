@@ -1,19 +1,18 @@
 //! Keeps the retained topics in step with the cameras: their state, discovery, and erasure.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use serde_json::json;
 
 use super::State;
-use crate::delivery::layout::{Layout, Retained};
+use crate::delivery::layout::{Announced, Layout, Retained};
 use crate::delivery::message::{Class, Message};
 use crate::delivery::topics::{availability, switch};
 use crate::event::Track;
 use crate::to_json;
 
 pub(super) const RETAINED_MEMO: &str = "retained";
-/// A camera's retained topics, apart from those of its lines and zones.
+/// A camera's retained topics, apart from those of its lines, zones and labels.
 const LEAVES: [&str; 6] = [
     "status",
     "motion",
@@ -24,100 +23,68 @@ const LEAVES: [&str; 6] = [
 ];
 
 impl State {
-    pub(in crate::delivery) fn publish_health(&mut self) {
-        if let Some(payload) = &self.health {
-            (self.latest).put(Class::State, self.route.topics.node("health"), payload);
+    /// All that is retained for the node and the announced cameras, under the present route.
+    pub(super) fn retained_topics(&self) -> BTreeSet<String> {
+        let (topics, discovery) = (&self.route.topics, self.route.discovery());
+        let mut all = BTreeSet::from(["status", "health"].map(|leaf| topics.node(leaf)));
+        all.extend(discovery.as_ref().map(|it| it.node_topic()));
+        for (camera, Announced { layout, .. }) in &self.announced {
+            all.extend(LEAVES.map(|leaf| topics.camera(camera, leaf)));
+            all.extend(layout.lines.iter().map(|line| topics.line(camera, line)));
+            all.extend(layout.zones.iter().map(|zone| topics.zone(camera, zone)));
+            all.extend((layout.labels.first()).map(|_| topics.camera(camera, "labels")));
+            all.extend(discovery.as_ref().map(|it| it.camera_topic(camera)));
         }
+        all
     }
 
-    /// Clears what earlier settings left: the topics under another prefix, and Home Assistant's devices.
-    pub(super) fn erase_leftovers(&mut self) {
-        let route = Arc::clone(&self.route);
-        let before = self.log.memo::<Retained>(RETAINED_MEMO);
-        let Some(broker) = route.mqtt.as_ref().map(|mqtt| mqtt.url.to_string()) else {
-            return;
-        };
-        let snapshots =
-            (self.announced.keys()).map(|camera| route.topics.camera(camera, "snapshot"));
-        let topics = BTreeSet::from_iter(
-            (self.latest.retained().chain(snapshots)).chain([route.topics.node("health")]),
-        );
-        // Under another name this may be a clone, whose original still uses those topics.
-        for before in before
-            .iter()
-            .filter(|before| before.node == route.node && before.broker == broker)
-        {
-            (before.topics.difference(&topics)).for_each(|topic| self.latest.erase(topic.clone()));
+    /// Clears what is no longer wanted: of the topics `before`, and of those that earlier settings
+    /// left, such as another prefix.
+    pub(super) fn erase_leftovers(&mut self, mut before: BTreeSet<String>) {
+        let topics = self.retained_topics();
+        if let Some(mqtt) = &self.route.mqtt {
+            let now = Retained {
+                broker: mqtt.url.to_string(),
+                node: self.route.node.clone(),
+                topics: topics.clone(),
+            };
+            // Under another name this may be a clone, whose original still uses those topics.
+            let earlier = (self.log.memo::<Retained>(RETAINED_MEMO))
+                .filter(|it| it.node == now.node && it.broker == now.broker);
+            before.extend(earlier.into_iter().flat_map(|it| it.topics));
+            self.log.set_memo(RETAINED_MEMO, &now);
         }
-        let node = route.node.clone();
-        self.log.set_memo(
-            RETAINED_MEMO,
-            &Retained {
-                broker,
-                node,
-                topics,
-            },
-        );
+        (before.difference(&topics)).for_each(|topic| self.erase(topic.clone()));
     }
 
     pub(super) fn publish_node(&mut self) {
-        self.publish_health();
-        let Self { route, latest, .. } = self;
-        latest.put(
-            Class::NodeStatus,
-            route.topics.node("status"),
-            availability(true),
-        );
-        if let Some(discovery) = route.discovery() {
-            latest.put(
-                Class::Discovery,
-                discovery.node_topic(),
-                &discovery.node_payload(),
-            );
+        let status = self.route.topics.node("status");
+        (self.latest).put(Class::NodeStatus, status, availability(true));
+        if let Some(discovery) = self.route.discovery() {
+            let payload = discovery.node_payload();
+            (self.latest).put(Class::Discovery, discovery.node_topic(), &payload);
         }
     }
 
     pub(super) fn publish_camera(&mut self, camera: &str, layout: Layout) {
-        let route = Arc::clone(&self.route);
         let announced = self.announced.entry(camera.to_owned()).or_default();
-        let gone = announced.layout.without(&layout);
-        if let Some(discovery) = route.discovery() {
-            announced.retired = announced.retired.with(&gone).without(&layout);
+        if let Some(discovery) = self.route.discovery() {
+            announced.retired = announced.retired.with(&announced.layout).without(&layout);
             let payload = discovery.camera_payload(camera, &layout, &announced.retired);
             (self.latest).put(Class::Discovery, discovery.camera_topic(camera), &payload);
         }
         announced.layout = layout;
-        self.erase_counts(camera, &gone);
         self.publish_labels(camera);
         self.publish_state(camera);
     }
 
-    pub(super) fn withdraw_camera(&mut self, camera: &str, layout: &Layout) {
-        let route = Arc::clone(&self.route);
+    /// Of a camera that is gone, only events are still sent.
+    pub(super) fn withdraw_camera(&mut self, camera: &str) {
+        let topics = &self.route.topics;
         self.outbox.clear_snapshots(camera);
-        self.latest.forget(&route.topics.camera(camera, "tracks"));
-        let (own, events) = (route.topics.camera(camera, ""), route.topics.events(camera));
-        self.refused
-            .clear_unless(|topic| !topic.starts_with(&own) || topic == events);
-        self.erase_counts(camera, layout);
-        for leaf in LEAVES {
-            self.erase(route.topics.camera(camera, leaf));
-        }
-        if let Some(discovery) = route.discovery() {
-            self.erase(discovery.camera_topic(camera));
-        }
-    }
-
-    fn erase_counts(&mut self, camera: &str, gone: &Layout) {
-        for line in &gone.lines {
-            self.erase(self.route.topics.line(camera, line));
-        }
-        for zone in &gone.zones {
-            self.erase(self.route.topics.zone(camera, zone));
-        }
-        if !gone.labels.is_empty() {
-            self.erase(self.route.topics.camera(camera, "labels"));
-        }
+        self.latest.forget(&topics.camera(camera, "tracks"));
+        let (own, events) = (topics.camera(camera, ""), topics.events(camera));
+        (self.refused).clear_unless(|topic| !topic.starts_with(&own) || topic == events);
     }
 
     pub(in crate::delivery) fn count_labels(&mut self, camera: &str, tracks: &[Track]) {
