@@ -5,7 +5,7 @@
 //! the other, so that the log's last word is never a failure that is over.
 
 use std::collections::{HashMap, HashSet};
-use std::io::Write;
+use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
@@ -20,23 +20,8 @@ const WINDOW: Duration = Duration::from_secs(600);
 const MAX_REMEMBERED_LINES: usize = 1024;
 
 pub(crate) fn init() {
-    let journal = connected_to_journal()
-        .then(JournalLog::new)
-        .and_then(Result::ok);
-    let output: Box<dyn Log> = match journal {
-        Some(journal) => Box::new(journal),
-        None => Box::new(
-            env_logger::Builder::new()
-                .filter_level(LevelFilter::Trace)
-                .format(|out, record| {
-                    let level = record.level().as_str().to_lowercase();
-                    writeln!(out, "{level}: {}", record.args())
-                })
-                .build(),
-        ),
-    };
     let logger = Logger {
-        output,
+        journal: (connected_to_journal().then(JournalLog::new)).and_then(Result::ok),
         repeats: Mutex::default(),
     };
     if log::set_boxed_logger(Box::new(logger)).is_ok() {
@@ -48,7 +33,7 @@ pub(crate) fn init() {
 }
 
 struct Logger {
-    output: Box<dyn Log>,
+    journal: Option<JournalLog>,
     repeats: Mutex<Repeats>,
 }
 
@@ -73,15 +58,15 @@ impl Log for Logger {
             }
             None => self.repeats.lock().admit(line, now),
         };
-        if let Some(line) = line {
-            self.output
-                .log(&record.to_builder().args(format_args!("{line}")).build());
+        let Some(line) = line else { return };
+        if let Some(journal) = &self.journal {
+            return journal.log(&record.to_builder().args(format_args!("{line}")).build());
         }
+        let level = record.level().as_str().to_lowercase();
+        let _ = io::stderr().write_all(format!("{level}: {line}\n").as_bytes());
     }
 
-    fn flush(&self) {
-        self.output.flush();
-    }
+    fn flush(&self) {}
 }
 
 #[derive(Default)]
