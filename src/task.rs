@@ -3,6 +3,7 @@
 //! Whatever waits for the network is a future on [`runtime`]. Whatever waits for a device or a disk
 //! has a thread. Either is a [`Task`], and gets a [`CancellationToken`] that tells it to end.
 
+use std::panic::resume_unwind;
 use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Instant;
@@ -25,6 +26,15 @@ pub(crate) fn runtime() -> &'static Runtime {
             .expect("a process that has just started can have two threads")
     });
     &RUNTIME
+}
+
+/// Waits for `work` on each of `items`, which has a thread of its own.
+pub(crate) fn map_at_once<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    thread::scope(|scope| {
+        let threads = Vec::from_iter(items.iter().map(|item| scope.spawn(|| work(item))));
+        let results = threads.into_iter().map(|thread| thread.join());
+        Vec::from_iter(results.map(|it| it.unwrap_or_else(|panic| resume_unwind(panic))))
+    })
 }
 
 /// Dropping it asks it to stop, and does not wait.

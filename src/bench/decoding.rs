@@ -4,13 +4,13 @@ use std::path::Path;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use gst::prelude::*;
 use rustix::time::{ClockId, clock_gettime};
 use serde::Serialize;
 
 use crate::config::{Camera, Decoder, Location};
-use crate::pipeline::{CameraAnalysis, Feed, Next, Running, Traffic, launch, make};
+use crate::pipeline::{CameraAnalysis, Feed, Running, launch, make, next_frame};
 
 /// A usual camera's main stream, of a still scene.
 const CLIP: &str = "videotestsrc num-buffers=125 pattern=smpte75 \
@@ -20,8 +20,6 @@ const CLIP: &str = "videotestsrc num-buffers=125 pattern=smpte75 \
 /// Of the stream's own time: until decoder and kernels are ready, and then what is measured.
 const WARM_UP: Duration = Duration::from_secs(1);
 const MEASURED: Duration = Duration::from_secs(4);
-/// Without a picture.
-const PATIENCE: Duration = Duration::from_secs(20);
 
 /// It names no camera and no address.
 #[derive(Serialize)]
@@ -58,12 +56,8 @@ pub(super) fn of_clip(device: &str) -> anyhow::Result<Vec<Run>> {
         (camera.uri, camera.decoder) = (Some(Location::File(path.clone())), decoder);
         runs.push(run("made clip, decoded only".to_owned(), &camera, None));
         runs.push(run("made clip".to_owned(), &camera, Some(device)));
-        let is_software = |run: &Run| {
-            run.timing
-                .as_ref()
-                .is_some_and(|it| it.decoder.starts_with("in software"))
-        };
-        if runs.iter().all(is_software) {
+        let mut timings = runs.iter().map(|run| run.timing.as_ref());
+        if timings.all(|it| it.is_some_and(|it| it.decoder.starts_with("in software"))) {
             break;
         }
     }
@@ -82,36 +76,22 @@ pub(super) fn run(source: String, camera: &Camera, device: Option<&str>) -> Run 
 fn time(camera: &Camera, device: Option<&str>) -> anyhow::Result<Timing> {
     let mut feed = Feed::open(camera, None, None)?;
     let mut analysis = device.map(|device| CameraAnalysis::new(camera, device, false));
-    let (mut size, mut last_picture) = ((0, 0), Instant::now());
-    // The stream's time, its counts, the CPU time and the wall time when measuring began.
-    let mut start: Option<(Duration, Traffic, Duration, Instant)> = None;
-    loop {
-        let frame = match feed.next()? {
-            Next::Frame(frame) => frame,
-            Next::Ended => break,
-            Next::Waiting => {
-                ensure!(last_picture.elapsed() < PATIENCE, "no picture comes");
-                continue;
+    // Gives the size and the time of the last frame.
+    let mut play_until = |feed: &mut Feed, end: Duration| {
+        let mut last = None;
+        while last.is_none_or(|(_, time)| time < end)
+            && let Some(frame) = next_frame(feed, camera)?
+        {
+            if let Some(analysis) = analysis.as_mut().filter(|_| frame.is_due) {
+                analysis.analyse(&frame, &Default::default, &|| false)?;
             }
-        };
-        if let Some(analysis) = analysis.as_mut().filter(|_| frame.is_due) {
-            analysis.analyse(&frame, &Default::default, &|| false)?;
+            last = Some((frame.size(), frame.position.time));
         }
-        (size, last_picture) = (frame.size(), Instant::now());
-        match &start {
-            None if frame.position.time >= WARM_UP => {
-                start = Some((
-                    frame.position.time,
-                    feed.traffic(),
-                    cpu_time(),
-                    Instant::now(),
-                ));
-            }
-            Some((time, ..)) if frame.position.time >= *time + MEASURED => break,
-            _ => {}
-        }
-    }
-    let (_, before, cpu_before, began) = start.context("it is too short")?;
+        last.context("it is too short")
+    };
+    let (_, warm) = play_until(&mut feed, WARM_UP)?;
+    let (before, cpu_before, began) = (feed.traffic(), cpu_time(), Instant::now());
+    let (size, _) = play_until(&mut feed, warm + MEASURED)?;
     let frames = feed.traffic().decoded - before.decoded;
     let per_frame = |time: Duration| time.as_secs_f64() * 1e3 / frames.max(1) as f64;
     Ok(Timing {

@@ -11,7 +11,7 @@ use gst::prelude::*;
 use super::mp4;
 use super::ring::{Codec, Format};
 use super::timeline::Stamps;
-use crate::pipeline::{Running, keep_to_software};
+use crate::pipeline::{Running, keep_to_software, launch, named};
 
 /// Browsers and phones play only 4:2:0, which needs even sides. The encoder keeps to one thread, and
 /// the hardware decoder is left to the analysis.
@@ -44,14 +44,11 @@ impl Muxer {
             Codec::Pictures | Codec::Other => ENCODER,
         };
         let line = format!("appsrc name=input format=time block=true ! {video} ! {MUXER}");
-        let flags = gst::ParseFlags::FATAL_ERRORS;
-        let bin = gst::parse::bin_from_description_full(&line, false, None, flags)
-            .context("install gstreamer1.0-plugins-base, -good, -bad and -ugly")?;
-        let named = |name| bin.downcast_ref::<gst::Bin>()?.by_name(name);
-        let input = named("input").and_downcast::<gst_app::AppSrc>();
-        let (input, sink) = input.zip(named("file")).context("an element is missing")?;
-        named("muxer").inspect(keep_first_caps);
-        named("decoder").inspect(keep_to_software);
+        let bin = launch(&line)?;
+        let input: gst_app::AppSrc = named(&bin, "input")?;
+        let sink: gst::Element = named(&bin, "file")?;
+        bin.by_name("muxer").inspect(keep_first_caps);
+        bin.by_name("decoder").inspect(keep_to_software);
         input.set_caps(Some(&format.caps));
         let file = file.try_clone()?;
         sink.set_property("fd", file.as_raw_fd());

@@ -263,6 +263,21 @@ impl Camera {
             .map_or("a custom pipeline".to_owned(), Location::to_string)
     }
 
+    /// Each with its key.
+    pub(crate) fn locations(&self) -> impl Iterator<Item = (&'static str, &Location)> {
+        let right = (self.stereo.as_ref()).and_then(|stereo| stereo.right_uri.as_ref());
+        let all = [self.uri.as_ref(), right, self.record_uri.as_ref()];
+        let keys = ["uri", "stereo.right-uri", "record-uri"].into_iter();
+        keys.zip(all).filter_map(|(key, it)| Some((key, it?)))
+    }
+
+    pub(crate) fn addresses(&self) -> impl Iterator<Item = &Address> {
+        self.locations().filter_map(|(_, location)| match location {
+            Location::Network(address) => Some(address),
+            Location::Device(_) | Location::File(_) => None,
+        })
+    }
+
     pub(crate) fn timeout(&self) -> Duration {
         self.timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
@@ -388,9 +403,7 @@ impl Camera {
                 "ca-file"
             }
         };
-        let right = (self.stereo.as_ref()).and_then(|stereo| stereo.right_uri.as_ref());
-        let mut locations = self.uri.iter().chain(right).chain(&self.record_uri);
-        if !locations.any(|at| matches!(at, Location::Network(address) if address.has_tls())) {
+        if !self.addresses().any(Address::has_tls) {
             let reason = "it needs an address that begins with rtsps:// or https://";
             return Err(Invalid::new(key, reason));
         }

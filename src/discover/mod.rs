@@ -8,7 +8,6 @@ mod xml;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::thread;
 
 use serde::Serialize;
 
@@ -77,14 +76,7 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
 /// Blocks for 2 s, and a few more for a camera that is slow to answer.
 pub(crate) fn find(interface: Option<&str>, login: Option<Login>) -> anyhow::Result<Vec<Found>> {
     let devices = ws_discovery::probe(interface)?;
-    let mut cameras: Vec<_> = thread::scope(|scope| {
-        let visit = |device| scope.spawn(move || onvif::describe(device, login));
-        let visits: Vec<_> = devices.iter().map(visit).collect();
-        visits
-            .into_iter()
-            .filter_map(|visit| visit.join().ok())
-            .collect()
-    });
+    let mut cameras = crate::task::map_at_once(&devices, |device| onvif::describe(device, login));
     cameras.extend(v4l2::list());
     Ok(cameras)
 }

@@ -34,14 +34,8 @@ pub(crate) fn check_config(path: &Path) -> anyhow::Result<ExitCode> {
 /// A missing recording never comes back, as a camera may. `run` fails that camera alone, and
 /// `replay` does not need it, so only `check` refuses the config.
 fn find_recordings(camera: &Camera) -> Result<(), Invalid> {
-    let right = (camera.stereo.as_ref()).and_then(|stereo| stereo.right_uri.as_ref());
-    let locations = [
-        ("uri", camera.uri.as_ref()),
-        ("stereo.right-uri", right),
-        ("record-uri", camera.record_uri.as_ref()),
-    ];
-    for (key, location) in locations {
-        let Some(Location::File(path)) = location else {
+    for (key, location) in camera.locations() {
+        let Location::File(path) = location else {
             continue;
         };
         let fault = match path.metadata() {

@@ -2,7 +2,7 @@
 
 use gst::ElementFactory;
 
-use super::{Finding, Grade};
+use super::Finding::{self, Failure, Good, Warning};
 use crate::pipeline::{Hardware, Inventory, Scaling};
 
 /// Element, Debian package, and what is lost without it.
@@ -28,7 +28,7 @@ pub(super) fn check() -> Vec<Finding> {
         .filter(|(element, ..)| ElementFactory::find(element).is_none());
     let mut findings: Vec<_> = missing
         .map(|(element, package, use_)| {
-            Finding::failure(format!(
+            Failure(format!(
                 "{element}, needed for {use_}, is missing; install {package}"
             ))
         })
@@ -43,20 +43,18 @@ pub(super) fn check() -> Vec<Finding> {
         has_hardware |= chain.as_ref().is_some_and(|chain| chain.is_hardware);
         findings.push(match chain {
             Some(chain) if chain.decoder.starts_with("mpp") && chain.scaling == Scaling::Cpu => {
-                Finding::warning(format!(
+                Warning(format!(
                     "{codec} {chain}, which is slow on Rockchip; it needs access to /dev/rga, and a \
                      gstreamer1.0-rockchip1 that is built with RGA"
                 ))
             }
-            Some(chain) => Finding::good(format!("{codec} {chain}")),
-            None => Finding::failure(format!("there is none for {codec}; install {package}")),
+            Some(chain) => Good(format!("{codec} {chain}")),
+            None => Failure(format!("there is none for {codec}; install {package}")),
         });
     }
-    if !has_hardware && findings.iter().all(|finding| finding.grade == Grade::Good) {
-        findings.push(Finding::warning(
-            "none is in hardware, which costs CPU time on large streams; use the cameras' sub-streams, \
-             or install intel-media-va-driver (Intel) or gstreamer1.0-rockchip1 (Rockchip's kernel)",
-        ));
+    if !has_hardware && findings.iter().all(|finding| matches!(finding, Good(_))) {
+        findings.push(Warning("none is in hardware, which costs CPU time on large streams; use the cameras' sub-streams, \
+             or install intel-media-va-driver (Intel) or gstreamer1.0-rockchip1 (Rockchip's kernel)".into()));
     }
     findings
 }

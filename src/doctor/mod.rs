@@ -7,11 +7,11 @@ mod decoders;
 mod opencl;
 mod permissions;
 
-use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use self::Finding::{Failure, Good, Warning};
 pub(crate) use self::check::check_config;
 use crate::config::{self, Config};
 use crate::pipeline;
@@ -28,26 +28,25 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
     };
     let shown = path.display();
     let of_config = match &loaded {
-        Ok(_) if is_unset => Finding::warning(format!(
+        Ok(_) if is_unset => Warning(format!(
             "there is no {shown}; write one, or name yours with --config"
         )),
-        Ok(_) => Finding::good(format!("{shown} is valid")),
-        Err(_) => Finding::failure(format!(
+        Ok(_) => Good(format!("{shown} is valid")),
+        Err(_) => Failure(format!(
             "{shown} cannot be used, so cameras and broker are not tried"
         )),
     };
     let config = loaded.as_ref().cloned().unwrap_or_default();
 
-    let mut failures = 0;
+    let mut has_failed = false;
     let mut report = |subject: &str, findings: Vec<Finding>| {
-        findings.iter().try_for_each(|finding| {
-            failures += usize::from(finding.grade == Grade::Failure);
-            writeln!(
-                io::stdout(),
-                "{:<5} {subject}: {}",
-                finding.grade,
-                finding.text
-            )
+        findings.into_iter().try_for_each(|finding| {
+            has_failed |= matches!(finding, Failure(_));
+            match finding {
+                Good(text) => writeln!(io::stdout(), "ok    {subject}: {text}"),
+                Warning(text) => writeln!(io::stdout(), "warn  {subject}: {text}"),
+                Failure(text) => writeln!(io::stdout(), "FAIL  {subject}: {text}"),
+            }
         })
     };
     report("config", vec![of_config])?;
@@ -59,57 +58,13 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
         report("broker", broker::check(&config))?;
     }
     loaded?;
-    Ok(if failures == 0 {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Grade {
-    Good,
-    /// The daemon runs, but not as well as it could.
-    Warning,
-    Failure,
-}
-
-impl Display for Grade {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(match self {
-            Self::Good => "ok",
-            Self::Warning => "warn",
-            Self::Failure => "FAIL",
-        })
-    }
+    Ok(ExitCode::from(u8::from(has_failed)))
 }
 
 /// The text of a warning or a failure has the cause, a semicolon, and the cure.
-#[derive(Debug)]
-struct Finding {
-    grade: Grade,
-    text: String,
-}
-
-impl Finding {
-    fn good(text: impl Display) -> Self {
-        Self {
-            grade: Grade::Good,
-            text: text.to_string(),
-        }
-    }
-
-    fn warning(text: impl Display) -> Self {
-        Self {
-            grade: Grade::Warning,
-            text: text.to_string(),
-        }
-    }
-
-    fn failure(text: impl Display) -> Self {
-        Self {
-            grade: Grade::Failure,
-            text: text.to_string(),
-        }
-    }
+enum Finding {
+    Good(String),
+    /// The daemon runs, but not as well as it could.
+    Warning(String),
+    Failure(String),
 }

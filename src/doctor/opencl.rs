@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 use flowsentry_kernels::Device;
 
-use super::Finding;
+use super::Finding::{self, Failure, Good, Warning};
 use crate::pipeline::Driven;
 
 /// The first run compiles the kernels, which takes a small board a while.
@@ -21,16 +21,16 @@ pub(super) fn check(selector: &str) -> Vec<Finding> {
     let device = match Device::open(selector) {
         Ok(device) => device,
         Err(error) => {
-            findings.push(Finding::failure(error));
-            findings.extend(advice.map(Finding::warning));
+            findings.push(Failure(error.to_string()));
+            findings.extend(advice.map(|advice| Warning(advice.into())));
             return findings;
         }
     };
     let info = device.info();
     let name = format!("{} ({}, driver {})", info.name, info.platform, info.driver);
     findings.push(match run_detector(selector) {
-        Ok(()) => Finding::good(format!("the kernels run on {name}")),
-        Err(cause) => Finding::failure(format!("the kernels do not run on {name}: {cause}")),
+        Ok(()) => Good(format!("the kernels run on {name}")),
+        Err(cause) => Failure(format!("the kernels do not run on {name}: {cause}")),
     });
     if !info.is_gpu {
         let cure = match Device::list().into_iter().find(|other| other.is_gpu) {
@@ -39,7 +39,7 @@ pub(super) fn check(selector: &str) -> Vec<Finding> {
                 .unwrap_or("no GPU was found, so see `flowsentry bench` for what it can carry")
                 .to_owned(),
         };
-        findings.push(Finding::warning(format!("that is the CPU; {cure}")));
+        findings.push(Warning(format!("that is the CPU; {cure}")));
     }
     findings
 }

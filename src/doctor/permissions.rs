@@ -5,8 +5,8 @@ use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::Finding;
-use crate::config::{Config, Location};
+use super::Finding::{self, Failure, Good, Warning};
+use crate::config::{Camera, Config};
 
 pub(super) fn check(config: &Config, path: &Path) -> Vec<Finding> {
     let mut findings: Vec<_> = device_nodes(Path::new("/dev"))
@@ -15,9 +15,10 @@ pub(super) fn check(config: &Config, path: &Path) -> Vec<Finding> {
         .collect();
     findings.push(check_state_dir(&config.state_dir));
     findings.extend(check_secrets(config, path));
-    if fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0) {
-        findings.push(Finding::warning(
-            "root may do what the service may not; run `sudo -u flowsentry flowsentry doctor`",
+    if rustix::process::geteuid().is_root() {
+        findings.push(Warning(
+            "root may do what the service may not; run `sudo -u flowsentry flowsentry doctor`"
+                .into(),
         ));
     }
     findings
@@ -48,12 +49,12 @@ fn device_nodes(devices: &Path) -> Vec<PathBuf> {
 fn check_node(node: &Path) -> Finding {
     let shown = node.display();
     match OpenOptions::new().read(true).write(true).open(node) {
-        Ok(_) => Finding::good(format!("{shown} opens")),
-        Err(cause) if cause.kind() == ErrorKind::PermissionDenied => Finding::failure(format!(
+        Ok(_) => Good(format!("{shown} opens")),
+        Err(cause) if cause.kind() == ErrorKind::PermissionDenied => Failure(format!(
             "{shown} is closed to this user; join its group with \
              `sudo usermod -aG $(stat -c %G {shown}) USER`, or if that is root, give it to video in a udev rule"
         )),
-        Err(cause) => Finding::warning(format!("{shown} does not open: {cause}; see dmesg")),
+        Err(cause) => Warning(format!("{shown} does not open: {cause}; see dmesg")),
     }
 }
 
@@ -66,8 +67,8 @@ fn check_state_dir(folder: &Path) -> Finding {
     let written = tempfile::tempfile_in(nearest)
         .and_then(|mut file| std::io::Write::write_all(&mut file, &[0; 4096]));
     match written {
-        Ok(()) => Finding::good(format!("the state folder {} is writable", folder.display())),
-        Err(cause) => Finding::failure(format!(
+        Ok(()) => Good(format!("the state folder {} is writable", folder.display())),
+        Err(cause) => Failure(format!(
             "the state folder {} is not writable: {cause}; make room, give it to this user, or set state-dir",
             folder.display()
         )),
@@ -77,14 +78,8 @@ fn check_state_dir(folder: &Path) -> Finding {
 fn check_secrets(config: &Config, path: &Path) -> Option<Finding> {
     const OTHERS_READ: u32 = 0o004;
     const OTHERS_ENTER: u32 = 0o001;
-    let camera_passwords = config
-        .cameras
-        .values()
-        .filter_map(|camera| match &camera.uri {
-            Some(Location::Network(address)) => address.password.as_ref(),
-            _ => None,
-        });
-    let mut secrets = camera_passwords
+    let mut secrets = (config.cameras.values().flat_map(Camera::addresses))
+        .flat_map(|address| &address.password)
         .chain(config.mqtt.iter().flat_map(|mqtt| &mqtt.password))
         .chain(config.web.iter().flat_map(|web| &web.token))
         .filter(|secret| !secret.expose().is_empty());
@@ -100,7 +95,7 @@ fn check_secrets(config: &Config, path: &Path) -> Option<Finding> {
     secrets
         .any(|secret| text.contains(secret.expose()))
         .then(|| {
-            Finding::warning(format!(
+            Warning(format!(
                 "every user can read the passwords in {}; `chmod o-r` it, or use password-file",
                 path.display()
             ))

@@ -6,8 +6,7 @@ use std::time::Duration;
 use gst::MessageView;
 use gst::prelude::*;
 
-use super::running::launch;
-use super::{Failure, Running};
+use super::{Failure, Running, launch, named};
 
 const SINK: &str = "appsink name=results sync=false async=false enable-last-sample=false";
 
@@ -113,9 +112,4 @@ impl<T: Send + 'static> Driven<T> {
             }
         }
     }
-}
-
-fn named<E: IsA<gst::Element>>(bin: &gst::Bin, name: &str) -> Result<E, Failure> {
-    (bin.by_name(name).and_dynamic_cast().ok())
-        .ok_or_else(|| Failure::camera(format!("there is no element {name}")))
 }

@@ -34,9 +34,9 @@ pub(crate) use self::feed::{Feed, codec_name};
 pub(crate) use self::frame::{Frame, video_info};
 pub(crate) use self::frame_queue::{Next, Traffic};
 pub(crate) use self::orientation::Orientation;
-pub(crate) use self::probe::{Probe, probe};
+pub(crate) use self::probe::{next_frame, probe};
 use self::running::pad;
-pub(crate) use self::running::{Running, launch, make};
+pub(crate) use self::running::{Running, launch, make, named};
 pub(crate) use self::source::{
     EncodedSource, Hardware, Inventory, Login, Scaling, Tap, choose_mode, keep_to_software,
 };

@@ -3,8 +3,6 @@
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
-
 use super::picture::{self, Picture};
 use super::{EncodedSource, Failure, Feed, Frame, Login, Next, Orientation, TICK};
 use crate::config::{Camera, Location};
@@ -13,13 +11,13 @@ use crate::config::{Camera, Location};
 const ANSWER_PATIENCE: Duration = Duration::from_secs(8);
 /// Cameras may send keyframes this far apart, and decoding begins at one.
 const KEYFRAME_PATIENCE: Duration = Duration::from_secs(20);
+const CHECK_ADDRESS: &str = "check the address and the port, and that the camera is on";
+const SEND_KEYFRAMES: &str = "shorten its keyframe interval";
 const MAX_JPEG_WIDTH: u32 = 960;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub(crate) struct Probe {
-    #[serde(skip)]
     pub(crate) jpeg: Vec<u8>,
-    #[serde(skip)]
     pub(crate) orientation: Orientation,
     /// Of the upright picture.
     pub(crate) width: u32,
@@ -31,14 +29,12 @@ pub(crate) struct Probe {
 
 /// Also tries `record-uri`. Blocks for up to 20 s for each. A failure has a plain cause and its cure.
 pub(crate) fn probe(camera: &Camera) -> Result<Probe, Failure> {
-    let right = (camera.stereo.as_ref()).and_then(|stereo| stereo.right_uri.as_ref());
-    for location in camera.uri.iter().chain(right).chain(&camera.record_uri) {
-        if let Location::Network(address) = location {
-            Login::of(address).inspect(Login::shorten_rest);
-        }
+    for login in camera.addresses().filter_map(Login::of) {
+        login.shorten_rest();
     }
     let mut feed = Feed::open(camera, None, None)?;
-    let frame = first_frame(&mut feed, camera)?;
+    let frame = (next_frame(&mut feed, camera)?)
+        .ok_or_else(|| Failure::camera("it ended without a picture; check its address"))?;
     let jpeg = picture::fitted_size(&frame.sample, 1, MAX_JPEG_WIDTH)
         .and_then(|size| Picture::of(&frame.sample, size)?.into_jpeg())
         .map_err(|cause| Failure::camera(format!("{cause:#}")))?;
@@ -79,31 +75,22 @@ fn await_encoded(camera: &Camera, location: &Location) -> Result<(), Failure> {
     Ok(())
 }
 
-fn first_frame(feed: &mut Feed, camera: &Camera) -> Result<Frame, Failure> {
+/// For a caller that does not reconnect. `None` at the end of the stream.
+pub(crate) fn next_frame(feed: &mut Feed, camera: &Camera) -> Result<Option<Frame>, Failure> {
     let start = Instant::now();
+    let answer_patience = KEYFRAME_PATIENCE.min(camera.timeout.unwrap_or(ANSWER_PATIENCE));
     loop {
         match feed.next()? {
-            Next::Frame(frame) => return Ok(frame),
-            Next::Ended => {
-                return Err(Failure::camera(
-                    "it ended without a picture; check its address",
-                ));
-            }
+            Next::Frame(frame) => return Ok(Some(frame)),
+            Next::Ended => return Ok(None),
             Next::Waiting => {}
         }
         let (patience, cause, cure) = match feed.traffic().received {
-            0 => (
-                camera
-                    .timeout
-                    .unwrap_or(ANSWER_PATIENCE)
-                    .min(KEYFRAME_PATIENCE),
-                "no answer",
-                "check the address and the port, and that the camera is on",
-            ),
+            0 => (answer_patience, "no answer", CHECK_ADDRESS),
             _ => (
                 KEYFRAME_PATIENCE,
                 "data came, but no picture",
-                "shorten its keyframe interval",
+                SEND_KEYFRAMES,
             ),
         };
         if start.elapsed() >= patience {

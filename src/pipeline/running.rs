@@ -30,6 +30,11 @@ pub(crate) fn launch(line: &str) -> Result<gst::Bin, Failure> {
     (bin.downcast()).map_err(|_| Failure::camera("a launch line gave no bin"))
 }
 
+pub(crate) fn named<E: IsA<gst::Element>>(bin: &gst::Bin, name: &str) -> Result<E, Failure> {
+    (bin.by_name(name).and_dynamic_cast().ok())
+        .ok_or_else(|| Failure::camera(format!("there is no element {name}")))
+}
+
 pub(super) fn pad(element: &gst::Element, name: &str) -> Result<gst::Pad, Failure> {
     (element.static_pad(name))
         .ok_or_else(|| Failure::camera(format!("{} has no pad {name}", element.name())))
