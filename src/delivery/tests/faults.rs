@@ -113,7 +113,7 @@ fn a_broker_that_knows_only_3_1_1_is_spoken_to_in_that() {
     assert!(
         home.start(&gate.url(), "protocol = 5")
             .wait_for_problem()
-            .contains("mqtt.protocol")
+            .contains("the version of MQTT")
     );
 
     let node = home.start(&gate.url(), "");
