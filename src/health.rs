@@ -15,7 +15,7 @@ const CONNECTING: &str = "connecting";
 #[derive(Serialize)]
 pub(crate) struct Problem {
     part: Part,
-    /// Of the camera, or the topic.
+    /// Of the camera, the topic or the notifier.
     name: Option<String>,
     cause: String,
 }
@@ -33,6 +33,7 @@ enum Part {
     Model,
     Broker,
     Topic,
+    Notifier,
     Outbox,
     Clock,
     Device,
@@ -100,6 +101,14 @@ pub(crate) fn problems(live: &Live) -> Vec<Problem> {
     );
     for refusal in delivery.outbox.refused {
         add(Part::Topic, Some(&refusal.topic), Some(refusal.reason));
+    }
+    for (name, notifier) in &config.notify {
+        let cause = live.notifiers.problem(name);
+        add(
+            Part::Notifier,
+            Some(name),
+            cause.or_else(|| notifier.vain_wish(&config)),
+        );
     }
     add(Part::Outbox, None, delivery.outbox.disk_problem);
     add(Part::Clock, None, live.log.clock_problem());

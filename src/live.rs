@@ -14,10 +14,12 @@ use crate::delivery::Delivery;
 use crate::event::Track;
 use crate::event_log::EventLog;
 use crate::history::Presence;
+use crate::notify::Notifiers;
 
 pub(crate) struct Live {
     pub(crate) log: EventLog,
     pub(crate) delivery: Delivery,
+    pub(crate) notifiers: Notifiers,
     pub(crate) clips: Library,
     /// The OpenCL device's name.
     pub(crate) device: String,
@@ -104,6 +106,7 @@ impl Live {
     pub(crate) fn new(config: Config, log: EventLog, device: String) -> Self {
         let live = Self {
             delivery: Delivery::new(&config, &log),
+            notifiers: Notifiers::new(&config, &log),
             clips: Library::new(&config, &log),
             log,
             device,
@@ -126,6 +129,8 @@ impl Live {
     /// Lines and zones that are gone become `absence`. Starting and stopping the cameras' threads
     /// is the caller's part; those that go on take their new drawing with the next frame.
     pub(crate) fn configure(&self, config: Config, absence: Presence) {
+        let config = Arc::new(config);
+        self.notifiers.configure(&config);
         self.log.configure(&config, absence);
         self.delivery.configure(&config);
         self.clips.configure(&config);
@@ -134,7 +139,7 @@ impl Live {
         for (name, camera) in &config.cameras {
             *cameras.entry(name.clone()).or_default().new_drawing.lock() = Some(camera.drawing());
         }
-        *self.config.lock() = Arc::new(config);
+        *self.config.lock() = config;
     }
 }
 

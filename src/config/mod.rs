@@ -7,6 +7,7 @@ mod history;
 mod load;
 mod model;
 mod mqtt;
+mod notify;
 mod origin;
 pub(crate) mod overlay;
 mod secret;
@@ -28,6 +29,7 @@ pub(crate) use self::{
     history::History,
     model::{FETCHED_MODEL, Model, ModelSource},
     mqtt::{Mqtt, Protocol},
+    notify::Notifier,
     secret::Secret,
     tls::{Identity, provider as tls_provider},
     web::Web,
@@ -64,6 +66,7 @@ pub(crate) struct Config {
     pub(crate) history: History,
     pub(crate) web: Option<Web>,
     pub(crate) clips: Option<Clips>,
+    pub(crate) notify: BTreeMap<Name, Notifier>,
     pub(crate) cameras: BTreeMap<Name, Camera>,
     #[serde(skip)]
     pub(crate) origin: Origin,
@@ -85,6 +88,7 @@ impl Default for Config {
             history: History::default(),
             web: None,
             clips: None,
+            notify: BTreeMap::new(),
             cameras: BTreeMap::new(),
             origin: Origin::default(),
         }
@@ -112,12 +116,17 @@ impl Config {
         if let Some(clips) = &self.clips {
             clips.validate().map_err(|error| error.under("clips"))?;
         }
-        if self.cameras.len() > MAX_CAMERAS {
-            let reason = format!(
-                "there are {}; at most {MAX_CAMERAS} are allowed",
-                self.cameras.len()
-            );
-            return Err(Invalid::new("cameras", reason));
+        for (key, count, most) in [
+            ("cameras", self.cameras.len(), MAX_CAMERAS),
+            ("notify", self.notify.len(), notify::MAX_NOTIFIERS),
+        ] {
+            if count > most {
+                let reason = format!("there are {count}; at most {most} are allowed");
+                return Err(Invalid::new(key, reason));
+            }
+        }
+        for (name, notifier) in &mut self.notify {
+            (notifier.resolve(folder)).map_err(|error| error.under(format!("notify.{name}")))?;
         }
         model::resolve(&mut self.model, &mut self.model_labels, folder)?;
         self.adopt_fetched_model();

@@ -80,9 +80,11 @@ pub(crate) fn migrate(state_dir: &Path, patch: &Value) -> anyhow::Result<()> {
 pub(crate) fn lay(patch: &Value, written: &Value) -> Value {
     let mut keys = written.clone();
     json_patch::merge(&mut keys, patch);
-    // Changes to a camera or a broker that has left the config are kept for when it is back.
-    if let Some(Value::Object(cameras)) = keys.get_mut("cameras") {
-        cameras.retain(|key, camera| has_source(camera) || !written["cameras"][key].is_null());
+    // Changes to what has left the config are kept for when it is back.
+    for table in ["cameras", "notify"] {
+        if let Some(Value::Object(entries)) = keys.get_mut(table) {
+            entries.retain(|key, entry| has_address(entry) || !written[table][key].is_null());
+        }
     }
     if patch.get("mqtt").is_some() && keys["mqtt"]["url"].is_null() {
         json_patch::merge(&mut keys, &json!({"mqtt": null}));
@@ -90,8 +92,9 @@ pub(crate) fn lay(patch: &Value, written: &Value) -> Value {
     keys
 }
 
-pub(crate) fn has_source(camera: &Value) -> bool {
-    !camera["uri"].is_null() || !camera["pipeline"].is_null()
+/// Of a camera's keys, or a notifier's.
+pub(crate) fn has_address(keys: &Value) -> bool {
+    (["uri", "pipeline", "ntfy", "webhook"].iter()).any(|key| !keys[key].is_null())
 }
 
 /// The patch that puts `shape` whole in the place of `written`, and stands by itself if that goes.
@@ -124,17 +127,24 @@ pub(super) fn log_overruled(patch: &Value, written: &Value) {
             );
         }
     };
-    for (name, camera) in entries(&patch["cameras"]) {
-        let written = &written["cameras"][name];
-        if camera.is_null() && !written.is_null() {
-            log::warn!("camera {name} is in the config, but was removed on the page");
+    for (table, kind) in [("cameras", "camera"), ("notify", "notifier")] {
+        for (name, keys) in entries(&patch[table]) {
+            let written = &written[table][name];
+            if keys.is_null() && !written.is_null() {
+                log::warn!("{kind} {name} is in the config, but was removed on the page");
+            }
+            warn(&format!("{kind} {name}: "), overruled("", keys, written));
         }
-        warn(&format!("camera {name}: "), overruled("", camera, written));
     }
     if patch.get("timezone").is_some() && !written["timezone"].is_null() {
         warn("", vec!["timezone".to_owned()]);
     }
-    warn("", overruled("mqtt.", &patch["mqtt"], &written["mqtt"]));
+    for table in ["mqtt", "history", "clips"] {
+        warn(
+            "",
+            overruled(&format!("{table}."), &patch[table], &written[table]),
+        );
+    }
 }
 
 /// None if it is no table.

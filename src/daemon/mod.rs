@@ -202,9 +202,9 @@ impl Daemon {
         if backup::is_staged(&self.live.config().state_dir) {
             return Ok(Progress::Restoring);
         }
+        let crashed = |crash| anyhow!("{crash}; stopping, to be started afresh");
         for task in [&mut self.storing, &mut self.delivering, &mut self.sweeping] {
-            task.poll()
-                .map_err(|crash| anyhow!("{crash}; stopping, to be started afresh"))?;
+            task.poll().map_err(crashed)?;
         }
         let (mut all_ended, mut all_alive) = (!self.workers.is_empty(), true);
         let mut failed = Vec::new();
@@ -227,7 +227,8 @@ impl Daemon {
         }
         self.report();
         self.health.report(&self.live);
-        if !all_ended {
+        let is_notifying = self.live.notifiers.are_busy().map_err(crashed)?;
+        if !all_ended || is_notifying {
             return Ok(Progress::Running);
         }
         match self.live.delivery.backlog() {
@@ -304,6 +305,9 @@ impl Daemon {
                     }
                     Edit::TimeZone(_) => log::info!("the time zone was set on the page"),
                     Edit::Storage(_) => log::info!("the limits on the disk were set on the page"),
+                    Edit::Notifier(name, _) => {
+                        log::info!("notifier {name} was changed on the page")
+                    }
                     Edit::Model => log::info!("the model was fetched on the page"),
                     Edit::Broker(_) => log::info!("the broker was set on the page"),
                 }
@@ -341,6 +345,8 @@ impl Daemon {
         let began = Instant::now();
         self.sweeping.cancel();
         self.live.log.close();
+        self.delivering.cancel();
+        self.live.notifiers.stop_by(began + DELIVERY_STOP_LIMIT);
         self.delivering.stop_by(began + DELIVERY_STOP_LIMIT);
         for task in [&mut self.storing].into_iter().chain(&mut self.page) {
             task.stop_by(began + STOP_LIMIT);

@@ -2,13 +2,10 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use crate::event_log::Entry;
+use crate::event_log::{Entry, STORE_PATIENCE};
 
-/// An event waits this long for the disk, and then goes out unstored. A sound SD card flushes in
-/// some tens of milliseconds.
-const STORE_PATIENCE: Duration = Duration::from_millis(400);
 /// A camera's older snapshots give way, so that on a slow link its events wait for only a few.
 const MAX_SNAPSHOTS: usize = 3;
 

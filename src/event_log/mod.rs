@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! rules, clip_ready, arming -> append -> Journal -+-> Writer -> outbox.sqlite -> History
-//!                                       (memory)  +-> subscribe: MQTT or standard output
+//!                                       (memory)  +-> subscribe: MQTT or standard output, notifiers
 //!                                                 '-> recent: the page
 //! ```
 //!
@@ -39,6 +39,10 @@ use crate::event::{Event, Kind};
 use crate::history::{Filter, History, Millis, Presence, StoredClip, duration_millis, millis};
 use crate::rules::{Decision, Effect, Id};
 use crate::task::Task;
+
+/// A subscriber waits this long for the disk, and then sends an event unstored. A sound SD card
+/// flushes in some tens of milliseconds.
+pub(crate) const STORE_PATIENCE: Duration = Duration::from_millis(400);
 
 /// A handle that is cheap to clone. Only `open` and `snapshot` can block.
 #[derive(Clone)]
@@ -79,6 +83,17 @@ pub(crate) struct Subscription {
 impl Subscription {
     pub(crate) fn settle(&self, id: i64) {
         (self.log).change(|state| state.journal.unsaved.settle(id, self.name.clone()));
+    }
+
+    /// Gives the place up for good, with the `waiting` alerts and those that it has yet to read.
+    pub(crate) fn cancel(&mut self, waiting: impl Iterator<Item = i64>) {
+        (self.log).change(|state| state.journal.subscribers.retain(|it| *it != self.name));
+        let unread = std::mem::replace(&mut self.updates, mpsc::channel().1);
+        let unread = unread.try_iter().filter_map(|update| match update {
+            Update::Alert(alert) => Some(alert.entry.id),
+            _ => None,
+        });
+        waiting.chain(unread).for_each(|id| self.settle(id));
     }
 }
 
@@ -157,13 +172,19 @@ impl EventLog {
     }
 
     /// Takes over the limits, and the names of the node, the cameras, lines and zones. Those that
-    /// are gone become `absence`. The first call also ends what a killed daemon left open.
+    /// are gone become `absence`. The first call also ends what a killed daemon left open, and
+    /// lets go of what was kept for subscribers that have not come back.
     pub(crate) fn configure(&self, config: &Config, absence: Presence) {
         self.change(|state| {
             state.limits = config.history;
             let is_first = !std::mem::replace(&mut state.has_begun, true);
             state.journal.node = config.node.to_string();
             if is_first {
+                for (name, backlog) in std::mem::take(&mut state.backlogs) {
+                    let name = Arc::<str>::from(name);
+                    (backlog.iter())
+                        .for_each(|it| state.journal.unsaved.settle(it.id, name.clone()));
+                }
                 let downtime = state.journal.downtime;
                 (state.journal).note_outage("flowsentry was killed, or the power failed", downtime);
                 state.journal.end_all("restart");

@@ -9,9 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, ensure};
 use flowsentry_kernels::detect::Model;
 use sha2::{Digest, Sha256};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use crate::config::{Fingerprint, ModelSource, tls_provider};
+use crate::config::{Fingerprint, ModelSource};
 use crate::state_dir;
 
 const ANSWER_PATIENCE: Duration = Duration::from_secs(30);
@@ -75,15 +74,7 @@ fn digest(bytes: &[u8]) -> Fingerprint {
 }
 
 fn agent() -> ureq::Agent {
-    let authorities = rustls_native_certs::load_native_certs().certs;
-    let authorities = authorities
-        .iter()
-        .map(|der| Certificate::from_der(der).to_owned());
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::from(authorities))
-        .unversioned_rustls_crypto_provider(tls_provider());
-    let config = ureq::Agent::config_builder()
-        .tls_config(tls.build())
+    let config = crate::http::client()
         .timeout_resolve(Some(ANSWER_PATIENCE))
         .timeout_connect(Some(ANSWER_PATIENCE))
         .timeout_recv_response(Some(ANSWER_PATIENCE))

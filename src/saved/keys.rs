@@ -1,4 +1,4 @@
-//! The keys of a camera and of the broker that the page may set, and which of them it may read back.
+//! The keys of a camera, the broker and a notifier that the page may set, and which it may read back.
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path};
@@ -14,8 +14,11 @@ use crate::config::{Address, Location, Table};
 /// The keys of one table that the page may set. None names a file or runs a pipeline.
 pub(super) struct Keys {
     plain: &'static [&'static str],
-    /// Like `password` these are never read back, since a path or a query may hold a password.
+    /// Like `secret` these are never read back, since a path or a query may hold a password.
     addresses: &'static [&'static str],
+    secret: &'static str,
+    /// Keeps the stored secret from a server that it was not given for.
+    carry_over: fn(&[&str], &Value, &mut Table),
 }
 
 pub(super) const CAMERA_KEYS: Keys = Keys {
@@ -43,6 +46,8 @@ pub(super) const CAMERA_KEYS: Keys = Keys {
         "clips",
     ],
     addresses: &["uri", "record-uri"],
+    secret: "password",
+    carry_over: logins::carry_over,
 };
 pub(super) const BROKER_KEYS: Keys = Keys {
     plain: &[
@@ -58,14 +63,18 @@ pub(super) const BROKER_KEYS: Keys = Keys {
         "alpn",
     ],
     addresses: &["url"],
+    secret: "password",
+    carry_over: logins::carry_over,
+};
+pub(super) const NOTIFIER_KEYS: Keys = Keys {
+    plain: &["cameras", "labels", "link", "updates"],
+    addresses: &["ntfy", "webhook"],
+    secret: "token",
+    carry_over: logins::carry_token_over,
 };
 pub(super) const STORAGE_TABLES: [&str; 2] = ["history", "clips"];
 /// Setting the first of a pair takes the second out, as the config allows only one of them.
-const ALTERNATIVES: [(&str, &str); 3] = [
-    ("uri", "pipeline"),
-    ("password", "password-file"),
-    ("fingerprint", "ca-file"),
-];
+const ALTERNATIVES: [(&str, &str); 2] = [("uri", "pipeline"), ("fingerprint", "ca-file")];
 
 /// What the page may know of a table.
 #[derive(Serialize)]
@@ -94,8 +103,8 @@ impl Keys {
                 .map(|(key, value)| (key.clone(), value.clone()))
                 .collect(),
             addresses: self.addresses.iter().filter_map(shown).collect(),
-            has_password: keys.get("password").is_some()
-                || keys.get("password-file").is_some()
+            has_password: keys.get(self.secret).is_some()
+                || keys.get(self.secret_file()).is_some()
                 || self
                     .addresses_in(keys)
                     .any(|it| it.username.is_some() && it.password.is_some()),
@@ -108,7 +117,11 @@ impl Keys {
     }
 
     fn write_only(&self) -> Vec<&'static str> {
-        [self.addresses, &["password"]].concat()
+        [self.addresses, &[self.secret]].concat()
+    }
+
+    fn secret_file(&self) -> String {
+        format!("{}-file", self.secret)
     }
 
     fn check<'a>(&self, keys: impl Iterator<Item = (&'a String, &'a Value)>) -> Result<(), Error> {
@@ -140,9 +153,9 @@ impl Keys {
     ) -> Result<Table, Error> {
         self.check(request.iter())?;
         let mut changes = request;
-        logins::carry_over(self.addresses, current, &mut changes);
-        if changes.contains_key("password") || current.get("password-file").is_none() {
-            changes.insert("password-file".to_owned(), Value::Null);
+        (self.carry_over)(self.addresses, current, &mut changes);
+        if changes.contains_key(self.secret) || current.get(self.secret_file()).is_none() {
+            changes.insert(self.secret_file(), Value::Null);
         }
         for key in self.write_only() {
             let kept = current.get(key).cloned().unwrap_or_default();
@@ -166,6 +179,7 @@ pub(crate) fn check_is_from_page(patch: &Value) -> Result<(), Error> {
     };
     set(patch).try_for_each(|(key, table)| match key.as_str() {
         "cameras" => set(table).try_for_each(|it| CAMERA_KEYS.check(set(it.1).filter(is_setting))),
+        "notify" => set(table).try_for_each(|it| NOTIFIER_KEYS.check(set(it.1))),
         "mqtt" => BROKER_KEYS.check(set(table)),
         key if key == "timezone" || STORAGE_TABLES.contains(&key) => Ok(()),
         key => Err(invalid(format!("{key:.70}: the page cannot set this key"))),

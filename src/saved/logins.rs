@@ -62,6 +62,18 @@ pub(super) fn carry_over(addresses: &[&str], current: &Value, request: &mut Tabl
     }
 }
 
+/// The same for a notifier, which has one of `addresses`, and a `token` for that server.
+pub(super) fn carry_token_over(addresses: &[&str], current: &Value, request: &mut Table) {
+    let Some(new) = addresses.iter().find_map(|key| address(request.get(*key)?)) else {
+        return;
+    };
+    let mut old = addresses.iter().filter_map(|key| address(&current[key]));
+    let is_apart = !old.any(|old| old.is_on_server_of(&new));
+    for key in addresses.iter().chain(is_apart.then_some(&"token")) {
+        request.entry(*key).or_insert(Value::Null);
+    }
+}
+
 pub(super) fn address(value: &Value) -> Option<Address> {
     value.as_str()?.to_owned().try_into().ok()
 }

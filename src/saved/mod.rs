@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 
 pub(crate) use self::drawing::{VisibleDrawing, revision as drawing_revision};
 pub(crate) use self::keys::check_is_from_page;
-use self::keys::{BROKER_KEYS, CAMERA_KEYS};
-use crate::config::overlay::{self, has_source};
+use self::keys::{BROKER_KEYS, CAMERA_KEYS, NOTIFIER_KEYS};
+use crate::config::overlay::{self, has_address};
 use crate::config::{Camera, Config, Drawing, Mqtt, Name, Table};
 use crate::rules::Id;
 
@@ -35,6 +35,8 @@ pub(crate) enum Edit {
     RemoveCamera(Name),
     Drawing(Name, Drawing),
     Broker(Table),
+    /// `None` removes it.
+    Notifier(Name, Option<Table>),
     /// A merge patch on `history` and `clips`.
     Storage(Table),
     /// By its name. `None` goes back to the config's.
@@ -53,7 +55,7 @@ pub(crate) enum Error {
     Storage(#[from] anyhow::Error),
 }
 
-/// What the page may know of a camera or the broker.
+/// What the page may know of a camera, the broker or a notifier.
 #[derive(Serialize)]
 pub(crate) struct VisibleSettings {
     revision: String,
@@ -62,20 +64,26 @@ pub(crate) struct VisibleSettings {
 }
 
 impl VisibleSettings {
+    fn new(allowed: &keys::Keys, keys: &Value) -> Self {
+        Self {
+            revision: revision(keys),
+            keys: allowed.visible(keys),
+        }
+    }
+
     pub(crate) fn of_camera(config: &Config, name: &Name) -> Result<Self, Error> {
-        let keys = camera_keys(config, camera(config, name)?);
-        Ok(Self {
-            revision: revision(&keys),
-            keys: CAMERA_KEYS.visible(&keys),
-        })
+        Ok(Self::new(
+            &CAMERA_KEYS,
+            &camera_keys(config, camera(config, name)?),
+        ))
     }
 
     pub(crate) fn of_broker(config: &Config) -> Self {
-        let keys = broker_keys(config);
-        Self {
-            revision: revision(&keys),
-            keys: BROKER_KEYS.visible(&keys),
-        }
+        Self::new(&BROKER_KEYS, &broker_keys(config))
+    }
+
+    pub(crate) fn of_notifier(config: &Config, name: &Name) -> Self {
+        Self::new(&NOTIFIER_KEYS, &notifier_keys(config, name))
     }
 }
 
@@ -97,6 +105,10 @@ pub(crate) fn save(
             )
         }
         Edit::TimeZone(_) => ("time zone", NO_REVISION.to_owned()),
+        Edit::Notifier(name, _) => (
+            "notifier",
+            VisibleSettings::of_notifier(config, name).revision,
+        ),
         Edit::Storage(_) => ("storage", NO_REVISION.to_owned()),
         Edit::Model => ("model", NO_REVISION.to_owned()),
         Edit::Drawing(name, _) => ("drawing", drawing::revision(config, camera(config, name)?)),
@@ -108,13 +120,14 @@ pub(crate) fn save(
     let next = match edit {
         Edit::Camera(name, request) => with_camera(config, name, request, is_used)?,
         Edit::RemoveCamera(name) => {
-            with_camera_patch(config, &camera(config, name)?.table, Value::Null)?
+            with_entry(config, "cameras", &camera(config, name)?.table, Value::Null)?
         }
         Edit::Drawing(name, drawn) => {
             with_drawing(config, camera(config, name)?, drawn.clone(), is_used)?
         }
         Edit::Broker(request) => with_broker(config, request)?,
         Edit::TimeZone(name) => with_key(config, "timezone", name.clone().map(Value::from), "")?,
+        Edit::Notifier(name, request) => with_notifier(config, name, request.as_ref())?,
         Edit::Storage(request) => with_storage(config, request)?,
         Edit::Model => config.clone(),
     };
@@ -187,10 +200,10 @@ fn with_camera(
     if new_name != *written.get("name").unwrap_or(&json!(table)) {
         patch["name"] = new_name;
     }
-    if !has_source(&merged(written, &patch)) {
+    if !has_address(&merged(written, &patch)) {
         return Err(invalid("uri: give the camera's address"));
     }
-    let next = with_camera_patch(config, &table, patch)?;
+    let next = with_entry(config, "cameras", &table, patch)?;
     match next.cameras.values().find(|camera| camera.table == table) {
         Some(camera) if !drawn.is_empty() => {
             with_drawing(&next, camera, drawing::with_tables(camera, drawn)?, is_used)
@@ -211,23 +224,44 @@ fn with_drawing(
     .unwrap_or_default();
     patch.retain(|key, _| !drawing::KEYS.contains(&key.as_str()));
     patch.extend(drawing::changes(config, camera, drawn, is_used));
-    with_camera_patch(config, &camera.table, patch.into())
+    with_entry(config, "cameras", &camera.table, patch.into())
 }
 
-/// `null` removes the camera.
-fn with_camera_patch(config: &Config, table: &str, camera: Value) -> Result<Config, Error> {
+/// Gives a camera or a notifier this patch. `null` removes it.
+fn with_entry(config: &Config, table: &str, name: &str, patch: Value) -> Result<Config, Error> {
     let origin = &config.origin;
-    let mut cameras = origin.patch["cameras"]
-        .as_object()
-        .cloned()
-        .unwrap_or_default();
+    let mut entries = origin.patch[table].as_object().cloned().unwrap_or_default();
     let changes_nothing =
-        camera == json!({}) || (camera.is_null() && origin.written["cameras"][table].is_null());
+        patch == json!({}) || (patch.is_null() && origin.written[table][name].is_null());
     match changes_nothing {
-        true => cameras.remove(table),
-        false => cameras.insert(table.to_owned(), camera),
+        true => entries.remove(name),
+        false => entries.insert(name.to_owned(), patch),
     };
-    with_table(config, "cameras", cameras, &format!("cameras.{table}."))
+    with_table(config, table, entries, &format!("{table}.{name}."))
+}
+
+/// The config that saving `request` would give. With a request, it has that notifier.
+pub(crate) fn with_notifier(
+    config: &Config,
+    name: &Name,
+    request: Option<&Table>,
+) -> Result<Config, Error> {
+    let Some(request) = request else {
+        return with_entry(config, "notify", name, Value::Null);
+    };
+    let (written, current) = (
+        &config.origin.written["notify"][&**name],
+        notifier_keys(config, name),
+    );
+    let patch = NOTIFIER_KEYS
+        .changes(written, &current, request.clone())?
+        .into();
+    if !has_address(&merged(written, &patch)) {
+        return Err(invalid(
+            "give the address of an ntfy topic, or of a webhook",
+        ));
+    }
+    with_entry(config, "notify", name, patch)
 }
 
 fn with_broker(config: &Config, request: &Table) -> Result<Config, Error> {
@@ -294,6 +328,15 @@ fn camera_keys(config: &Config, camera: &Camera) -> Value {
 
 fn broker_keys(config: &Config) -> Value {
     merged(&config.origin.written["mqtt"], &config.origin.patch["mqtt"])
+}
+
+fn notifier_keys(config: &Config, name: &str) -> Value {
+    let [written, patch] =
+        [&config.origin.written, &config.origin.patch].map(|it| &it["notify"][name]);
+    match config.notify.contains_key(name) {
+        true => merged(written, patch),
+        false => json!({}),
+    }
 }
 
 /// A table that is absent counts as empty.

@@ -112,6 +112,8 @@ pub(super) async fn state(
         clips: bool,
         /// Those that are gone, and may still have events and counts.
         former_cameras: Vec<String>,
+        #[serde(flatten)]
+        notify: serde_json::Value,
         events: Vec<Listed>,
         problems: Vec<Problem>,
         user: User,
@@ -128,6 +130,7 @@ pub(super) async fn state(
         timezone: now.time_zone().iana_name().map(str::to_owned),
         clips: app.live.config().clips.is_some(),
         former_cameras: app.live.log.former_cameras(),
+        notify: super::notify::overview(&app.live),
         events: events.filter(|_| user.role >= Role::Viewer).collect(),
         user,
     };

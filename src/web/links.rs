@@ -7,7 +7,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use crate::config::{Secret, Web};
 
 /// Such as `https://192.0.2.7:8420/`. The first is the best for another device.
-pub(super) fn pages(web: &Web, port: u16) -> Vec<String> {
+pub(crate) fn pages(web: &Web, port: u16) -> Vec<String> {
     let scheme = if web.tls { "https" } else { "http" };
     let page = |address| format!("{scheme}://{}/", SocketAddr::new(address, port));
     addresses(web.listen.ip()).into_iter().map(page).collect()

@@ -13,6 +13,7 @@ mod history;
 mod links;
 mod model;
 mod monitoring;
+mod notify;
 mod renderer;
 mod rotation;
 mod setup;
@@ -36,6 +37,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, mpsc::Sender};
 
+pub(crate) use self::links::pages;
 pub(crate) use self::setup::Change;
 use self::tokens::Tokens;
 pub(crate) use self::tokens::command as token_command;
@@ -72,6 +74,7 @@ pub(crate) fn start(live: &Arc<Live>, changes: Sender<Change>) -> anyhow::Result
     })?;
     listener.set_nonblocking(true)?;
     let address = listener.local_addr()?;
+    live.notifiers.set_port(address.port());
     let app = Arc::new(App {
         live: live.clone(),
         viewers: frames::Viewers::new(),
@@ -131,6 +134,12 @@ fn router(app: Arc<App>, guard: guard::Guard) -> Router {
         )
         .route("/api/model", get(model::status).post(model::fetch))
         .route("/api/timezone", get(timezone::get).put(timezone::put))
+        .route(
+            "/api/notifier",
+            get(notify::get).put(notify::put).delete(notify::remove),
+        )
+        .route("/api/notifier/test", post(notify::test))
+        .route("/api/snooze", put(notify::snooze))
         .route("/api/storage", get(storage::get).patch(storage::change))
         .route("/api/backup", get(backup::download))
         .route("/api/backup/link", post(tickets::issue))

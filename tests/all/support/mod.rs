@@ -9,6 +9,7 @@ pub mod faults;
 pub mod footage;
 #[path = "../../../kernels/tests/all/support/onnx.rs"]
 pub mod onnx;
+pub mod receiver;
 pub mod relay;
 
 use std::path::{Path, PathBuf};
