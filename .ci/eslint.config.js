@@ -3,7 +3,7 @@ const js = require("@eslint/js");
 const globals = require("globals");
 
 const OLDER = `api armed counts dom draft events fields figures form geometry health history list live
-  login main player route setup stage viewer wall`.split(/\s+/);
+  login main route setup stage viewer wall`.split(/\s+/);
 
 module.exports = [
   { ignores: OLDER.map((name) => `src/web/page/${name}.js`) },

@@ -3,12 +3,13 @@
 
 import { explain, json, request } from "./api.js";
 import { byId, html, sentence, showBlob, tell, write } from "./dom.js";
+import { dateAndTime } from "./time.js";
 
 /** @typedef {"counts" | "viewer" | "admin"} Role */
 /** @typedef {{name: string, role: Role, last_used: string | null}} Token */
 
 /** The views of the roles that lack some, the first being where they start. */
-const VIEWS_OF = { counts: ["counts"], viewer: ["live", "wall", "history", "counts", "setup"] };
+const VIEWS_OF = { counts: ["counts"], viewer: ["review", "live", "wall", "history", "counts", "setup"] };
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
 const form = /** @type {HTMLFormElement} */ (byId("token-form"));
 let isListShown = false;
@@ -30,7 +31,7 @@ export function otherView(role, view) {
  */
 export function showAccess({ user: { role } }, { view }) {
   document.body.dataset.role = role;
-  for (const id of ["stage", "shapes", "armed"]) byId(id).inert = role !== "admin";
+  byId("armed").inert = role !== "admin";
   const wasListShown = isListShown;
   isListShown = role === "admin" && view === "setup";
   if (isListShown && !wasListShown) change(() => Promise.resolve());
@@ -57,7 +58,7 @@ function tokenRow({ name, role, last_used: lastUsed }) {
   revoke.addEventListener("click", () => {
     if (confirm(`Revoke “${name}”? Its link stops working at once.`)) change(() => request("DELETE tokens", { name }));
   });
-  const use = lastUsed ? `Last used ${new Date(lastUsed).toLocaleString()}` : "Never used";
+  const use = lastUsed ? `Last used ${dateAndTime(lastUsed)}` : "Never used";
   return html("li", {}, html("strong", {}, name), html("p", {}, sentence(role)), html("p", { class: "note" }, use), revoke);
 }
 

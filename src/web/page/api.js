@@ -3,8 +3,11 @@
 import { askForToken, token } from "./login.js";
 
 const PATIENCE_MS = 60_000;
+const RETRY_MS = 1500;
 const UNAUTHORIZED = 401;
+export const BAD_REQUEST = 400;
 export const NOT_FOUND = 404;
+const BAD_GATEWAY = 502;
 
 /** An answer other than success; the message is the daemon's own. */
 export class Refusal extends Error {
@@ -49,6 +52,22 @@ export const toQuery = (keys) => new URLSearchParams(Object.entries(keys).filter
 
 export const explain = (error) =>
   error instanceof Refusal ? error.message : "flowsentry does not answer";
+
+/** Whether the daemon gave no answer of its own, so that asking again may help. */
+export const isSilence = (error) => !(error instanceof Refusal) || error.status >= BAD_GATEWAY;
+
+/** Asks until the daemon answers, and calls `waiting` each time that it does not. */
+export async function patiently(ask, waiting = () => {}) {
+  for (;;) {
+    try {
+      return await ask();
+    } catch (error) {
+      if (!isSilence(error)) throw error;
+    }
+    waiting();
+    await pause(RETRY_MS);
+  }
+}
 
 export const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
 

@@ -25,6 +25,16 @@ export function tell(element, text) {
   element.hidden = !text;
 }
 
+const TOAST_MS = 8000;
+let toastTimer = null;
+
+/** For the outcome of something whose own place may be out of sight. */
+export function announce(text) {
+  tell(byId("toast"), text);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(tell, TOAST_MS, byId("toast"), "");
+}
+
 /** Leaves alone the children that stay, so that the focus and a click under way survive. */
 export function setChildren(parent, children) {
   const wanted = new Set(children);

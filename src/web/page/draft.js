@@ -2,13 +2,27 @@
 //
 // A shape is { kind, name, points, settings }, where `kind` is its table in the config.
 
-import { explain, json } from "./api.js";
+import { explain, json, patiently } from "./api.js";
 import { distance, rectangle } from "./geometry.js";
 
 export const NOUNS = { lines: "line", zones: "zone", ignore: "mask", ground: "ground" };
 const TABLES = ["lines", "zones", "ignore"];
+const REWRITTEN_KEYS = ["id", "metres", "cooldown", "loiter", "min-stay"];
 const CONFLICT = 409;
 const MAX_UNDO_STEPS = 100;
+
+/** What the page calls a line's two directions, whichever way the line was drawn. */
+export function directionNames({ "direction-names": [right, left] = [] } = {}) {
+  return { left_to_right: right || "in", right_to_left: left || "out" };
+}
+
+/** As "line-2". Names that differ only in case, or in _ and -, count as one. */
+export function freeName(kind, names) {
+  const taken = new Set(names.map((name) => name.toLowerCase().replaceAll("_", "-")));
+  let number = 1;
+  while (taken.has(`${NOUNS[kind]}-${number}`)) number += 1;
+  return `${NOUNS[kind]}-${number}`;
+}
 
 export function toShapes(drawing) {
   const { ground, ...tables } = structuredClone(drawing);
@@ -42,6 +56,12 @@ function fingerprint(shapes) {
     JSON.stringify([kind, name, points, Object.entries(settings).sort()]);
   return shapes.map(describe).sort().join();
 }
+
+/** What a save keeps of shapes: it gives them ids, and writes a duration in its own way. */
+const asSaved = (shapes) => fingerprint(shapes.map(({ settings, ...shape }) => ({
+  ...shape,
+  settings: Object.fromEntries(Object.entries(settings).filter(([key]) => !REWRITTEN_KEYS.includes(key))),
+})));
 
 export class Draft {
   shapes = [];
@@ -95,18 +115,24 @@ export class Draft {
   finish() {
     if (!this.canFinish) return;
     const { kind, points } = this.sketch;
-    this.shapes.unshift({ kind, name: kind === "ground" ? "" : this.#freeName(kind), points, settings: identity(kind, "") });
+    // Nor a name just deleted, under which the list would show the old shape's counts.
+    const name = freeName(kind, [...this.shapes, ...toShapes(this.#base.drawing)].map((shape) => shape.name));
+    const settings = identity(kind, "");
+    if (kind === "lines") settings["direction-names"] = Object.values(directionNames());
+    this.shapes.unshift({ kind, name: kind === "ground" ? "" : name, points, settings });
     this.select(this.shapes[0]);
     this.sketch = null;
   }
 
-  #freeName(kind) {
-    // Nor a name just deleted, under which the list would show the old shape's counts.
-    const known = [...this.shapes, ...toShapes(this.#base.drawing)];
-    const taken = new Set(known.map(({ name }) => name.toLowerCase().replaceAll("_", "-")));
-    let number = 1;
-    while (taken.has(`${NOUNS[kind]}-${number}`)) number += 1;
-    return `${NOUNS[kind]}-${number}`;
+  /** The names change sides, and so does the way that alerts. The line stays, and with it its counts. */
+  flip() {
+    const line = structuredClone(this.selected);
+    const { settings } = line;
+    settings["direction-names"] = Object.values(directionNames(settings)).reverse();
+    if (settings.direction) settings.direction = settings.direction === "left_to_right" ? "right_to_left" : "left_to_right";
+    // As another shape it gets a row that is filled anew.
+    this.shapes[this.shapes.indexOf(this.selected)] = line;
+    this.select(line);
   }
 
   remove(shape) {
@@ -148,8 +174,17 @@ export class Draft {
     }
   }
 
+  /** An edit like any other, which Undo takes back. */
   discard() {
     this.#show(toShapes(this.#base.drawing));
+  }
+
+  isBehind(revision) {
+    return this.#base.revision !== revision;
+  }
+
+  #startAfresh() {
+    this.discard();
     this.#steps = [{ shapes: structuredClone(this.shapes) }];
   }
 
@@ -182,7 +217,7 @@ export class Draft {
     if (this.#base !== base || base?.revision === current.revision || isBusy()) return;
     const { sketch } = this;
     this.#base = current;
-    this.discard();
+    this.#startAfresh();
     this.sketch = sketch;
   }
 
@@ -211,7 +246,7 @@ export class Draft {
     if (this.isSaving) return;
     this.finish();
     this.checkpoint();
-    if (!this.isChanged) return this.discard();
+    if (!this.isChanged) return;
     const problem = this.#findProblem();
     if (problem) return this.#fail(problem);
     this.isSaving = true;
@@ -224,16 +259,24 @@ export class Draft {
   }
 
   async #put(revision) {
-    const sent = fingerprint(this.shapes);
+    const [sent, wanted, drawing] = [fingerprint(this.shapes), asSaved(this.shapes), toDrawing(this.shapes)];
+    let isRepeated = false;
     try {
-      this.#base = await json("PUT drawing", { camera: this.camera, revision }, toDrawing(this.shapes));
+      const put = () => json("PUT drawing", { camera: this.camera, revision }, drawing);
+      this.#base = await patiently(put, () => (isRepeated = true));
     } catch (error) {
-      if (error.status === CONFLICT) this.theirs = (await this.#fetch()).revision;
-      throw error;
+      if (error.status !== CONFLICT) throw error;
+      const current = await patiently(() => this.#fetch());
+      // A save whose answer was lost stands in the way of its own repetition.
+      if (!isRepeated || asSaved(toShapes(current.drawing)) !== wanted) {
+        this.theirs = current.revision;
+        throw error;
+      }
+      this.#base = current;
     }
     this.#forgetOutcome();
     if (fingerprint(this.shapes) !== sent || this.sketch) return;
-    this.discard();
+    this.#startAfresh();
     this.wasSaved = true;
   }
 

@@ -1,17 +1,19 @@
-// A list of events from the daemon's history, newest first, with their thumbnails.
+// A list of events or of visits from the daemon's history, newest first, with their thumbnails.
 
 import { blob, explain, json, NOT_FOUND, pause } from "./api.js";
-import { html, reuse, sentence, setChildren, showBlob, tell } from "./dom.js";
+import { html, reuse, sentence, setChildren, showBlob, tell, write } from "./dom.js";
+import { directionNames } from "./draft.js";
 import { describeTrack } from "./figures.js";
 import { clamp } from "./geometry.js";
 import { go, route } from "./route.js";
+import { clock, dayOf, nameDay } from "./time.js";
 
 const PAGE_SIZE = 48;
 /** A list that has grown to this by itself starts afresh, so that a tab may stay open for weeks. */
 const MAX_ROWS = 500;
 const MAX_ZOOM = 4;
 /** The share of a thumbnail that the object should fill. */
-const THUMBNAIL_FILL = 0.55;
+const THUMBNAIL_FILL = 0.7;
 const RETRY_MS = 2000;
 /** An event is known a moment before it is stored, so the list is fetched again for this long. */
 const STORING_MS = 2000;
@@ -27,6 +29,9 @@ const TITLES = {
   zone_exit: ({ zone }) => `Left ${zone}`,
   loiter: ({ zone }) => `Loitering in ${zone}`,
   line_cross: ({ line }) => `Crossed ${line}`,
+  visit_start: () => "Visit began",
+  visit_update: () => "Visit went on",
+  visit_end: () => "Visit ended",
   tamper: () => "Camera tampered with",
   camera_offline: () => "Camera offline",
   camera_online: () => "Camera online",
@@ -37,12 +42,25 @@ const TITLES = {
 
 export const titleOf = (event) => TITLES[event.type]?.(event) ?? event.type;
 
-export function detailsOf({ camera, direction, direction_name: name, reason, track }) {
-  const parts = [camera, name ?? direction?.replaceAll("_", " "), track && describeTrack(track), reason];
+function detailsOf({ camera, direction, direction_name: name, reason, track }) {
+  const parts = [camera, name ?? directionNames()[direction], track && describeTrack(track), reason];
   return parts.filter(Boolean).join(" · ");
 }
 
-const dayOf = ({ time }) => new Date(time).toLocaleDateString([], { dateStyle: "full" });
+/** What a list is of: its route, the key that names one item, and how an item's card looks. */
+export const EVENTS = {
+  route: "events",
+  key: "event",
+  describe: (event) => ({
+    title: titleOf(event),
+    details: detailsOf(event),
+    time: event.time,
+    clock: clock(event.time, "medium"),
+    picture: "only",
+    box: event.track?.box,
+    classes: { "has-clip": event.clip },
+  }),
+};
 
 /** The style that enlarges a box and brings it as near the middle as the picture allows. */
 function closeUp([left, top, width, height]) {
@@ -58,11 +76,12 @@ let downloads = Promise.resolve();
 const rowsInSight = new WeakSet();
 
 async function loadThumbnail(row) {
-  const image = row.querySelector("img");
-  if (!image?.hidden || !row.isConnected || !rowsInSight.has(row)) return;
+  const [image, { id, key, picture }] = [row.querySelector("img"), row.dataset];
+  if (!picture || picture === image.dataset.picture || !row.isConnected || !rowsInSight.has(row)) return;
   try {
-    const jpeg = await blob("snapshot", { event: row.dataset.id });
+    const jpeg = await blob("snapshot", { [key]: id });
     if (row.isConnected) showBlob(image, jpeg);
+    image.dataset.picture = picture;
   } catch (error) {
     if (error.status !== NOT_FOUND) pause(RETRY_MS).then(() => queueThumbnail(row));
   }
@@ -79,23 +98,27 @@ const sight = new IntersectionObserver((entries) => {
   }
 }, { rootMargin: "300px" });
 
-function makeRow(event) {
-  const thumbnail = html("span", { class: "thumbnail" });
-  if (event.snapshot) {
-    const image = thumbnail.appendChild(html("img", { alt: "", hidden: "" }));
-    if (event.track) Object.assign(image.style, closeUp(event.track.box));
-  }
-  const time = new Date(event.time).toLocaleString([], {
-    month: "short", day: "numeric", hour: "numeric", minute: "2-digit", second: "2-digit",
-  });
-  const button = html("button", {}, thumbnail,
-    html("strong", {}, titleOf(event)),
-    html("small", {}, detailsOf(event)),
-    html("time", { datetime: event.time }, time));
-  button.addEventListener("click", () => go({ ...route(), event: event.id }));
-  const row = html("li", { "data-type": event.type, "data-id": event.id }, button);
+function makeRow({ id, type = "" }, { key }) {
+  const thumbnail = html("span", { class: "thumbnail" }, html("img", { alt: "", hidden: "" }), html("span", { hidden: "" }));
+  const button = html("button", {}, thumbnail, html("strong"), html("time"), html("small"));
+  button.addEventListener("click", () => go({ ...route(), [key]: id }));
+  const row = html("li", { "data-type": type, "data-id": id, "data-key": key }, button);
   sight.observe(row);
   return row;
+}
+
+/** A visit changes while it lasts, and when it is seen or kept. */
+function fillRow(row, item, source) {
+  const { title, details, time, clock, badge = "", picture, box, classes } = source.describe(item);
+  const texts = { strong: title, time: clock, small: details };
+  for (const [part, text] of Object.entries(texts)) write(row.querySelector(part), text);
+  row.querySelector("time").dateTime = time;
+  tell(row.querySelector(".thumbnail span"), badge);
+  for (const [name, holds] of Object.entries(classes)) row.classList.toggle(name, holds);
+  if (!item.snapshot || picture === row.dataset.picture) return;
+  row.dataset.picture = picture;
+  if (box) Object.assign(row.querySelector("img").style, closeUp(box));
+  queueThumbnail(row);
 }
 
 export class EventList {
@@ -115,9 +138,12 @@ export class EventList {
   #note = html("p", { class: "hint", hidden: "" });
   #more = html("button", { class: "more", hidden: "" }, "Show older");
   #parent;
+  #source;
+  #alongside;
 
-  constructor(parent) {
-    this.#parent = parent;
+  /** `alongside` fetches what belongs with the list, each time that the list is fetched. */
+  constructor(parent, source, alongside = async () => {}) {
+    [this.#parent, this.#source, this.#alongside] = [parent, source, alongside];
     parent.append(html("div", { class: "float" }, this.#fresh), this.#list, this.#note, this.#more);
     this.#fresh.addEventListener("click", () => {
       this.#release();
@@ -141,9 +167,18 @@ export class EventList {
       [this.#fetchedAt, this.#held] = [now, page];
       const known = new Set(this.events.map(({ id }) => id));
       const count = page.events.filter(({ id }) => !known.has(id)).length;
-      if (!count || !this.#isInUse) return this.#release();
-      tell(this.#fresh, `${count}${count === PAGE_SIZE ? "+" : ""} new`);
+      if (!this.#isInUse) return this.#release();
+      this.events = this.events.map((old) => page.events.find(({ id }) => id === old.id) ?? old);
+      this.#draw();
+      tell(this.#fresh, count ? `${count}${count === PAGE_SIZE ? "+" : ""} new` : "");
     });
+  }
+
+  /** Shows at once what the page itself has done to the items. */
+  change(edit) {
+    // Another filter, so that a page that is on its way is dropped.
+    [this.#filter, this.events, this.#held, this.#fetchedAt] = [{ ...this.#filter }, edit(this.events), null, -Infinity];
+    this.#draw();
   }
 
   fetchOlder() {
@@ -161,7 +196,7 @@ export class EventList {
     const { top, bottom } = this.#parent.getBoundingClientRect();
     const isScrolled = this.#parent.scrollTop > 0 || (top < 0 && bottom > 0);
     const isPointedAt = this.#list.matches(":hover, :has(:focus-visible)");
-    return this.events.length > 0 && (isScrolled || isPointedAt || !!route().event);
+    return this.events.length > 0 && (isScrolled || isPointedAt || !!route()[this.#source.key]);
   }
 
   /** One request for the newest page at a time; the next refresh asks again. */
@@ -170,12 +205,16 @@ export class EventList {
     const filter = this.#filter;
     if (!cursor) this.#isFetching = true;
     try {
-      const page = await json("events", { ...filter, cursor, limit: PAGE_SIZE });
-      if (filter === this.#filter && (!cursor || cursor === this.#next)) take(page);
+      const { route } = this.#source;
+      const { [route]: events, next } = await json(route, { ...filter, cursor, limit: PAGE_SIZE });
+      if (filter === this.#filter && (!cursor || cursor === this.#next)) take({ events, next });
+      if (!cursor) await this.#alongside();
     } catch (error) {
       tell(this.#note, `${sentence(explain(error))}.`);
     }
     if (!cursor) this.#isFetching = false;
+    // Another filter need not wait for the next refresh.
+    if (!cursor && filter !== this.#filter) this.show(this.#filter, this.#latest.id);
   }
 
   /** Older rows stay only if the newest page reaches them. Else they are behind "Show older" again. */
@@ -191,17 +230,17 @@ export class EventList {
 
   #draw() {
     const events = new Map(this.events.map((event) => [event.id, event]));
-    const keys = [...new Set(this.events.flatMap((event) => [dayOf(event), event.id]))];
+    const keys = [...new Set(this.events.flatMap((event) => [nameDay(dayOf(this.#source.describe(event).time)), event.id]))];
     const before = [...this.#rows.values()];
     setChildren(this.#list, reuse(this.#rows, keys, (key) =>
-      (events.has(key) ? makeRow(events.get(key)) : html("li", { class: "day" }, key))));
+      (events.has(key) ? makeRow(events.get(key), this.#source) : html("li", { class: "day" }, key))));
     for (const row of before.filter(({ isConnected }) => !isConnected)) {
       sight.unobserve(row);
       URL.revokeObjectURL(row.querySelector("img")?.src);
     }
-    for (const { id, clip } of this.events) this.#rows.get(id).classList.toggle("has-clip", clip);
+    for (const event of this.events) fillRow(this.#rows.get(event.id), event, this.#source);
     tell(this.#note, this.events.length || this.#fetchedAt === null ? "" : this.#parent.dataset.empty);
     this.#more.hidden = !this.#next;
-    this.#fresh.hidden = !this.#held;
+    if (!this.#held) this.#fresh.hidden = true;
   }
 }

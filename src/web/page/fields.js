@@ -7,6 +7,7 @@
 //   data-percent   a share, shown in percent
 
 import { sentence } from "./dom.js";
+import "./hours.js";
 
 export const fieldsIn = (parent) => [...parent.querySelectorAll("fieldset [name]")];
 
@@ -51,5 +52,13 @@ export function blame(parent, message) {
   field.setAttribute("aria-invalid", true);
   field.addEventListener("input", () => field.removeAttribute("aria-invalid"), { once: true });
   field.focus();
-  return `${field.labels[0].querySelector("span").textContent}: ${reason}`;
+  // By then the message has taken its room at the foot of the window.
+  requestAnimationFrame(() => field.scrollIntoView({ block: "center" }));
+  return `${field.closest("label, .field").querySelector("span").textContent}: ${inFieldsTerms(field, reason)}`;
+}
+
+function inFieldsTerms(field, reason) {
+  if (field.validity.badInput) return "give a number";
+  if (field.dataset.percent === undefined) return reason;
+  return reason.replace(/\d+(\.\d+)?/g, (share) => `${rounded(share * 100)}%`);
 }

@@ -1,12 +1,13 @@
 // Draws shapes and tracks over a picture. Points are fractions; lengths are CSS pixels.
 
 import { byId, html, svg } from "./dom.js";
+import { directionNames } from "./draft.js";
 import { between, distance, edges, step } from "./geometry.js";
 
-const ARROW_REACH = 20;
-const ARROW_GAP = 12;
-const ARROW_HEAD = 7;
-const COUNT_REACH = 46;
+const ARROW_LENGTH = 44;
+const ARROW_GAP = 14;
+const ARROW_HEAD = 8;
+const COUNT_REACH = 48;
 const NAME_REACH = 24;
 const HANDLE_RADIUS = 6;
 /** About half a fingertip. */
@@ -29,26 +30,25 @@ function label(kind, text, [x, y]) {
   return element;
 }
 
-/** The path of an arrowhead at `tip` that points along the unit vector `way`. */
-function head(tip, way, size) {
-  const [base, across] = [step(tip, way, -size), [-way[1], way[0]]];
-  return `M${step(base, across, size * 0.7)}L${tip}L${step(base, across, -size * 0.7)}`;
+/** The path of an arrow through `middle` that points along the unit vector `way`. */
+export function arrow(middle, way, length) {
+  const [tip, across] = [step(middle, way, length / 2), [-way[1], way[0]]];
+  const barb = (side) => step(step(tip, way, -ARROW_HEAD), across, side * 0.7 * ARROW_HEAD);
+  return `M${step(middle, way, -length / 2)}L${tip}M${barb(1)}L${tip}L${barb(-1)}`;
 }
 
 function lineFigure({ name, settings }, [from, to], count) {
   const length = distance(from, to) || 1;
   const way = [(to[0] - from[0]) / length, (to[1] - from[1]) / length];
   const right = [-way[1], way[0]];
-  let path = `M${from}L${to}${head(to, way, 2 * ARROW_HEAD)}`;
+  let path = `M${from}L${to}`;
   const labels = [label("lines", name, step(from, way, Math.min(NAME_REACH, length / 8)))];
-  const [rightName, leftName] = settings["direction-names"] ?? [];
-  const sides = [[1, rightName || "R", count?.left_to_right], [-1, leftName || "L", count?.right_to_left]];
-  for (const [sign, side, crossings] of sides) {
+  for (const [direction, side] of Object.entries(directionNames(settings))) {
+    const sign = direction === "left_to_right" ? 1 : -1;
     const across = step([0, 0], right, sign);
     const middle = step(between(from, to), way, sign * ARROW_GAP);
-    const tip = step(middle, across, ARROW_REACH);
-    path += `M${step(middle, across, -ARROW_REACH / 2)}L${tip}${head(tip, across, ARROW_HEAD)}`;
-    const text = count ? `${side} ${crossings}` : side;
+    path += arrow(middle, across, ARROW_LENGTH);
+    const text = count ? `${side} ${count[direction]}` : side;
     labels.push(label("lines count", text, step(middle, across, COUNT_REACH)));
   }
   return { path, labels };
@@ -141,7 +141,7 @@ export function drawTracks(layer, labels, frames, rejected = []) {
   for (const track of frames.at(-1) ?? []) {
     const trail = frames.flat().filter(({ id }) => id === track.id).map(foot);
     const [cx, cy] = foot(track);
-    drawBox(track.box, `track ${track.state ?? ""}`, describeTrack(track),
+    drawBox(track.box, `track ${track.state ?? ""} ${track.part ?? ""}`, describeTrack(track),
       svg("polyline", { points: trail.join(" ") }), svg("circle", { cx, cy, r: 3.5 }));
   }
   layer.replaceChildren(...figures);

@@ -2,16 +2,23 @@
 //
 // A field with `data-secret` cannot be read back from the daemon. While it is empty, it stays as it is.
 
-import { explain, json, Refusal, request } from "./api.js";
-import { tell, write } from "./dom.js";
+import { explain, json, NOT_FOUND, patiently, Refusal, request } from "./api.js";
+import { announce, tell, write } from "./dom.js";
 import { blame, fieldsIn, fill, read } from "./fields.js";
 
 /** A change of one of these can break the connection. */
 const CONNECTION_KEYS = ["uri", "record-uri", "url", "username", "password", "transport", "decoder", "fingerprint"];
+/** These are not among the settings that come back. */
+const UNREAD_KEYS = ["name", "uri", "record-uri", "url", "password"];
 const CONFLICT = 409;
 const NOTHING_STORED = { revision: "none", settings: {}, addresses: {}, has_password: false };
 
+/** Equal for tables that look the same, whatever their revisions. A key that is null is absent. */
+const looksOf = (settings) => JSON.stringify(Object.entries(settings).filter(([, value]) => value !== null).sort());
+
 export class SettingsForm {
+  /** From a press of Save until that has worked. The form then keeps what it holds while it is out of sight. */
+  isPending = false;
   #stored = null;
   /** Stands for the table that is open, so that a late answer about another is dropped. */
   #session = null;
@@ -26,6 +33,7 @@ export class SettingsForm {
     [this.#form, this.#hooks] = [form, hooks];
     form.addEventListener("submit", (event) => {
       event.preventDefault();
+      this.isPending = true;
       this.run(async () => {
         if (this.#connection !== this.#proven) await this.#test(true);
         await this.#save();
@@ -38,18 +46,21 @@ export class SettingsForm {
 
   /** Shows what is stored for `query`, or with null an empty form. */
   async open(query) {
+    if (this.isPending && this.#isBusy) announce("What you were saving was left during its test, and may not be saved.");
     this.#session = {};
-    this.#isBusy = false;
+    this.#isBusy = this.isPending = false;
     this.#show(NOTHING_STORED);
     // Until it is known, saving would put empty fields in place of what is stored.
     this.#stored = null;
     this.#form.inert = true;
     await this.run(async () => {
-      const stored = await this.#ifStillOpen(query ? json(this.#hooks.route, query) : NOTHING_STORED);
+      const stored = await this.#ifStillOpen(query ? this.#insist(this.#hooks.route, query) : NOTHING_STORED);
       this.#show(stored);
       this.#proven = query && this.#connection;
+      this.report("");
     });
     this.#form.inert = this.#isBusy;
+    if (this.#form.getBoundingClientRect().top > innerHeight / 2) this.#form.closest(".card").scrollIntoView();
   }
 
   #show(stored) {
@@ -99,6 +110,13 @@ export class SettingsForm {
     return answer;
   }
 
+  /** Asks until the daemon answers, or another table is open. */
+  #insist(...what) {
+    const session = this.#session;
+    const ask = () => (session === this.#session ? json(...what) : null);
+    return patiently(ask, () => session === this.#session && this.report("Waiting for flowsentry…"));
+  }
+
   /** Runs one request of the form's at a time, and shows its refusal at the buttons. */
   async run(work, doing = "") {
     if (this.#isBusy) return;
@@ -109,7 +127,9 @@ export class SettingsForm {
       await work();
     } catch (error) {
       if (session !== this.#session) return;
-      this.report("", `${blame(this.#form, explain(error))}.`);
+      const problem = `${blame(this.#form, explain(error))}.`;
+      this.report("", problem);
+      if (this.isPending && !this.#form.checkVisibility()) announce(`Not saved. ${problem} Go back to the form to mend it.`);
       this.#form.querySelector(".anyway").hidden = !error.mayBeOverruled;
     }
     if (session === this.#session) this.#form.ariaBusy = this.#isBusy = false;
@@ -144,21 +164,41 @@ export class SettingsForm {
   }
 
   async #save() {
-    const { route, query, moreKeys, saved } = this.#hooks;
+    const { query, moreKeys, saved } = this.#hooks;
     const asked = query(true);
     if (!this.#stored) return this.report("", "Not saved: the settings could not be read. Reload the page.");
     this.#askForPassword();
     this.report("Saving…");
     const keys = { ...this.#keys, ...moreKeys?.() };
-    const put = json(`PUT ${route}`, { ...asked, revision: this.#stored.revision }, keys);
     try {
-      this.#show(await this.#ifStillOpen(put));
+      this.#show(await this.#ifStillOpen(this.#put(asked, keys)));
     } catch (error) {
       if (error.status !== CONFLICT) throw error;
-      return this.report("", "Not saved: these settings were changed elsewhere. Close them and open them again.");
+      this.isPending = false;
+      throw new Refusal(CONFLICT, "not saved: these settings were changed elsewhere. Close them and open them again");
     }
     this.#proven = this.#connection;
+    this.isPending = false;
     this.report("Saved");
     await saved(asked, keys);
+  }
+
+  /** A revision also changes with a restart, and with a save whose answer was lost. Neither is a conflict. */
+  async #put(query, keys) {
+    const { route } = this.#hooks;
+    const stored = this.#stored;
+    try {
+      return await this.#insist(`PUT ${route}`, { ...query, revision: stored.revision }, keys);
+    } catch (error) {
+      if (error.status !== CONFLICT) throw error;
+      const current = await this.#insist(route, query).catch((missing) => {
+        if (missing.status !== NOT_FOUND || !keys.name) throw missing;
+        query = { camera: keys.name };
+        return this.#insist(route, query).catch(() => Promise.reject(error));
+      });
+      const sent = Object.fromEntries(Object.entries(keys).filter(([key]) => !UNREAD_KEYS.includes(key)));
+      if (![stored.settings, sent].map(looksOf).includes(looksOf(current.settings))) throw error;
+      return this.#insist(`PUT ${route}`, { ...query, revision: current.revision }, keys);
+    }
   }
 }

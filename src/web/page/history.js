@@ -1,64 +1,71 @@
-// Which events are listed: the latest beside the live picture, and the history with its filters.
+// The list of all events, with its filters.
 
-import { byId, markChoice, onChoice, setOptions } from "./dom.js";
-import { EventList } from "./events.js";
+import { byId, setOptions } from "./dom.js";
+import { EventList, EVENTS } from "./events.js";
 import { offerLabels } from "./model.js";
 import { go, route } from "./route.js";
 
 const ALERTS = ["line_cross", "zone_enter", "loiter", "tamper", "camera_offline", "camera_online"];
+/** The choices of type whose events have a track, with the shapes at which they happen. */
+const SHAPES_OF = new Map([
+  ["", ["lines", "zones"]], ["all", ["lines", "zones"]], ["line_cross", ["lines"]],
+  ["zone_enter", ["zones"]], ["loiter", ["zones"]], ["track_start", []],
+]);
 
 const form = byId("history-filter");
-const [recent, all] = [new EventList(byId("events")), new EventList(byId("history-events"))];
-let recentType = "alerts";
-let shownFilter = null;
+const all = new EventList(byId("history-events"), EVENTS);
+let [cameras, shownFilter] = [[], null];
 
 /** Where a camera has no line or zone, any movement is its alert. */
 function typesOf(choice, cameras) {
   if (choice === "all") return "";
-  if (choice && choice !== "alerts") return choice;
+  if (choice) return choice;
   const isBare = ({ lines, zones }) => !Object.keys({ ...lines, ...zones }).length;
   return [...ALERTS, ...(cameras.every(isBare) ? ["track_start"] : [])].join();
 }
 
-/** The fields are in the browser's time zone, which may not be the box's. */
-const toInstant = (local) => (Date.parse(local) ? new Date(local).toISOString() : "");
+/** What a camera and a type leave to be chosen. */
+function choicesOf({ camera, type = "" }) {
+  const chosen = cameras.filter(({ name }) => !camera || name === camera);
+  const shapes = chosen.flatMap((each) => (SHAPES_OF.get(type) ?? []).flatMap((kind) => Object.keys(each[kind])));
+  return { chosen, shapes, labelled: SHAPES_OF.has(type) ? chosen : [] };
+}
 
-function showFilter(names, chosen, { camera = "", type = "", name = "", label = "", since = "", until = "" }) {
+function showFilter(names, { shapes, labelled }, { camera = "", type = "", name = "", label = "", since = "", until = "" }) {
   const options = (anything, names) =>
     [["", anything], ...[...new Set(names)].filter(Boolean).map((each) => [each, each])];
-  const shapes = chosen.flatMap(({ lines, zones }) => Object.keys({ ...lines, ...zones }));
   setOptions(form.elements.camera, options("All cameras", [...names, camera]), camera);
   setOptions(form.elements.name, options("Any", [...shapes, name]), name);
-  offerLabels(form.elements.label, chosen, label);
+  form.elements.name.disabled = !shapes.length && !name;
+  offerLabels(form.elements.label, labelled, label);
   // Only on a change of the address, or a date that is half typed would be wiped.
   if (shownFilter === [type, since, until].join()) return;
   shownFilter = [type, since, until].join();
-  for (const [key, value] of Object.entries({ type, since, until })) {
+  // The address may add an offset, which tells apart the hour that comes twice.
+  for (const [key, value] of Object.entries({ type, since: since.slice(0, 16), until: until.slice(0, 16) })) {
     if (form.elements[key].value !== value) form.elements[key].value = value;
   }
 }
 
-/** Returns the list that is in sight, if any. */
-export function showHistory({ cameras, former_cameras: former, events }, here) {
+/** Returns the list, if it is in sight. */
+export function showHistory(state, here) {
   const { view, camera, type, name, label, since, until } = here;
-  if (view === "live" || view === "wall") {
-    recent.show({ type: typesOf(recentType, cameras) }, events[0]?.id);
-    return recent;
-  }
   if (view !== "history") return null;
-  const chosen = cameras.filter((each) => !camera || each.name === camera);
-  showFilter([...cameras.map((each) => each.name), ...former], chosen, here);
-  all.show({ camera, name, label, type: typesOf(type, chosen), since: toInstant(since), until: toInstant(until) }, events[0]?.id);
+  ({ cameras } = state);
+  const choices = choicesOf(here);
+  showFilter([...cameras.map((each) => each.name), ...state.former_cameras], choices, here);
+  all.show({ camera, name, label, type: typesOf(type, choices.chosen), since, until }, state.events[0]?.id);
   return all;
 }
 
 form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("change", ({ target }) => {
+  const keys = { ...route(), [target.name]: target.value };
+  if (target.name === "camera" || target.name === "type") {
+    const { shapes, labelled } = choicesOf(keys);
+    if (!shapes.includes(keys.name)) delete keys.name;
+    if (!labelled.some(({ labels }) => labels.includes(keys.label))) delete keys.label;
+  }
   // A date changes with every digit, and those are no steps to go back to.
-  go({ view: "history", ...Object.fromEntries(new FormData(form)) }, { replace: target.matches("input") });
-});
-onChoice(byId("filter"), (choice) => {
-  recentType = choice;
-  markChoice(byId("filter"), choice);
-  go(route(), { replace: true });
+  go(keys, { replace: target.matches("input") });
 });

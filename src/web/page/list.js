@@ -2,19 +2,17 @@
 
 import { explain, request } from "./api.js";
 import { byId, reuse, sentence, setChildren, tell, write } from "./dom.js";
-import { NOUNS } from "./draft.js";
+import { directionNames, NOUNS } from "./draft.js";
 import { blame, fieldsIn, fill, read } from "./fields.js";
 import { countOf } from "./figures.js";
 import { coveredShare } from "./geometry.js";
+import { describePause } from "./hours.js";
 
-/** The next row moves under the pointer, so a second click this soon is half of a double click. */
-const DOUBLE_CLICK_MS = 500;
 /** A mask that covers less of a shape only touches it. */
 const COVERED_SHARE = 0.1;
 
 /** Rows last as long as their shapes, so that typing is not disturbed. */
 const rows = new Map();
-let lastDeletion = -Infinity;
 
 async function resetTotals({ name }, camera) {
   if (!confirm(`Set both totals of “${name}” to 0? The counts by hour stay.`)) return;
@@ -23,7 +21,7 @@ async function resetTotals({ name }, camera) {
 }
 
 function makeRow(shape, draft, camera, { changed, save }) {
-  const row = byId("shape-row").content.firstElementChild.cloneNode(true);
+  const row = document.importNode(byId("shape-row").content.firstElementChild, true);
   const on = (css, type, handle) => row.querySelector(css)?.addEventListener(type, handle);
   row.className = shape.kind;
   for (const part of row.querySelectorAll("[data-kinds]")) {
@@ -63,8 +61,7 @@ function makeRow(shape, draft, camera, { changed, save }) {
   on(".reset", "click", () => resetTotals(shape, camera));
   on(".delete", "click", (event) => {
     event.stopPropagation();
-    if (event.detail > 1 || event.timeStamp - lastDeletion < DOUBLE_CLICK_MS) return;
-    lastDeletion = event.timeStamp;
+    if (event.detail > 1) return;
     draft.remove(shape);
     changed();
   });
@@ -76,14 +73,15 @@ function describeCount(shape, count) {
   if (shape.kind === "ground") return "Gives speeds in km/h";
   if (count === null) return "Not saved yet";
   if (shape.kind === "zones") return `${count} inside`;
-  const [right, left] = shape.settings["direction-names"] ?? [];
-  return `${count.left_to_right} ${right || "left to right"} · ${count.right_to_left} ${left || "right to left"}`;
+  return Object.entries(directionNames(shape.settings)).map(([direction, name]) => `${count[direction]} ${name}`).join(" · ");
 }
 
 /** The settings that hold alerts back, which should be seen without opening the row. */
-function describeLimits({ settings: { direction, active, cooldown, labels, "min-stay": stay } }) {
+function describeLimits({ settings }) {
+  const { alert, direction, active, cooldown, labels, "min-stay": stay } = settings;
+  if (alert === false) return "\nCounts only";
   const limits = [
-    direction && "one way only", active?.join("; "), labels?.join(", "),
+    direction && `only ${directionNames(settings)[direction]}`, active?.join("; "), labels?.join(", "),
     stay && `after ${stay}`, cooldown && `pause of ${cooldown}`,
   ].filter(Boolean);
   return limits.length ? `\nAlerts: ${limits.join(" · ")}` : "";
@@ -106,10 +104,17 @@ export function showShapes(draft, camera, actions) {
     const count = countOf(shape, camera);
     row.classList.toggle("selected", shape === draft.selected);
     write(row.querySelector(".counts"), describeCount(shape, count) + describeLimits(shape));
+    tell(row.querySelector(".pause"), shape.settings.alert === false ? "" : describePause(shape.settings.active));
+    for (const [direction, name] of Object.entries(directionNames(shape.settings))) {
+      row.querySelectorAll(`option[value=${direction}]`).forEach((option) => write(option, `only ${name}`));
+    }
     tell(row.querySelector(".warning"), describeCover(shape, draft.shapes));
     row.querySelector(".reset")?.toggleAttribute("hidden", !count);
   }
-  if (isNew) rows.get(draft.selected).querySelector(".pick").scrollIntoView({ block: "nearest" });
+  // Not under a finger: the tap that made the shape would go on to press what had scrolled there.
+  if (isNew && matchMedia("(pointer: fine)").matches) {
+    rows.get(draft.selected).querySelector(".pick").scrollIntoView({ block: "nearest" });
+  }
   byId("no-shapes").hidden = list.length > 0 || !draft.isLoaded;
 }
 

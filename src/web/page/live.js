@@ -24,14 +24,14 @@ let layer = "video";
 let shownProblem = null;
 
 function hint({ sketch, selected, corner, canRemoveCorner, shapes }) {
-  if (route().view === "settings") return REASONS;
+  if (!editor.draft) return viewer.layer === "rejected" ? REASONS : "";
   if (sketch?.kind === "lines") return "Drag across the path, where feet or wheels touch the ground.";
   if (sketch?.kind === "ground") return "Click or tap the four corners of a rectangle on the ground whose size you know, in order.";
   if (sketch) return "Click or tap each corner and then the first again, or drag a rectangle.";
   if (selected && byId("stage").matches(":focus-visible")) {
-    return "Arrows move, Space picks a corner, Page Up and Down another shape, and Delete deletes.";
+    return "Arrows move, Space picks a corner, Page Up and Down another shape, Delete deletes and Ctrl+S saves.";
   }
-  if (selected?.kind === "lines") return "Drag the line or its ends. The small arrows show its two directions.";
+  if (selected?.kind === "lines") return "Drag the line or its ends. If its arrows point the wrong way, press Flip.";
   if (selected?.kind === "ground") return "Drag A, B, C and D onto a rectangle on the ground, and give its sides in metres.";
   if (corner !== null && !canRemoveCorner) return "Three corners are the fewest. A small dot adds one.";
   if (selected) return "Drag the shape or its corners. A small dot adds a corner.";
@@ -47,7 +47,7 @@ function changed(group) {
 
 function showDraft() {
   const draft = drafts.get(camera?.name);
-  byId("unsaved").hidden = !editor.draft || !(draft.isChanged || draft.canUndo || draft.problem);
+  byId("stage").inert = byId("shapes").inert = !editor.draft;
   if (!draft) return;
   const { sketch, problem } = draft;
   drawShapes(draft, camera);
@@ -57,14 +57,17 @@ function showDraft() {
   byId("stage").classList.toggle("editing", !!editor.draft && !!draft.selected);
   byId("finish").hidden = !draft.canFinish || !!sketch.isClosed || sketch.kind === "lines";
   byId("remove-corner").hidden = !draft.canRemoveCorner;
+  byId("flip").hidden = draft.selected?.kind !== "lines";
   byId("undo").disabled = !draft.canUndo;
-  write(byId("save"), draft.isSaving ? "Saving…" : "Save");
+  byId("discard").disabled = !draft.isChanged;
+  byId("save").classList.toggle("primary", draft.isChanged);
+  write(byId("save"), draft.isSaving ? "Saving…" : draft.wasSaved && !draft.isChanged ? "Saved" : "Save");
+  byId("not-in-force").hidden = !!editor.draft || !draft.isChanged;
   byId("replace").hidden = !draft.theirs;
-  byId("differs").hidden = draft.isChanged || !draft.differsFromConfig;
-  tell(byId("saved"), draft.wasSaved && !draft.isChanged ? "Saved" : "");
+  byId("differs").hidden = !editor.draft || draft.isChanged || !draft.differsFromConfig;
   if (problem !== shownProblem) tell(byId("problem"), problem ? `Not saved: ${describeProblem(problem)}.` : "");
   shownProblem = problem;
-  write(byId("hint"), route().view === "wall" ? "" : hint(draft));
+  write(byId("hint"), hint(draft));
 }
 
 /** Shows the draft before and after `action`, which may be slow. */
@@ -85,25 +88,30 @@ function showTabs(cameras) {
     tabs.get(each.name).className = `state ${cameraLevel(each)}`;
     write(tabs.get(each.name), each.name + (each.armed ? "" : " (disarmed)") + (drafts.get(each.name)?.isChanged ? " *" : ""));
   }
+  const chosen = tabs.get(camera?.name ?? "");
+  if (chosen && chosen.ariaPressed !== "true") byId("cameras").scrollLeft = chosen.offsetLeft - byId("cameras").clientWidth / 3;
   markChoice(byId("cameras"), camera?.name ?? "");
 }
 
 export function showLive({ cameras, askedAt }, { view }, chosen) {
-  camera = view === "live" || view === "settings" ? chosen : null;
+  camera = ["live", "edit", "settings"].includes(view) ? chosen : null;
   for (const name of drafts.keys()) if (!cameras.some((each) => each.name === name)) drafts.delete(name);
   if (camera && !drafts.has(camera.name)) drafts.set(camera.name, new Draft(camera.name));
-  editor.edit(view === "live" ? drafts.get(camera.name) : null);
+  if (view !== "edit") editor.draft?.select(null);
+  editor.edit(view === "edit" ? drafts.get(camera.name) : null);
   showTabs(cameras);
   showWall(view === "wall" ? cameras : []);
   viewer.show(camera);
+  if (layer === "depth" && !camera?.stereo) layer = "video";
+  viewer.layer = view === "settings" ? "rejected" : layer;
   showDraft();
   if (!camera) return write(byId("hint"), "");
 
-  if (layer === "depth" && !camera.stereo) layer = "video";
-  viewer.layer = view === "settings" ? "rejected" : layer;
   markChoice(byId("layers"), layer);
   byId("layers").querySelector("[value=depth]").hidden = !camera.stereo;
-  byId("open-settings").setAttribute("href", link({ view: "settings", camera: camera.name }));
+  for (const [id, view] of [["open-settings", "settings"], ["open-edit", "edit"], ["close-edit", "live"]]) {
+    byId(id).setAttribute("href", link({ view, camera: camera.name }));
+  }
   tell(byId("badge"), describeLimit(camera));
   showArmed(camera, askedAt);
   // After a failure the next refresh tries again, and tells if the daemon is gone.
@@ -114,8 +122,10 @@ const actions = {
   save: (draft) => draft.save(),
   replace: (draft) => draft.save(draft.theirs),
   undo: (draft) => draft.undo(),
-  discard: (draft) => draft.discard(),
+  // Their drawing then takes its place, and Undo starts from that.
+  discard: (draft) => (!draft.isBehind(camera.revision) || confirm("Discard your changes for good, and show theirs?")) && draft.discard(),
   restore: (draft) => draft.restoreConfig(),
+  flip: (draft) => draft.flip(),
   finish: (draft) => draft.finish(),
   "remove-corner": (draft) => draft.removeCorner(),
 };
@@ -127,11 +137,14 @@ onChoice(byId("layers"), (choice) => {
   go(route(), { replace: true });
 });
 onChoice(byId("cameras"), (name) => {
-  go({ view: !name ? "wall" : route().view === "settings" ? "settings" : "live", camera: name });
+  go({ view: name && route().view !== "wall" ? route().view : "live", camera: name });
 });
 addEventListener("keydown", (event) => {
-  const isUndo = (event.ctrlKey || event.metaKey) && event.key === "z";
-  if (isUndo && !event.target.matches("input")) act(actions.undo);
+  if (!(event.ctrlKey || event.metaKey) || !editor.draft || document.querySelector("dialog[open]")) return;
+  if (event.key === "z" && !event.target.matches("input")) act(actions.undo);
+  if (event.key !== "s") return;
+  event.preventDefault();
+  act(actions.save);
 });
 addEventListener("beforeunload", (event) => {
   if ([...drafts.values()].some((draft) => draft.isChanged)) event.preventDefault();

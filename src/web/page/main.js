@@ -10,48 +10,54 @@ import { showLive } from "./live.js";
 import { isAskingForToken } from "./login.js";
 import { showModel } from "./model.js";
 import { showPlayer } from "./player.js";
-import { go, link, onRoute, pinCamera, pinnedCamera, route } from "./route.js";
+import { showReview } from "./review.js";
+import { go, link, onRoute, route } from "./route.js";
 import { onSetupSaved, showSetup } from "./setup.js";
+import "./taps.js";
 import { followClock } from "./time.js";
+import { showTimeZone } from "./timezone.js";
 
 const POLL_MS = 700;
 /** A daemon that takes longer is reported. The request goes on, since the link may only be slow. */
 const LATE_MS = 3000;
 /** Each view's entry in the menu. */
 const VIEWS = {
-  live: "live", wall: "live", settings: "live", history: "history", counts: "counts", setup: "setup", add: "setup",
+  review: "review", history: "review", wall: "live", live: "live", edit: "live", settings: "live",
+  counts: "counts", setup: "setup", add: "setup",
 };
 
 let state = null;
-let lastCamera = null;
 
 function show() {
   if (!state) return;
-  const { cameras } = state;
+  const { cameras, former_cameras: former } = state;
   const here = route();
-  if (!Object.hasOwn(VIEWS, here.view)) return go({ view: "live" }, { replace: true });
+  if (!Object.hasOwn(VIEWS, here.view)) return go({}, { replace: true });
   const instead = otherView(state.user.role, here.view);
   if (instead) return go({ view: instead }, { replace: true });
   const start = state.user.role === "admin" ? "add" : "setup";
-  if (!cameras.length && VIEWS[here.view] === "live") return go({ view: start }, { replace: true });
-  const camera = cameras.find(({ name }) => name === (here.camera ?? pinnedCamera() ?? lastCamera)) ?? cameras[0];
-  lastCamera = camera?.name;
-  pinCamera(lastCamera);
+  const entry = VIEWS[here.view];
+  const isEmpty = !cameras.length && (entry === "live" || (here.view === "review" && !former.length));
+  if (isEmpty) return go({ view: start }, { replace: true });
+  const camera = cameras.find(({ name }) => name === (here.camera ?? cameras[0].name));
+  // A camera that is gone keeps its visits, events and counts, and no other stands in for it.
+  if (here.camera && !camera && (entry === "live" || !former.includes(here.camera))) here.view = "gone";
+  if (here.view === "live" && !here.camera && cameras.length > 1) here.view = "wall";
+  write(byId("gone-camera"), here.camera ?? "");
 
   document.body.dataset.view = here.view;
   for (const part of document.querySelectorAll("[data-views]")) {
     part.hidden = !part.dataset.views.split(" ").includes(here.view);
   }
-  for (const entry of byId("views").children) {
-    entry.ariaCurrent = entry.search === link({ view: VIEWS[here.view] }) ? "page" : null;
-  }
+  for (const anchor of byId("views").children) anchor.ariaCurrent = anchor.search === link({ view: entry }) ? "page" : null;
   document.querySelector("main").hidden = false;
   showAccess(state, here);
   showLive(state, here, camera);
-  showCounts(state, here, camera);
+  showCounts(state, here);
   showSetup(state, here, camera);
   showModel(state, here, camera);
-  showPlayer(state, here, showHistory(state, here));
+  showTimeZone(state);
+  showPlayer(state, here, showReview(state, here) ?? showHistory(state, here));
 }
 
 async function refresh() {

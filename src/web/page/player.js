@@ -1,133 +1,210 @@
-// One event: its snapshot, then its clip with the tracks and the line or zone drawn over it.
+// @ts-check
+// The viewer: one visit or one event, followed for as long as it is open, and what can be done with it.
 
-import { blob, explain, json, NOT_FOUND, pause } from "./api.js";
-import { byId, sentence, showBlob, write } from "./dom.js";
-import { toShapes } from "./draft.js";
-import { detailsOf, titleOf } from "./events.js";
-import { drawTracks, figure, TRAIL_SECONDS } from "./figures.js";
+import { BAD_REQUEST, blob, download, explain, isSilence, json, NOT_FOUND, pause, request } from "./api.js";
+import { announce, byId, html, sentence, tell, write } from "./dom.js";
+import { directionNames, toShapes } from "./draft.js";
+import { EVENTS, titleOf } from "./events.js";
+import { hideRemedies, showRemedies } from "./remedies.js";
 import { back, go, route } from "./route.js";
+import { clearScreen, clipState, fillScreen, playAlert, showClip, showMarks, showPicture } from "./screen.js";
+import { clock, dateAndTime, describeSpan, fileStamp, now } from "./time.js";
+import { VISITS } from "./visits.js";
 
-/** Playing begins this long before the event. */
-const LEAD_SECONDS = 2;
+/**
+ * @typedef {object} Opened
+ * @property {string} id
+ * @property {typeof VISITS | typeof EVENTS} source
+ * @property {AbortController} abort
+ * @property {any} [item] the visit or the event
+ * @property {any[]} [shapes] its camera's drawing
+ * @property {string} [picture] tells one picture of it from the next
+ * @property {any} [notes] its clip's tracks, and whether the clip is complete
+ * @property {boolean} [isSettled] whether nothing more is to come
+ */
+
 const RETRY_MS = 1500;
-/** A clip of an event this fresh may be yet to come, or still growing. */
-const RECORDING_MS = 10 * 60_000;
-/** An event that has no clip after this long gets none. */
+/** What has no clip after this long gets none. */
 const CLIP_START_MS = 15_000;
 
-const [dialog, screen] = [byId("player"), byId("screen")];
-const [image, video] = [screen.querySelector("img"), screen.querySelector("video")];
-/** The event that is open: { id, abort, shape, frames }. */
+const dialog = /** @type {HTMLDialogElement} */ (byId("player"));
+/** @type {Opened | null} */
 let open = null;
+/** @type {import("./events.js").EventList | null} The list behind the dialog. */
 let list = null;
+let isAdmin = false;
 
-const unlessMissing = (asked) => asked.catch((error) => {
-  if (error.status !== NOT_FOUND) throw error;
-  return null;
-});
+/** @type {(asked: Promise<any>) => Promise<any>} */
+const unlessMissing = (asked) => asked.catch((error) => (error.status === NOT_FOUND ? null : Promise.reject(error)));
+/** @type {(opened: Opened) => Record<string, string>} */
+const queryOf = ({ source, id }) => ({ [source.key]: id });
+/** @type {(text: string) => void} */
+const note = (text) => write(byId("player-note"), text);
 
-function drawOverlay() {
-  const now = video.currentTime;
-  const frames = video.hidden ? [] : open.frames.filter(({ at }) => at <= now && at > now - TRAIL_SECONDS);
-  drawTracks(byId("clip-tracks"), byId("clip-labels"), frames.map(({ tracks }) => tracks));
-  byId("clip-shape").replaceChildren(open.shape && !video.hidden ? figure(open.shape, screen).group : "");
+/** @param {Opened} opened */
+function describe({ source, item }) {
+  const { title, details, time } = source.describe(item);
+  const length = source === VISITS && (item.is_open ? "still there" : describeSpan(Math.max(1, item.duration)));
+  const silence = item.alerted === false && "no notification";
+  write(byId("player-title"), title);
+  write(byId("player-details"), [details, dateAndTime(time), length, silence].filter(Boolean).join(" · "));
+  byId("verdicts").hidden = source !== VISITS;
+  Object.assign(byId("keep"), { ariaPressed: !!item.kept, textContent: item.kept ? "Kept" : "Keep" });
 }
 
-function animate(shown) {
-  if (shown !== open) return;
-  drawOverlay();
-  requestAnimationFrame(() => animate(shown));
+/** Lists the alerts, and marks them and their causes in the clip. @param {Opened} opened */
+function showAlerts({ item, notes, shapes = [] }) {
+  const alerts = item.events ?? [item];
+  const timeInClip = (alert) => notes?.events.find(({ id }) => id === alert.id)?.at;
+  const shapeOf = ({ line, zone }) => shapes.find(({ kind, name }) => name === { lines: line, zones: zone }[kind]);
+  showMarks({
+    frames: notes?.frames ?? [],
+    alerts: alerts.map(timeInClip).filter((at) => at !== undefined),
+    causes: alerts.map(({ track }) => track?.id),
+    shapes: [...new Set(alerts.map(shapeOf))].filter(Boolean),
+  });
+  byId("alerts").replaceChildren(...(item.events ?? []).map((alert) => {
+    const way = directionNames(shapeOf(alert)?.settings)[alert.direction];
+    const button = html("button", {}, html("time", {}, clock(alert.time, "medium")),
+      [titleOf(alert), way, alert.track?.label].filter(Boolean).join(" · "));
+    button.disabled = timeInClip(alert) === undefined;
+    button.addEventListener("click", () => playAlert(timeInClip(alert)));
+    return html("li", {}, button);
+  }));
 }
 
-/** `get` fetches for the open event, and fails once that is closed. */
-async function loadClip(event, get, age) {
-  let notes = await unlessMissing(get(json, "clip/tracks"));
-  while (age() < (notes ? RECORDING_MS : CLIP_START_MS) && !notes?.is_complete) {
-    write(byId("player-note"), notes ? "The clip is being recorded…" : "");
-    // An event on a busy camera need not wait for the end of a long clip.
-    if (notes && age() > CLIP_START_MS) break;
-    await pause(RETRY_MS);
-    notes = await unlessMissing(get(json, "clip/tracks"));
-  }
-  write(byId("player-note"), notes ? "Loading the clip…" : "It has no clip.");
-  if (!notes) return;
-  const current = await unlessMissing(get(json, "drawing", { camera: event.camera }));
-  Object.assign(video, { src: (await get(json, "POST clip/link")).url, hidden: false });
-  const isNamed = ({ kind, name }) => name === { lines: event.line, zones: event.zone }[kind];
-  Object.assign(open, { frames: notes.frames, shape: current && toShapes(current.drawing).find(isNamed) });
-  video.currentTime = Math.max(0, (notes.events.find(({ id }) => id === event.id)?.at ?? 0) - LEAD_SECONDS);
-  video.play().catch(() => {});
-  image.hidden = true;
-  const download = `${event.camera} ${event.time.replaceAll(":", "-")}.mp4`;
-  Object.assign(byId("download"), { href: video.src, download, hidden: false });
-  write(byId("player-note"), "");
-  animate(open);
-}
-
-async function load({ id, abort: { signal } }, state) {
-  const get = async (kind, path, query = { event: id }) => {
+/** Brings the viewer up to date. It throws once another is open. @param {Opened} opened */
+async function refresh(opened) {
+  const { source, abort: { signal } } = opened;
+  const get = async (kind, path, query = queryOf(opened)) => {
     const answer = await kind(path, query, undefined, signal);
     signal.throwIfAborted();
     return answer;
   };
-  try {
-    const event = await get(json, "event");
-    write(byId("player-title"), titleOf(event));
-    write(byId("player-details"), `${detailsOf(event)} · ${new Date(event.time).toLocaleString()}`);
-    if (event.snapshot) showBlob(image, await unlessMissing(get(blob, "snapshot")));
-    // By the box's clock, which may differ from the browser's.
-    const age = () => Date.parse(state.time) + performance.now() - state.askedAt - Date.parse(event.time);
-    if (event.clip || state.clips) await loadClip(event, get, age);
-  } catch (error) {
-    if (!signal.aborted) write(byId("player-note"), `${sentence(explain(error))}.`);
+  const item = opened.item = await get(json, source.key);
+  const { picture, time } = source.describe(item);
+  describe(opened);
+  if (item.seen === false && isAdmin) await mark({ seen: true });
+  if (item.snapshot && picture !== opened.picture) {
+    showPicture(await unlessMissing(get(blob, "snapshot")));
+    opened.picture = picture;
   }
+  const drawn = !opened.shapes && await unlessMissing(get(json, "drawing", { camera: item.camera }));
+  opened.shapes ??= drawn ? toShapes(drawn.drawing) : [];
+  const notes = await unlessMissing(get(json, "clip/tracks"));
+  const { url, hasFailed, hasEnded } = clipState();
+  // A clip that failed although the daemon still serves it is one that the browser cannot decode.
+  const isUnplayable = hasFailed && opened.notes?.is_complete && (await fetch(url, { method: "HEAD", signal })).ok;
+  const hasGrown = notes?.is_complete ? !opened.notes?.is_complete : hasEnded;
+  const link = notes && (!url || hasGrown || (hasFailed && !isUnplayable)) && await get(json, "POST clip/link");
+  opened.notes = notes;
+  showAlerts(opened);
+  if (link) showClip(link.url);
+  tell(byId("download"), notes ? `Download${notes.is_complete ? "" : " so far"}` : "");
+  opened.isSettled = !item.is_open && (notes ? notes.is_complete : now() - Date.parse(time) > CLIP_START_MS);
+  if (isUnplayable) note("This browser cannot play the clip, which may be H.265. Download it.");
+  else if (notes) note(notes.is_complete ? "" : "The clip is still being recorded…");
+  else note(opened.isSettled ? "It has no clip." : "");
+  return !isUnplayable;
 }
 
-function clear() {
-  open?.abort.abort();
-  open = null;
-  for (const media of [image, video]) showBlob(media, null);
-  video.load();
-  for (const id of ["player-title", "player-details", "player-note", "clip-shape", "clip-tracks", "clip-labels"]) {
-    byId(id).replaceChildren();
+/** Also through an absence of the daemon, after which the clip needs a new address. @param {Opened} opened */
+async function follow(opened) {
+  while (opened === open) {
+    try {
+      if ((!opened.isSettled || clipState().hasFailed) && !(await refresh(opened))) return;
+    } catch (error) {
+      if (opened !== open) return;
+      const isGone = error.status === NOT_FOUND || error.status === BAD_REQUEST;
+      note(isGone ? `This ${opened.source.key} has expired or was deleted.` : `${sentence(explain(error))}.`);
+      if (!isSilence(error)) return;
+    }
+    await pause(RETRY_MS);
   }
-  byId("download").hidden = true;
 }
 
 const position = () => list?.events.findIndex(({ id }) => id === open?.id) ?? -1;
 
-/** `shownList` is the list of events behind the dialog, if there is one. */
-export function showPlayer(state, { event: id }, shownList) {
-  list = shownList;
+/**
+ * @param {{user: {role: string}}} state
+ * @param {{visit?: string, event?: string}} here
+ * @param {import("./events.js").EventList | null} shownList
+ */
+export function showPlayer({ user }, { visit, event }, shownList) {
+  [list, isAdmin] = [shownList, user.role === "admin"];
+  const id = visit ?? event;
   if (id !== open?.id) {
-    clear();
-    if (!id) return dialog.close();
-    open = { id, abort: new AbortController(), frames: [] };
+    open?.abort.abort();
+    open = id ? { id, source: visit ? VISITS : EVENTS, abort: new AbortController() } : null;
+    clearScreen();
+    hideRemedies();
+    for (const part of ["player-title", "player-details", "player-note", "alerts"]) byId(part).replaceChildren();
+    byId("download").hidden = byId("verdicts").hidden = true;
+    if (!open) return dialog.close();
     if (!dialog.open) dialog.showModal();
-    load(open, state);
+    follow(open);
   }
   byId("neighbours").hidden = position() < 0;
-  byId("newer").disabled = position() === 0;
-  byId("older").disabled = position() + 1 === list?.events.length && !list.hasOlder;
+  byId("newer").toggleAttribute("disabled", position() === 0);
+  byId("older").toggleAttribute("disabled", position() + 1 === list?.events.length && !list.hasOlder);
 }
 
+/** @param {number} offset */
 async function move(offset) {
-  if (position() + offset === list.events.length) await list.fetchOlder();
+  if (position() >= 0 && position() + offset === list.events.length) await list.fetchOlder();
   const next = position() >= 0 && list.events[position() + offset];
-  if (next) go({ ...route(), event: next.id }, { replace: true });
+  if (next) go({ ...route(), [open.source.key]: next.id }, { replace: true });
 }
 
+/** @param {{seen?: boolean, kept?: boolean}} keys */
+async function mark(keys) {
+  const opened = open;
+  try {
+    await request("PATCH visit", queryOf(opened), keys);
+  } catch (error) {
+    if ("kept" in keys) note(`Not changed: ${explain(error)}.`);
+    return;
+  }
+  Object.assign(opened.item, keys);
+  if (opened === open) describe(opened);
+  list?.change((visits) => visits.map((visit) => (visit.id === opened.id ? { ...visit, ...keys } : visit)));
+}
+
+async function remove() {
+  const opened = open;
+  if (!confirm("Delete this visit with its pictures and its clip? The counts stay.")) return;
+  try {
+    await request("DELETE visit", queryOf(opened));
+  } catch (error) {
+    return note(`Not deleted: ${explain(error)}.`);
+  }
+  list?.change((visits) => visits.filter(({ id }) => id !== opened.id));
+  if (opened === open) dialog.close();
+  announce("The visit is deleted.");
+}
+
+function saveClip() {
+  const { source, item, notes } = open;
+  const name = `${item.camera} ${fileStamp(source.describe(item).time)}${notes.is_complete ? "" : " (unfinished)"}.mp4`;
+  download("clip", queryOf(open), name).catch((error) => note(`Not downloaded: ${explain(error)}.`));
+}
+
+const actions = {
+  "close-player": () => dialog.close(),
+  newer: () => move(-1),
+  older: () => move(1),
+  keep: () => mark({ kept: !open.item.kept }),
+  "delete-visit": remove,
+  "false-alert": () => showRemedies(open.item),
+  download: saveClip,
+};
+for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
+dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
+dialog.addEventListener("keydown", ({ key, target }) => {
+  const offset = { ArrowLeft: -1, ArrowRight: 1 }[key];
+  if (offset && target !== byId("position")) move(offset);
+});
 dialog.addEventListener("close", () => {
-  if (route().event && !dialog.open) back({ ...route(), event: null });
-});
-dialog.addEventListener("click", ({ target }) => {
-  if (target === dialog || target.id === "close-player") dialog.close();
-});
-byId("newer").addEventListener("click", () => move(-1));
-byId("older").addEventListener("click", () => move(1));
-image.addEventListener("load", () => screen.style.setProperty("--aspect", image.naturalWidth / image.naturalHeight));
-video.addEventListener("resize", () => screen.style.setProperty("--aspect", video.videoWidth / video.videoHeight));
-video.addEventListener("error", () => {
-  [video.hidden, image.hidden] = [true, !image.src];
-  write(byId("player-note"), "This browser cannot play the clip, which may be H.265. Download it.");
+  fillScreen(false);
+  if (open && !dialog.open) back({ ...route(), visit: null, event: null });
 });

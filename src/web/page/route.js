@@ -1,10 +1,10 @@
-// What is shown stands in the address, so that Back, a reload and a shared link all work.
+// What is shown stands in the address, so that Back, a reload and a link all work.
 
 import { toQuery } from "./api.js";
 
 let changed = () => {};
 
-export const route = () => ({ view: "live", ...Object.fromEntries(new URLSearchParams(location.search)) });
+export const route = () => ({ view: "review", ...Object.fromEntries(new URLSearchParams(location.search)) });
 export const link = (keys) => `?${toQuery(keys)}`;
 
 export function go(keys, { replace = false } = {}) {
@@ -14,12 +14,6 @@ export function go(keys, { replace = false } = {}) {
   changed();
   if (isOtherView) scrollTo(0, 0);
 }
-
-/** Notes the camera that an address without one shows, so that Back returns to that camera. */
-export function pinCamera(camera) {
-  if (history.state?.camera !== camera) history.replaceState({ ...history.state, camera }, "");
-}
-export const pinnedCamera = () => history.state?.camera;
 
 /** Undoes the last step, or goes to `keys` if the page was opened at this one. */
 export function back(keys) {

@@ -1,15 +1,16 @@
 // Finding, adding, changing and removing cameras, and setting the broker.
 
 import { json, Refusal, request } from "./api.js";
-import { byId, html, sentence, showBlob, write } from "./dom.js";
+import { announce, byId, html, sentence, showBlob, write } from "./dom.js";
 import { SettingsForm } from "./form.js";
-import { go, link } from "./route.js";
+import { go, link, route } from "./route.js";
 
 const fields = byId("camera-form").elements;
 let refresh = null;
 let cameras = [];
-/** What the form is open for: a camera's name, "" for a new one, or null. */
+/** What the form was last open for: a camera's name, or "" for a new one. */
 let edited = null;
+let isInSight = false;
 let fingerprint = null;
 
 /** `refreshState` fetches the daemon's state and shows it. */
@@ -39,10 +40,11 @@ const cameraForm = new SettingsForm(byId("camera-form"), {
   tested: showTest,
   moreKeys: () => ({ name: byId("camera-name").value.trim() }),
   async saved({ camera }, { name }) {
-    const view = edited ? "settings" : "live";
+    const [view, formView] = edited ? ["settings", "settings"] : ["edit", "add"];
     showTest(null);
     await refresh();
-    if (view === "live" || name !== camera) go({ view, camera: name }, { replace: true });
+    if (route().view !== formView) announce(`The camera “${name}” is saved.`);
+    else if (view === "edit" || name !== camera) go({ view, camera: name }, { replace: true });
   },
 });
 const brokerForm = new SettingsForm(byId("broker-form"), { route: "mqtt", query: () => ({}), saved: () => refresh() });
@@ -90,7 +92,9 @@ async function removeBroker() {
 export function showSetup(state, { view, edit }, camera) {
   cameras = state.cameras;
   const wanted = { add: "", settings: camera?.name }[view] ?? null;
-  if (wanted !== edited) {
+  const wasInSight = isInSight;
+  isInSight = wanted !== null;
+  if (isInSight && (wanted !== edited || !(wasInSight || cameraForm.isPending))) {
     edited = wanted;
     byId("camera-name").value = edited ?? "";
     byId("found").replaceChildren();
@@ -103,7 +107,7 @@ export function showSetup(state, { view, edit }, camera) {
   fields.clips.parentElement.hidden = fields["record-uri"].parentElement.hidden = !state.clips;
 
   const editsBroker = view === "setup" && edit === "broker";
-  if (editsBroker && byId("broker-form").hidden) brokerForm.open({});
+  if (editsBroker && byId("broker-form").hidden && !brokerForm.isPending) brokerForm.open({});
   byId("broker-form").hidden = !editsBroker;
   byId("open-broker").hidden = editsBroker;
   byId("remove-broker").hidden = !state.broker;

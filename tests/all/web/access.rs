@@ -268,8 +268,11 @@ fn with_the_packaged_config_a_relay_sees_no_token_password_or_picture() {
     let (page, annas) = link.split_once("#token=").unwrap();
     assert_eq!(page, format!("https://{}/", relay.address));
     browser.open_at(link);
-    browser.wait_until("document.body.dataset.role === 'viewer' && $('#picture').width === 160");
-    browser.assert_hidden("#tools");
+    browser.wait_until("document.body.dataset.role === 'viewer'");
+    browser.assert_hidden("#mark-seen");
+    browser.click("#views [href$=live]");
+    browser.wait_until("$('#picture').width === 160");
+    browser.assert_hidden("#open-edit");
     browser.assert_no_script_failed();
     let counter = add(&daemon, "Till", "counts");
     browser.open_at(&format!("{page}#token={counter}"));

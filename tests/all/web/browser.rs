@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::{Child, Command};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -13,6 +14,7 @@ use crate::support::{Scratch, wait_for};
 
 /// Each question costs the browser time that it needs for the page.
 const POLL_PAUSE: Duration = Duration::from_millis(100);
+const SECOND_TAP: Duration = Duration::from_millis(700);
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --no-proxy-server \
     --disable-background-networking --disable-component-update --disable-sync";
 /// WebDriver's codes for Control with A, and for letting go of both.
@@ -21,14 +23,17 @@ pub const ENTER: &str = "\u{e007}";
 pub const DELETE: &str = "\u{e017}";
 pub const RIGHT: &str = "\u{e014}";
 pub const BACK_TAB: &str = "\u{e008}\u{e004}\u{e000}";
+pub const TAB: &str = "\u{e004}";
+pub const SAVE: &str = "\u{e009}s\u{e000}";
 pub const UNDO: &str = "\u{e009}z\u{e000}";
-pub const PHONE_WIDTH: u32 = 360;
+const PHONE_WIDTH: u32 = 360;
 
 pub struct Browser {
     driver: Child,
     site: Site,
     session: String,
     pointer: &'static str,
+    last_click: Mutex<[i64; 2]>,
     pub folder: Scratch,
 }
 
@@ -107,6 +112,7 @@ impl Browser {
             site: Site::at(port),
             session: "/session".to_owned(),
             pointer,
+            last_click: Mutex::default(),
             folder,
         };
         let wanted = json!({
@@ -135,6 +141,11 @@ impl Browser {
         self.open_at(&site.link("/"));
     }
 
+    /// At `/?view=` and what follows.
+    pub fn open_view(&self, site: &Site, view: &str) {
+        self.open_at(&site.link(&format!("/?view={view}")));
+    }
+
     pub fn open_at(&self, url: &str) {
         self.post("/url", json!({"url": url}));
     }
@@ -144,11 +155,52 @@ impl Browser {
         self.post(&format!("/{command}"), json!({}));
     }
 
+    fn devtools(&self, command: &str, parameters: Value) {
+        let call = json!({"cmd": command, "params": parameters});
+        self.post("/goog/cdp/execute", call);
+    }
+
     fn network(&self, command: &str, parameters: Value) {
-        for (command, parameters) in [("enable", json!({})), (command, parameters)] {
-            let call = json!({"cmd": format!("Network.{command}"), "params": parameters});
-            self.post("/goog/cdp/execute", call);
-        }
+        self.devtools("Network.enable", json!({}));
+        self.devtools(&format!("Network.{command}"), parameters);
+    }
+
+    pub fn set_time_zone(&self, name: &str) {
+        self.devtools("Emulation.setTimezoneOverride", json!({"timezoneId": name}));
+    }
+
+    pub fn set_phone_size(&self, width: u32, height: u32) {
+        let screen =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": true});
+        self.devtools("Emulation.setDeviceMetricsOverride", screen);
+        self.wait_until(&format!("innerHeight === {height}"));
+    }
+
+    /// The next `PUT` reaches the daemon, and its answer does not reach the page.
+    pub fn lose_next_answer(&self) {
+        self.evaluate(
+            "((ask) => void (window.fetch = async (url, options) => {
+                const answer = await ask(url, options);
+                if (options.method !== 'PUT') return answer;
+                window.fetch = ask;
+                throw new TypeError('lost');
+            }))(fetch)",
+        );
+    }
+
+    /// Waits for a whole download whose name ends so.
+    pub fn downloaded(&self, ending: &str) -> PathBuf {
+        wait_for(&format!("a download of {ending}"), || {
+            let files = fs::read_dir(self.folder.path("downloads")).ok()?.flatten();
+            let mut whole = files.filter(|file| file.metadata().is_ok_and(|it| it.len() > 0));
+            let file = whole.find(|file| file.file_name().to_string_lossy().ends_with(ending));
+            file.map(|file| file.path())
+        })
+    }
+
+    #[track_caller]
+    pub fn assert_no_sideways_scrolling(&self) {
+        self.assert_that("document.documentElement.scrollWidth === screen.width");
     }
 
     /// Makes the requests of these routes under `/api/` fail, and no others.
@@ -234,7 +286,16 @@ impl Browser {
             "$({}).scrollIntoView({{block: 'nearest'}})",
             json!(css)
         ));
+        self.wait_out_second_tap(self.centre(css));
         self.post(&(element + "/click"), json!({}));
+    }
+
+    /// The page takes a quick click at the place of the last one for a slip.
+    fn wait_out_second_tap(&self, place: [i64; 2]) {
+        let last = std::mem::replace(&mut *self.last_click.lock().unwrap(), place);
+        if (last.iter().zip(place)).all(|(last, next)| (last - next).abs() < 20) {
+            std::thread::sleep(SECOND_TAP);
+        }
     }
 
     pub fn choose(&self, select: &str, value: &str) {
@@ -250,7 +311,7 @@ impl Browser {
 
     pub fn save_drawing(&self) {
         self.click("#save");
-        self.wait_for_text("#saved", "Saved");
+        self.wait_for_text("#save", "Saved");
     }
 
     pub fn type_over(&self, css: &str, text: &str) {
@@ -277,8 +338,7 @@ impl Browser {
             for count in [1, 2] {
                 for kind in ["mousePressed", "mouseReleased"] {
                     let event = json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": count});
-                    let call = json!({"cmd": "Input.dispatchMouseEvent", "params": event});
-                    self.post("/goog/cdp/execute", call);
+                    self.devtools("Input.dispatchMouseEvent", event);
                 }
                 std::thread::sleep(Duration::from_millis(200));
             }

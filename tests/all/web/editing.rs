@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::browser::{BACK_TAB, Browser, DELETE, ENTER, RIGHT, UNDO};
+use super::browser::{BACK_TAB, Browser, DELETE, ENTER, RIGHT, SAVE, TAB, UNDO};
 use super::{DARK_CAMERA, DRAWING, Site, WEB, assert_near, upright};
 use crate::support::Scratch;
 use crate::support::daemon::Daemon;
@@ -13,8 +13,8 @@ const THREE_LINES: &str = "lines.a = { from = [0.2, 1], to = [0.2, 0] }\n\
 fn open(config: &str) -> (Daemon, Site, Browser) {
     let daemon = Daemon::start(&format!("{WEB}{DARK_CAMERA}{config}"));
     let (site, browser) = (Site::of(&daemon), Browser::desktop());
-    browser.open(&site);
-    browser.wait_for_text("#shapes .lines", "left to right");
+    browser.open_view(&site, "edit");
+    browser.wait_for_text("#shapes .lines", "0 in · 0 out");
     (daemon, site, browser)
 }
 
@@ -45,16 +45,17 @@ fn no_slip_loses_a_shape_and_saved_is_shown_only_while_it_is_true() {
     browser.wait_for_refreshes();
     assert_eq!(drawing()["lines"], theirs);
     browser.click("#discard");
+    browser.press("alert/accept");
     browser.wait_for_text("#figure-labels", "theirs");
-    browser.assert_hidden("#saved");
+    browser.assert_that("$('#save').innerText === 'Save'");
 
     browser.click("#shapes [name=name]");
     set(&browser, "name", &format!("gate{ENTER}"));
-    browser.wait_for_text("#saved", "Saved");
+    browser.wait_for_text("#save", "Saved");
     browser.click("#tools .zones");
     browser.stroke(&[[0.1, 0.2]]);
     browser.stroke(&[[0.5, 0.2]]);
-    browser.assert_hidden("#saved");
+    browser.assert_that("$('#save').innerText === 'Save'");
     browser.assert_that("!dispatchEvent(new Event('beforeunload', {cancelable: true}))");
     browser.click("#save");
     browser.wait_for_text("#problem", "zone is not finished");
@@ -73,7 +74,7 @@ fn no_slip_loses_a_shape_and_saved_is_shown_only_while_it_is_true() {
     assert_eq!(names(&browser), json!(["gate"]));
     browser.keys(UNDO);
     assert_eq!(names(&browser), json!(["gate", "zone-1"]));
-    browser.assert_hidden("#saved");
+    browser.assert_that("$('#save').innerText === 'Save'");
 
     browser.click("#tools .ignore");
     browser.stroke(&[[0.8, 0.25], [0.85, 0.5], [0.95, 0.75]]);
@@ -81,7 +82,20 @@ fn no_slip_loses_a_shape_and_saved_is_shown_only_while_it_is_true() {
     browser.assert_hidden("#shapes .zones .warning");
     browser.assert_in_sight("#shapes .ignore [name=name]");
     browser.click("#discard");
-    browser.assert_hidden("#saved");
+    browser.assert_that("$('#save').innerText === 'Save'");
+    browser.click("#undo");
+    assert_eq!(names(&browser), json!(["mask-1", "gate", "zone-1"]));
+
+    // Keys that are meant for the viewer leave the drawing behind it alone.
+    browser.evaluate("$('#player').showModal()");
+    browser.keys(UNDO);
+    browser.click("#close-player");
+    assert_eq!(names(&browser), json!(["mask-1", "gate", "zone-1"]));
+
+    browser.lose_next_answer();
+    browser.save_drawing();
+    browser.assert_hidden("#problem");
+    assert!(drawing()["ignore"]["mask-1"].is_object());
     browser.assert_no_script_failed();
 }
 
@@ -102,7 +116,10 @@ fn the_keyboard_draws_and_acts_on_the_shape_that_was_picked() {
     browser.evaluate("$('#tools .zones').focus()");
     browser.keys(ENTER);
     browser.keys(&format!("{ENTER} {}", RIGHT.repeat(10)));
-    browser.save_drawing();
+    browser.keys(&TAB.repeat(4));
+    browser.assert_that("document.activeElement.id === 'save'");
+    browser.keys(&format!("{BACK_TAB}{SAVE}"));
+    browser.wait_for_text("#save", "Saved");
 
     let drawing = site.get(DRAWING).json()["drawing"].take();
     assert_eq!(
@@ -136,11 +153,29 @@ fn alerts_distances_and_the_ground_are_set_on_two_cameras_and_outlive_a_reload()
     browser.choose("#shapes [name=anchor]", "centre");
     set(&browser, "labels", "person, car");
     set(&browser, "cooldown", "30s");
-    set(&browser, "active", "Mon-Fri 18:00-07:00; Sat,Snu");
+    let pick = |period: usize, days_off: &[usize], [from, to]: [&str; 2]| {
+        let row = format!("#shapes .period:nth-child({period})");
+        for day in days_off {
+            browser.click(&format!("{row} label:nth-child({day})"));
+        }
+        browser.evaluate(&format!(
+            "document.querySelectorAll('{row} [type=time]').forEach((time, end) => {{
+                time.value = end ? '{to}' : '{from}';
+                time.dispatchEvent(new Event('input', {{bubbles: true}}));
+            }})"
+        ));
+    };
+    browser.click("#shapes hours-field > button");
+    pick(1, &[6, 7], ["18:00", "18:00"]);
     browser.click("#save");
-    browser.wait_for_text("#problem", "Line “gate”. Active hours: in \"Sat,Snu\"");
-    browser.assert_that("document.activeElement.name === 'active'");
-    set(&browser, "active", "Mon-Fri 18:00-07:00; Sat,Sun");
+    browser.wait_for_text(
+        "#problem",
+        "Line “gate”. Active hours: in \"Mon-Fri 18:00-18:00",
+    );
+    browser.assert_that("document.activeElement.closest('hours-field')");
+    pick(1, &[], ["18:00", "07:00"]);
+    browser.click("#shapes hours-field > button");
+    pick(2, &[1, 2, 3, 4, 5], ["00:00", "00:00"]);
 
     let road = [[0.1, 0.9], [0.9, 0.9], [0.7, 0.4], [0.3, 0.4]];
     browser.click("#tools .ground");
@@ -154,6 +189,8 @@ fn alerts_distances_and_the_ground_are_set_on_two_cameras_and_outlive_a_reload()
     browser.wait_for_text("#no-shapes", "None yet");
     browser.click("#tools .zones");
     browser.stroke(&[[0.2, 0.2], [0.3, 0.3], [0.6, 0.6]]);
+    browser.click("#shapes [name=alert]");
+    browser.wait_for_text("#shapes .counts", "Counts only");
     for (key, text) in [("min-stay", "2s"), ("nearest", "3.5"), ("farthest", "2")] {
         set(&browser, key, text);
     }
@@ -169,7 +206,7 @@ fn alerts_distances_and_the_ground_are_set_on_two_cameras_and_outlive_a_reload()
     let gate = json!({
         "from": [0.5, 1.0], "to": [0.5, 0.0], "anchor": "centre", "labels": ["person", "car"],
         "direction": "left_to_right", "direction-names": ["in", "out"],
-        "active": ["Mon-Fri 18:00-07:00", "Sat,Sun"], "cooldown": "30s",
+        "active": ["Mon-Fri 18:00-07:00", "Sat-Sun"], "cooldown": "30s",
     });
     assert_eq!(yard["lines"]["gate"], gate);
     assert_near(&yard["ground"]["picture"], &road);
@@ -177,8 +214,13 @@ fn alerts_distances_and_the_ground_are_set_on_two_cameras_and_outlive_a_reload()
     assert_near(&yard["ground"]["metres"], &metres);
     let zone = &site.get("/api/drawing?camera=zoo").json()["drawing"]["zones"]["zone-1"];
     assert_eq!(
-        json!([zone["min-stay"], zone["nearest"], zone["farthest"]]),
-        json!(["2s", 3.5, 6.0])
+        json!([
+            zone["min-stay"],
+            zone["nearest"],
+            zone["farthest"],
+            zone["alert"]
+        ]),
+        json!(["2s", 3.5, 6.0, false])
     );
     browser.assert_no_script_failed();
 }

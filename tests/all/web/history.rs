@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::browser::{Browser, PHONE_WIDTH};
+use super::browser::Browser;
 use super::{DRAWING, Site, WEB, upright};
 use crate::support::camera::{Camera, Settings};
 use crate::support::daemon::Daemon;
@@ -68,14 +68,11 @@ fn on_a_phone_a_crossing_is_found_played_with_its_track_and_counted() {
 
     // A thumbnail that failed is fetched again.
     browser.block(&["snapshot"]);
-    browser.open_at(&site.link("/?view=history"));
+    browser.open_view(&site, "history");
     browser.choose("#history-filter [name=name]", "gate");
     let row = format!("#history-events [data-id='{id}']");
     browser.wait_for_text(&format!("{row}.has-clip"), "yard · in");
-    browser.wait_for_text(
-        "#history-events .day",
-        &event["time"].as_str().unwrap()[..4],
-    );
+    browser.wait_until("/^(Today|Yesterday)$/.test($('#history-events .day').innerText)");
     browser.wait_for_refreshes();
     browser.block(&[]);
     browser.wait_until(&format!("$(\"{row} img\").naturalWidth === 160"));
@@ -100,29 +97,15 @@ fn on_a_phone_a_crossing_is_found_played_with_its_track_and_counted() {
     browser.wait_until("!$('#player').open && $('#history-filter [name=name]').value === 'gate'");
     browser.press("back");
     browser.wait_until("$('#history-filter [name=name]').value === ''");
-    assert_eq!(
-        browser.evaluate("document.documentElement.scrollWidth"),
-        PHONE_WIDTH
-    );
+    browser.assert_no_sideways_scrolling();
 
     browser.click("#views [href$=counts]");
     browser.wait_until("/[1-9] in/.test($('.chart .legend')?.innerText)");
     browser.click(".spans button:has([data-count]:not([data-count='']))");
     browser.wait_for_text(".chart .hint", "0 out");
-    assert_eq!(
-        browser.evaluate("document.documentElement.scrollWidth"),
-        PHONE_WIDTH
-    );
+    browser.assert_no_sideways_scrolling();
     browser.click("#csv");
-    let csv = wait_for("the download", || {
-        let mut files = fs::read_dir(browser.folder.path("downloads"))
-            .ok()?
-            .flatten();
-        let file = files.find(|file| file.path().extension().is_some_and(|it| it == "csv"))?;
-        fs::read_to_string(file.path())
-            .ok()
-            .filter(|text| !text.is_empty())
-    });
+    let csv = fs::read_to_string(browser.downloaded(".csv")).unwrap();
     assert!(
         csv.starts_with("start,camera,name,direction,count,online_share"),
         "{csv}"
@@ -130,7 +113,7 @@ fn on_a_phone_a_crossing_is_found_played_with_its_track_and_counted() {
     browser.click(".chart .hint a");
     browser.wait_for_text("#history-events [data-type=line_cross]", "Crossed gate");
 
-    browser.click("#views a");
+    browser.open_view(&site, "edit");
     browser.wait_until("/[1-9] in/.test($('#shapes .counts')?.innerText)");
     browser.click("#shapes .counts");
     browser.click("#shapes .reset");
@@ -152,7 +135,7 @@ fn a_list_has_no_hole_after_an_absence_and_holds_still_under_the_pointer() {
              document.dispatchEvent(new Event('visibilitychange')))"
         ));
     };
-    browser.open_at(&site.link("/?view=history&type=line_cross"));
+    browser.open_view(&site, "history&type=line_cross");
     browser.point_at("#history-events [data-id]");
     let before = listed();
     browser.wait_for_text("#history-events .fresh", "new");

@@ -12,9 +12,11 @@ mod model;
 mod monitoring;
 mod names;
 mod page;
+mod phone;
 mod rotation;
 mod setup;
 mod status;
+mod times;
 mod upgrade;
 
 use std::fs;

@@ -42,7 +42,8 @@ fn one_button_gives_labels_to_events_counts_and_the_broker() {
         };
         (has("yard/labels", r#""person":1"#) && has("/config", "person occupancy")).then_some(())
     });
-    browser.click("#views [href='?view=history']");
+    browser.click("#views a");
+    browser.click("#all-events");
     browser.choose("#history-filter [name=label]", "cat");
     browser.wait_for_text("#history-events", "No event matches");
     browser.choose("#history-filter [name=label]", "person");

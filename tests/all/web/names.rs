@@ -42,9 +42,10 @@ fn an_intruder_follows_the_owner_and_the_counts_follow_every_renaming() {
     assert!(crossings >= 2);
 
     let browser = Browser::desktop();
-    browser.open_at(&site.url("/#token=admin"));
+    browser.open_at(&site.url("/?view=edit#token=admin"));
     browser.type_over("#shapes [name=name]", &format!("door{ENTER}"));
     assert_eq!(wait_for("the new name", || total("door")), crossings);
+    browser.click("#close-edit");
     browser.click("#open-settings");
     browser
         .wait_until("$('#camera-form').ariaBusy === 'false' && $('#camera-name').value === 'yard'");
@@ -61,6 +62,7 @@ fn an_intruder_follows_the_owner_and_the_counts_follow_every_renaming() {
 
     // In one save, a new line takes the name of one that is deleted.
     browser.click("#close-settings");
+    browser.click("#open-edit");
     browser.click("#shapes .delete");
     browser.click("#tools .lines");
     browser.stroke(&[[0.02, 0.995], [0.02, 0.5], [0.02, 0.005]]);
@@ -75,7 +77,7 @@ fn an_intruder_follows_the_owner_and_the_counts_follow_every_renaming() {
     browser.wait_for_text("#counts-camera", "lawn (deleted)");
     browser.choose("#counts-camera", "lawn (deleted)");
     browser.wait_for_text("#charts", "door (deleted)");
-    browser.wait_for_text("#charts", &format!("{crossings} left to right"));
+    browser.wait_for_text("#charts", &format!("{crossings} in"));
     browser.assert_no_script_failed();
 }
 

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::browser::{Browser, PHONE_WIDTH};
+use super::browser::Browser;
 use super::{DARK_CAMERA, DRAWING, Site, WEB, assert_near, restart};
 use crate::support::Scratch;
 use crate::support::broker::{Broker, Gate};
@@ -47,7 +47,7 @@ fn a_line_drawn_on_a_real_clip_alerts_the_page_and_the_broker_and_outlives_a_res
     let config_file = daemon.folder.path("config.toml");
     let written = fs::read(&config_file).unwrap();
     let browser = Browser::desktop();
-    browser.open(&Site::of(&daemon));
+    browser.open_view(&Site::of(&daemon), "edit");
     browser.log_in("clé");
     browser.wait_for_text("#wrong-token", "not the token");
     browser.log_in(TOKEN);
@@ -64,9 +64,6 @@ fn a_line_drawn_on_a_real_clip_alerts_the_page_and_the_broker_and_outlives_a_res
         + event["track"]["box"][2].as_f64().unwrap() / 2.0
         > 0.5;
     assert_eq!(event["direction"] == "left_to_right", goes_right, "{event}");
-    let row = format!("#events [data-id={}]", event["id"]);
-    browser.wait_for_text(&row, &format!("Crossed {MARKUP_NAME}"));
-    browser.wait_until(&format!("$('{row} .thumbnail img').naturalWidth === 384"));
     browser.wait_until("/[1-9]/.test($('#shapes .counts').innerText)");
     // On a busy machine the camera is rightly shown as overloaded.
     browser
@@ -76,15 +73,22 @@ fn a_line_drawn_on_a_real_clip_alerts_the_page_and_the_broker_and_outlives_a_res
     browser.wait_until("$('#track-labels .rejected')?.innerText");
     browser.click("#layers [value=flow]");
     browser.wait_until("$('#picture').width === 768");
+    browser.click("#close-edit");
+    browser.assert_hidden("#tools");
     browser.click("#armed");
     subscriber.wait_for_state("flowsentry/box/cameras/yard/armed", "OFF");
+    browser.click("#views a");
+    browser.click("#all-events");
+    let row = format!("#history-events [data-id={}]", event["id"]);
+    browser.wait_for_text(&row, &format!("Crossed {MARKUP_NAME}"));
+    browser.wait_until(&format!("$('{row} .thumbnail img').naturalWidth === 384"));
 
     daemon.stop();
     browser.wait_for_text("#unreachable", "does not answer");
     assert_eq!(fs::read(&config_file).unwrap(), written);
     let daemon = restart(&daemon, &config.replace("web.token", "#"));
     let site = Site::of(&daemon);
-    browser.open(&site);
+    browser.open_view(&site, "edit");
     browser.wait_for_text("#figure-labels", MARKUP_NAME);
     let line = &site.get(DRAWING).json()["drawing"]["lines"][MARKUP_NAME];
     assert_near(
@@ -109,7 +113,7 @@ fn on_a_phone_shapes_are_drawn_dragged_and_deleted_and_causes_are_shown() {
     ));
     let (browser, site) = (Browser::phone(), Site::of(&daemon));
     let drawing = || site.get(DRAWING).json()["drawing"].take();
-    browser.open(&site);
+    browser.open_view(&site, "edit");
     browser.wait_for_text("#summary", "2 problems");
     browser.click("#summary");
     browser.wait_for_text("#health", "check the port in its address");
@@ -151,10 +155,7 @@ fn on_a_phone_shapes_are_drawn_dragged_and_deleted_and_causes_are_shown() {
         (&zone["loiter"], &saved["lines"]),
         (&json!("1m 30s"), &json!({}))
     );
-    assert_eq!(
-        browser.evaluate("document.documentElement.scrollWidth"),
-        PHONE_WIDTH
-    );
+    browser.assert_no_sideways_scrolling();
 
     // Another's save is not written over unasked, and the edits here are not lost by it.
     browser.click("#restore");
@@ -167,7 +168,7 @@ fn on_a_phone_shapes_are_drawn_dragged_and_deleted_and_causes_are_shown() {
     browser.wait_for_refreshes();
     assert_eq!(drawing()["lines"], json!({}));
     browser.click("#replace");
-    browser.wait_for_text("#saved", "Saved");
+    browser.wait_for_text("#save", "Saved");
     assert_eq!(drawing(), site.get(DRAWING).json()["config"]);
     browser.assert_no_script_failed();
 }

@@ -87,7 +87,8 @@ fn set_up(camera: &Camera, broker: &Broker) -> (Daemon, Browser) {
     browser.type_over("#broker-form [name=url]", &address);
     browser.wait_for_text("#health", "Connected");
 
-    browser.click("#views a");
+    browser.click("#views [href$=live]");
+    browser.click("#open-edit");
     browser.wait_for_text("#no-shapes", "None yet");
     browser.click("#tools .lines");
     browser.stroke(&[[0.5, 0.995], [0.5, 0.5], [0.5, 0.005]]);
@@ -142,17 +143,24 @@ fn an_owner_goes_from_the_packaged_config_to_a_crossing_in_the_browser_alone() {
     });
 
     // The stored address and password stay while their fields are empty.
+    browser.click("#close-edit");
     browser.click("#open-settings");
     browser.wait_until("$('#camera-form [name=username]').value === 'viewer'");
+    browser.choose(&field("record"), "always");
+    browser.type_over(&field("visit-gap"), "20s");
     browser.type_over(&field("min-size"), "0.7");
     browser.type_over(&field("max-size"), &format!("0.1{ENTER}"));
-    browser.wait_for_text("#camera-form .notice", "Largest object");
+    browser.wait_for_text(
+        "#camera-form .notice",
+        "Largest object: 0.1% is not allowed; give a number from 0.7% to 100%",
+    );
     browser.type_over(&field("max-size"), &format!("90{ENTER}"));
     browser.wait_for_text("#camera-form .outcome", "Saved");
     let stored = fs::read(daemon.folder.path("state/overlay.json")).unwrap();
     let stored: Value = serde_json::from_slice(&stored).unwrap();
     let keys = json!({
         "uri": camera.uri(), "username": "viewer", "password": PASSWORD, "min-size": 0.007, "max-size": 0.9,
+        "record": "always", "visit-gap": "20s",
         "lines": {"gate": stored["patch"]["cameras"]["front door"]["lines"]["gate"]},
     });
     assert_eq!(stored["patch"]["cameras"]["front door"], keys);

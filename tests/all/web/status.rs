@@ -14,7 +14,7 @@ fn the_switch_and_the_summary_follow_the_daemon_over_a_bad_link_and_through_a_fr
     let daemon = Daemon::start(&format!("{WEB}{DARK_CAMERA}{shed}"));
     let (site, browser) = (Site::of(&daemon), Browser::desktop());
     let armed = || site.metric("camera_armed{camera=\"yard\"}");
-    browser.open(&site);
+    browser.open_view(&site, "live&camera=yard");
 
     browser.block(&["armed"]);
     browser.click("#armed");
@@ -64,7 +64,7 @@ fn an_overloaded_camera_shows_on_the_page_in_the_metrics_and_in_the_health() {
     let (site, browser) = (Site::of(&daemon), Browser::desktop());
     let metric = |name: &str| site.metric(&format!("camera_{name}{{camera=\"yard\"}}"));
     daemon.wait_for_log("camera yard is online");
-    browser.open(&site);
+    browser.open_view(&site, "live");
     // The device works for a tenth of the time, and then not at all while the rest is looked at.
     let hang = wait_for("overload", || {
         let hang = daemon.folder.write("device-hangs", "");

@@ -1,0 +1,74 @@
+// @ts-check
+// A visit in words and as a card, which plays its clip while the mouse rests on it.
+
+import { json } from "./api.js";
+import { html, sentence } from "./dom.js";
+import { clock, minutesAndSeconds } from "./time.js";
+
+/**
+ * @typedef {object} Visit
+ * @property {string} id
+ * @property {string} camera
+ * @property {string} start
+ * @property {number} duration
+ * @property {boolean} is_open
+ * @property {string[]} labels
+ * @property {string[]} lines
+ * @property {string[]} zones
+ * @property {boolean} alerted
+ * @property {boolean} seen
+ * @property {boolean} kept
+ * @property {boolean} snapshot
+ * @property {boolean} clip
+ * @property {number[] | null} box
+ */
+
+/** A pointer that only passes over a card fetches nothing. */
+const REST_MS = 250;
+const PREVIEW_SPEED = 3;
+
+/** The visits as a source for an `EventList`. */
+export const VISITS = {
+  route: "visits",
+  key: "visit",
+  /** @param {Visit} visit */
+  describe: ({ camera, start, duration, is_open: isOpen, labels, lines, zones, seen, kept, clip, box }) => ({
+    title: sentence(labels.join(", ") || "movement"),
+    details: [camera, ...lines, ...zones].join(" · "),
+    time: start,
+    clock: clock(start),
+    badge: isOpen ? "Now" : minutesAndSeconds(Math.max(1, duration)),
+    // Its best frame is known when it has ended.
+    picture: isOpen ? `at ${box}` : "last",
+    box,
+    classes: { unseen: !seen, kept, "has-clip": clip },
+  }),
+};
+
+const preview = Object.assign(html("video"), { muted: true, loop: true, autoplay: true, defaultPlaybackRate: PREVIEW_SPEED });
+/** @type {HTMLElement | null} */
+let pointedAt = null;
+
+/** @param {HTMLElement} card */
+async function play(card) {
+  if (card !== pointedAt) return;
+  // The picture stays where there can be no preview.
+  const link = await json("POST clip/link", { visit: card.dataset.id }).catch(() => null);
+  if (link && card === pointedAt) preview.src = link.url;
+}
+
+/** @param {HTMLElement | null} card */
+function pointAt(card) {
+  if (card === pointedAt) return;
+  pointedAt = card;
+  preview.remove();
+  preview.removeAttribute("src");
+  preview.load();
+  if (card) setTimeout(play, REST_MS, card);
+}
+
+preview.addEventListener("playing", () => pointedAt?.querySelector(".thumbnail").append(preview));
+addEventListener("pointerover", ({ pointerType, target }) => {
+  pointAt(pointerType === "mouse" ? /** @type {Element} */ (target).closest(".visits .has-clip") : null);
+});
+document.documentElement.addEventListener("pointerleave", () => pointAt(null));
