@@ -76,7 +76,9 @@ impl Rules {
     /// Takes all that the tracker follows in one frame.
     pub fn update(&mut self, now: Moment, observations: &[Observation]) -> Vec<Decision> {
         let mut decisions = Vec::new();
-        self.time = now.time;
+        let interval = now
+            .time
+            .checked_sub(std::mem::replace(&mut self.time, now.time));
         let is_gone = |id: &u64| observations.iter().all(|seen| seen.track.id != *id);
         for (_, progress) in self.tracks.extract_if(.., |id, _| is_gone(id)) {
             progress.end(self.time, &mut decisions);
@@ -85,6 +87,7 @@ impl Rules {
         let rejected_before = std::mem::take(&mut self.rejected_ids);
         let mut context = Context {
             now,
+            interval: interval.filter(|it| !it.is_zero()),
             drawing: &self.drawing,
             ground: self.ground.as_ref(),
             alerts: &mut self.alerts,

@@ -149,7 +149,7 @@ pub struct Details {
     pub lines: Option<Vec<String>>,
     pub zones: Option<Vec<String>>,
     pub tracks: Option<Vec<u64>>,
-    /// Seconds of a clip; or of a visit, from its start until its objects last moved.
+    /// Seconds of a clip; or of a visit, from its start until its last object left or came to rest.
     pub duration: Option<f64>,
     /// For `armed` and `disarmed`, who threw the switch.
     pub by: Option<String>,
@@ -202,6 +202,13 @@ pub struct Track {
     pub ground: Option<[f32; 2]>,
     /// Over that ground.
     pub speed_kmh: Option<f32>,
+}
+
+impl Track {
+    /// Unless a detector takes it for something else.
+    pub fn may_be_person(&self) -> bool {
+        (self.label).is_none_or(|label| label.as_str().eq_ignore_ascii_case("person"))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -19,6 +19,11 @@ const DEPTH_HYSTERESIS: f32 = 0.05;
 /// Keeps a track that the border cuts off inside a zone that reaches the border.
 const INSET: f32 = 0.001;
 
+/// A track that ends sooner is a flicker, which raises no alert and crosses and enters nothing.
+const LEAST_LIFE: Duration = Duration::from_millis(250);
+/// What has come this many picture widths is no flicker, and may be too fast to wait for.
+const SURE_TRAVEL: f32 = 0.1;
+
 /// A track as the tracker reports it, under the tracker's id.
 #[derive(Clone, Copy, Debug)]
 pub struct Observation {
@@ -32,6 +37,8 @@ pub struct Observation {
 /// What the rules know at one frame, and where their decisions go.
 pub(crate) struct Context<'a> {
     pub(crate) now: Moment,
+    /// Since the frame before, and so about until the next. `None` for the first.
+    pub(crate) interval: Option<Duration>,
     pub(crate) drawing: &'a Drawing,
     pub(crate) ground: Option<&'a Homography>,
     pub(crate) alerts: &'a mut AlertFilter,
@@ -41,11 +48,19 @@ pub(crate) struct Context<'a> {
 pub(crate) struct TrackProgress {
     pub(crate) track: Track,
     pub(crate) footprint: Footprint,
-    /// That of its `track_start`, which its `track_end` must have too.
-    effect: Effect,
+    /// That of its `track_start`, which its `track_end` must have too. `None` until it has had one.
+    effect: Option<Effect>,
+    probation: Option<Probation>,
     lines: BTreeMap<Id, Side>,
     zones: BTreeMap<Id, Stay>,
     speedometer: Speedometer,
+}
+
+/// Of a track that may yet turn out to be a flicker.
+struct Probation {
+    since: Duration,
+    /// Where it set out, if the way from there counts.
+    origin: Option<Pose>,
 }
 
 struct Side {
@@ -99,34 +114,44 @@ impl TrackProgress {
         from_origin: bool,
         context: &mut Context,
     ) -> Self {
-        let mut progress = Self {
-            track: Track { id, ..seen.track },
-            footprint: Footprint::of(seen.track.bounds),
-            effect: context.alerts.judge(Kind::TrackStart, None, context.now),
-            lines: BTreeMap::new(),
-            zones: BTreeMap::new(),
-            speedometer: Speedometer::default(),
-        };
-        progress.move_to(&seen.track, context);
-        let start = Decision::new(Kind::TrackStart, progress.effect);
-        context.decisions.push(start.about(progress.track));
         let origin = from_origin.then(|| Pose {
             foot: seen.origin.into(),
             height: seen.origin_height,
         });
-        if let Some(origin) = origin {
-            progress.pass_lines(origin, context);
-        }
-        progress.judge(origin, context);
+        let since = context.now.time;
+        let mut progress = Self {
+            track: Track { id, ..seen.track },
+            footprint: Footprint::of(seen.track.bounds),
+            effect: None,
+            probation: Some(Probation { since, origin }),
+            lines: BTreeMap::new(),
+            zones: BTreeMap::new(),
+            speedometer: Speedometer::default(),
+        };
+        progress.advance(&seen.track, context);
         progress
     }
 
     pub(crate) fn advance(&mut self, track: &Track, context: &mut Context) {
         self.move_to(track, context);
         // A predicted box crosses nothing. The step is judged whole once the body is seen again.
-        if track.state != TrackState::Occluded {
-            self.footprint = self.footprint.with(Footprint::of(track.bounds));
-            self.judge(None, context);
+        if track.state == TrackState::Occluded {
+            return;
+        }
+        self.footprint = self.footprint.with(Footprint::of(track.bounds));
+        let passed = self.probation.take_if(|it| it.is_over(track, context));
+        let may_start = self.probation.is_none() || !context.drawing.alerts_on(Kind::TrackStart);
+        if self.effect.is_none() && may_start {
+            let effect = context.alerts.judge(Kind::TrackStart, None, context.now);
+            (context.decisions).push(Decision::new(Kind::TrackStart, effect).about(self.track));
+            self.effect = Some(effect);
+        }
+        let origin = passed.and_then(|probation| probation.origin);
+        if let Some(origin) = origin {
+            self.pass_lines(origin, context);
+        }
+        if self.probation.is_none() {
+            self.judge(origin, context);
         }
     }
 
@@ -296,7 +321,19 @@ impl TrackProgress {
         for id in Vec::from_iter(self.zones.keys().cloned()) {
             self.leave(&id, now, decisions);
         }
-        decisions.push(Decision::new(Kind::TrackEnd, self.effect).about(self.track));
+        let end = |effect| Decision::new(Kind::TrackEnd, effect).about(self.track);
+        decisions.extend(self.effect.map(end));
+    }
+}
+
+impl Probation {
+    fn is_over(&self, track: &Track, context: &Context) -> bool {
+        let life = |interval| context.now.time.saturating_sub(self.since) + interval;
+        let way = |origin: Pose| in_widths(Pose::of(track).foot - origin.foot, context.now.aspect);
+        context.interval.is_none_or(|it| life(it) >= LEAST_LIFE)
+            || self
+                .origin
+                .is_some_and(|it| way(it).length() >= SURE_TRAVEL)
     }
 }
 

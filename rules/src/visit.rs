@@ -11,6 +11,8 @@ use crate::{Decision, Effect, Footprint, Moment};
 
 /// Bridges a walk behind a pillar, or one caller's leaving and the next one's coming.
 pub(crate) const DEFAULT_GAP: Duration = Duration::from_secs(10);
+/// A caller waits this long at a door, so what may be a person has come to rest only after that.
+const LONGEST_WAIT: Duration = Duration::from_mins(1);
 /// A scene that never rests still gives clips of a size that a phone can play.
 pub const MAX_VISIT: Duration = Duration::from_mins(5);
 /// The `reason` of a `visit_start` that has no alert of its own.
@@ -27,8 +29,8 @@ const LEAST_GAIN: f32 = 1.05;
 pub(crate) struct Visits {
     gap: Duration,
     open: Option<Visit>,
-    /// The present tracks that have been in a visit, each with whether it moved when last seen.
-    visitors: BTreeMap<u64, bool>,
+    /// The present tracks that have been in a visit, each with when it last moved or alerted.
+    visitors: BTreeMap<u64, Duration>,
     /// The object, if the latest frame is the open visit's best so far.
     best_view: Option<Track>,
 }
@@ -36,7 +38,7 @@ pub(crate) struct Visits {
 struct Visit {
     id: Uuid,
     start: Duration,
-    /// Of its latest alert, or when one of its objects last moved.
+    /// Of its latest alert, or the latest at which one of its objects had neither left nor come to rest.
     last_active: Duration,
     /// Whether subscribers know of it.
     effect: Effect,
@@ -80,11 +82,11 @@ impl Visits {
     pub(crate) fn update(&mut self, scene: &Scene, decisions: &mut Vec<Decision>) {
         let first_alert = decisions.iter().position(Decision::is_alert);
         let mut rest = decisions.split_off(first_alert.unwrap_or(decisions.len()));
-        self.follow_visitors(scene, decisions);
+        let active = self.follow_visitors(scene, decisions);
         self.tag(decisions);
 
         let now = scene.now.time;
-        let is_active = scene.may_record && self.visitors.values().any(|moves| *moves);
+        let is_active = scene.may_record && !active.is_empty();
         let is_over = |visit: &mut Visit| {
             now.saturating_sub(visit.start) >= MAX_VISIT
                 || !is_active && now.saturating_sub(visit.last_active) >= self.gap
@@ -100,12 +102,10 @@ impl Visits {
                 visit.note_alert(alert);
                 if let Some(track) = alert.details.track {
                     add(&mut visit.tracks, track.id);
-                    (self.visitors).insert(track.id, track.state == TrackState::Moving);
+                    self.visitors.insert(track.id, now);
                 }
             }
-            for (id, _) in self.visitors.iter().filter(|(_, moves)| **moves) {
-                add(&mut visit.tracks, *id);
-            }
+            active.into_iter().for_each(|id| add(&mut visit.tracks, id));
         }
         self.best_view = None;
         if let Some(visit) = &mut self.open {
@@ -128,23 +128,33 @@ impl Visits {
         decisions.append(&mut rest);
     }
 
-    fn follow_visitors(&mut self, scene: &Scene, decisions: &[Decision]) {
+    /// Returns those that have neither left nor come to rest.
+    fn follow_visitors(&mut self, scene: &Scene, decisions: &[Decision]) -> Vec<u64> {
+        let now = scene.now.time;
         // A track that begins on one of the visit's objects is that object found again, or has
         // come out of it. It may be past the line already, and so raise no alert of its own.
         let started = decisions.iter().filter(|it| it.kind == Kind::TrackStart);
         for track in started.filter_map(|start| start.details.track) {
             let mut boxes = self.open.iter().flat_map(|visit| &visit.boxes);
             if boxes.any(|known| boxes_overlap(*known, track.bounds)) {
-                self.visitors.insert(track.id, true);
+                self.visitors.insert(track.id, now);
             }
         }
-        self.visitors.retain(|id, moves| {
-            let found = scene.tracks.iter().find(|(track, _)| track.id == *id);
-            if let Some((track, _)) = found.filter(|it| it.0.state != TrackState::Occluded) {
-                *moves = track.state == TrackState::Moving;
+        let mut active = Vec::new();
+        self.visitors.retain(|id, moved| {
+            let Some((track, _)) = scene.tracks.iter().find(|(track, _)| track.id == *id) else {
+                return false;
+            };
+            if track.state == TrackState::Moving {
+                *moved = now;
             }
-            found.is_some()
+            let is_parked = track.state == TrackState::Stationary && !track.may_be_person();
+            if !is_parked && now.saturating_sub(*moved) < LONGEST_WAIT {
+                active.push(*id);
+            }
+            true
         });
+        active
     }
 
     /// Subscribers never get the id of a visit whose start they have not had.

@@ -238,8 +238,20 @@ impl Library {
     pub(super) fn sweep(&self) {
         let (clips, limits) = (self.take_stock(), self.state.lock().limits);
         let room = (self.log.vouched_now(), self.missing_reserve());
+        let kept = match self.log.history().kept_events() {
+            Ok(kept) => kept,
+            Err(cause) => {
+                return log::warn!("old clips are not deleted, since some may be kept: {cause:#}");
+            }
+        };
+        // By its own list of events, since a clip that was just found has no row yet.
+        let is_kept =
+            |path: &str| (self.files_at(path).events().iter()).any(|it| kept.contains(it));
         let mut failure = None;
         let shelves = sweep::sweep(clips, limits, room, |clip| {
+            if !kept.is_empty() && is_kept(&clip.path) {
+                return false;
+            }
             let removed = self.remove(&clip.path);
             removed.map_err(|cause| failure = Some(cause)).is_ok()
         });
@@ -316,7 +328,7 @@ impl Library {
         found.map_or_else(|| folder.into(), |it| it.0.clone())
     }
 
-    pub(super) fn remove(&self, path: &str) -> io::Result<()> {
+    pub(crate) fn remove(&self, path: &str) -> io::Result<()> {
         self.files_at(path).remove()?;
         self.log.remove_clip(path);
         Ok(())

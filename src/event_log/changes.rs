@@ -8,14 +8,16 @@ use uuid::Uuid;
 
 use super::clock::Redating;
 use super::retention::Load;
+use super::visits::VisitRow;
 use crate::event::{Event, Kind, Label};
-use crate::history::{CameraRecord, Column, Millis, StoredClip, millis, system_time};
+use crate::history::{CameraRecord, Column, Heat, Millis, StoredClip, millis, system_time};
 use crate::rules::Id;
 
 /// These bound the memory while the disk fails or hangs. Older ones never reach the history.
 const MAX_UNSAVED_SNAPSHOTS: usize = 64;
 const MAX_UNSAVED_SETTLED: usize = 10_000;
 const MAX_UNSAVED_UPTIMES: usize = 10_000;
+const MAX_UNSAVED_HEAT: usize = 100_000;
 /// A clip that is left out is found in its folder again.
 const MAX_UNSAVED_CLIPS: usize = 100_000;
 
@@ -49,6 +51,7 @@ pub(super) struct Row {
     pub(super) kind: Kind,
     pub(super) subject: Subject,
     pub(super) snapshot: Option<i64>,
+    pub(super) visit: Option<Uuid>,
     /// The subscribers that have yet to settle it.
     pub(super) awaited_by: Vec<Arc<str>>,
 }
@@ -67,6 +70,13 @@ pub(super) struct CountKey {
     pub(super) quarter: i64,
     pub(super) subject: Subject,
     pub(super) column: Column,
+    pub(super) vouched: Millis,
+}
+
+/// An hour since 1970, with the vouched time of its start.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Hour {
+    pub(super) number: i64,
     pub(super) vouched: Millis,
 }
 
@@ -89,9 +99,13 @@ pub(super) struct Changes {
     /// Stored events, each with a subscriber that no longer waits for it.
     pub(super) settlements: Vec<(i64, Arc<str>)>,
     pub(super) snapshots: BTreeMap<i64, Arc<[u8]>>,
+    pub(super) visits: BTreeMap<Uuid, VisitRow>,
     pub(super) records: BTreeMap<Id, CameraRecord>,
     /// To be added to the stored ones.
     pub(super) counts: BTreeMap<CountKey, u32>,
+    /// By zone and seconds, and by camera and cell. They are added too, but only beside another write.
+    pub(super) stays: BTreeMap<(Hour, Subject, u32), u32>,
+    pub(super) heat: BTreeMap<(Hour, Id, u16), Heat>,
     pub(super) uptimes: VecDeque<Uptime>,
     /// Replaces what is stored.
     pub(super) online: Option<Vec<Uptime>>,
@@ -113,6 +127,7 @@ impl Changes {
     pub(super) fn needs_flush(&self) -> bool {
         !(self.awaited.is_empty()
             && self.settled.is_empty()
+            && self.visits.is_empty()
             && self.records.is_empty()
             && self.counts.is_empty()
             && self.online.is_none()
@@ -166,9 +181,16 @@ impl Changes {
         self.awaited.extend(later.awaited);
         self.settled.extend(later.settled);
         self.snapshots.extend(later.snapshots);
+        self.visits.extend(later.visits);
         self.records.extend(later.records);
         for (key, count) in later.counts {
             *self.counts.entry(key).or_default() += count;
+        }
+        for (key, count) in later.stays {
+            *self.stays.entry(key).or_default() += count;
+        }
+        for (key, heat) in later.heat {
+            self.heat.entry(key).or_default().add(heat);
         }
         self.uptimes.extend(later.uptimes);
         self.online = later.online.or(self.online.take());
@@ -188,6 +210,8 @@ impl Changes {
         }
         keep_last(&mut self.snapshots, MAX_UNSAVED_SNAPSHOTS);
         keep_last(&mut self.settled, MAX_UNSAVED_SETTLED);
+        keep_last(&mut self.visits, MAX_UNSAVED_SETTLED);
+        keep_last(&mut self.heat, MAX_UNSAVED_HEAT);
         keep_last(&mut self.clips, MAX_UNSAVED_CLIPS);
         self.uptimes
             .drain(..self.uptimes.len().saturating_sub(MAX_UNSAVED_UPTIMES));

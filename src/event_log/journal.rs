@@ -9,13 +9,15 @@ use std::time::{Duration, Instant, SystemTime};
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::changes::{Changes, CountKey, Entry, Row, Subject, Uptime};
+use super::changes::{Changes, CountKey, Entry, Hour, Row, Subject, Uptime};
 use super::clock::{Clock, Finding, Redating};
 use super::store::{CLOCK_MEMO, Stored};
+use super::visits::OpenVisit;
 use crate::config::Config;
-use crate::event::{Event, Kind, LineCount, Position};
+use crate::event::{Event, Kind, LineCount, Position, Track};
 use crate::history::{
-    CameraRecord, Column, Millis, Presence, QUARTER, duration_millis, millis, system_time,
+    CameraRecord, Column, HOUR, Heat, Millis, Presence, QUARTER, duration_millis, millis,
+    rounded_stay, system_time,
 };
 use crate::rules::{Decision, Effect, Id};
 
@@ -55,6 +57,13 @@ pub(crate) struct Recent {
     pub(crate) event: Event,
     pub(crate) snapshot: Option<Arc<[u8]>>,
     pub(super) vouched: Millis,
+}
+
+impl Recent {
+    /// Whether its snapshot is that visit's best picture.
+    pub(super) fn shows_visit(&self, id: Uuid) -> bool {
+        self.event.kind.is_visit() && self.event.details.visit == Some(id)
+    }
 }
 
 /// What consumers are told, in the order of the log.
@@ -103,6 +112,7 @@ pub(super) struct Journal {
     online: BTreeMap<Id, Millis>,
     /// Newest first.
     pub(super) recent: VecDeque<Recent>,
+    pub(super) open_visits: BTreeMap<Uuid, OpenVisit>,
     pub(super) clock: Clock,
     clock_read: Instant,
     clock_saved: Millis,
@@ -128,6 +138,7 @@ impl Journal {
             last_dates: BTreeMap::new(),
             online: BTreeMap::new(),
             recent,
+            open_visits: BTreeMap::new(),
             clock: stored.clock.unwrap_or(Clock::at(date)),
             clock_read: Instant::now(),
             clock_saved: 0,
@@ -260,6 +271,10 @@ impl Journal {
             if let Some(column) = Column::of(decision.kind, &decision.details) {
                 self.count(subject(decision), column, date, vouched);
             }
+            if let Some((hour, stay)) = self.hour().zip(decision.stay) {
+                let key = (hour, subject(decision), rounded_stay(stay));
+                *self.unsaved.stays.entry(key).or_default() += 1;
+            }
         }
         let logged = self.update(camera, |record| {
             let enter = |decision: Decision| {
@@ -292,15 +307,21 @@ impl Journal {
                     snapshot: unsent_snapshot.take_if(|_| snapshot.is_some()),
                 })));
             }
-            self.unsaved.add(Row {
+            let mut row = Row {
                 entry,
                 uuid: event.id,
                 time: date,
                 kind: event.kind,
                 subject: subject(decision),
-                snapshot: snapshot_id.filter(|_| snapshot.is_some()),
+                snapshot: snapshot_id.filter(|_| decision.is_alert()),
+                visit: event.details.visit,
                 awaited_by,
-            });
+            };
+            let snapshot = match event.kind.is_visit() {
+                true => self.enter_visit(decision, &mut row),
+                false => snapshot,
+            };
+            self.unsaved.add(row);
             self.recent.push_front(Recent {
                 event: event.clone(),
                 snapshot,
@@ -339,6 +360,21 @@ impl Journal {
             },
         };
         *self.unsaved.counts.entry(key).or_default() += 1;
+    }
+
+    /// The present one. `None` while the clock is doubted, since sums by the hour are not dated anew.
+    fn hour(&self) -> Option<Hour> {
+        let number = (self.clock.vouched + self.clock.lead) / HOUR;
+        let vouched = number * HOUR - self.clock.lead;
+        (self.clock.doubted_since().is_none()).then_some(Hour { number, vouched })
+    }
+
+    pub(super) fn add_heat(&mut self, camera: &Id, tracks: &[Track], time: Duration) {
+        let Some(hour) = self.hour() else { return };
+        for (cell, heat) in tracks.iter().filter_map(|track| Heat::of(track, time)) {
+            let key = (hour, camera.clone(), cell);
+            self.unsaved.heat.entry(key).or_default().add(heat);
+        }
     }
 
     /// Enters an outage of the daemon that began `age` ago, for each camera that was being watched.

@@ -17,6 +17,7 @@ mod store;
 mod storing;
 #[cfg(test)]
 pub(crate) mod tests;
+mod visits;
 mod writer;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -33,9 +34,10 @@ use uuid::Uuid;
 pub(crate) use self::changes::Entry;
 pub(crate) use self::journal::{Batch, Recent, Summary, Update};
 use self::journal::{Journal, MAX_RECENT_EVENTS};
+pub(crate) use self::visits::Portrait;
 use self::writer::Writer;
 use crate::config::{self, Config};
-use crate::event::{Event, Kind};
+use crate::event::{Event, Kind, Track};
 use crate::history::{Filter, History, Millis, Presence, StoredClip, duration_millis, millis};
 use crate::rules::{Decision, Effect, Id};
 use crate::task::Task;
@@ -44,7 +46,7 @@ use crate::task::Task;
 /// flushes in some tens of milliseconds.
 pub(crate) const STORE_PATIENCE: Duration = Duration::from_millis(400);
 
-/// A handle that is cheap to clone. Only `open` and `snapshot` can block.
+/// A handle that is cheap to clone. Only `open`, the snapshots and `delete_visit` can block.
 #[derive(Clone)]
 pub(crate) struct EventLog(Arc<Inner>);
 
@@ -202,6 +204,11 @@ impl EventLog {
         }
     }
 
+    /// The tracks have been where they are for `time`.
+    pub(crate) fn add_heat(&self, camera: &Id, tracks: &[Track], time: Duration) {
+        self.0.state.lock().journal.add_heat(camera, tracks, time);
+    }
+
     pub(crate) fn is_armed(&self, camera: &Id) -> bool {
         self.read(|journal| journal.records.get(camera).is_none_or(|it| !it.disarmed))
     }
@@ -271,17 +278,56 @@ impl EventLog {
         &self.0.history
     }
 
-    /// An event's JPEG, with the event. It may block on the disk, but not for a recent one.
+    /// An event's JPEG, with the event. That of a visit's own events is the visit's best so far.
+    /// It may block on the disk, but not for a recent one.
     pub(crate) fn snapshot(&self, id: Uuid) -> anyhow::Result<Option<(Event, Arc<[u8]>)>> {
+        let event = match self.find_recent(|it| it.event.id == id) {
+            Some(Recent {
+                event, snapshot, ..
+            }) if !event.kind.is_visit() => {
+                return Ok(Some(event).zip(snapshot));
+            }
+            Some(recent) => Some(recent.event),
+            None => self.history().event(id)?.map(|logged| logged.event),
+        };
+        let own = event.as_ref().filter(|event| event.kind.is_visit());
+        let jpeg = match own.and_then(|event| event.details.visit) {
+            Some(visit) => self.visit_snapshot(visit)?,
+            None => self.history().snapshot(id)?.map(Into::into),
+        };
+        Ok(event.zip(jpeg))
+    }
+
+    pub(crate) fn visit_snapshot(&self, id: Uuid) -> anyhow::Result<Option<Arc<[u8]>>> {
+        match (self.find_recent(|it| it.shows_visit(id))).and_then(|recent| recent.snapshot) {
+            Some(jpeg) => Ok(Some(jpeg)),
+            None => Ok(self.history().visit_snapshot(id)?.map(Into::into)),
+        }
+    }
+
+    fn find_recent(&self, is_wanted: impl Fn(&Recent) -> bool) -> Option<Recent> {
         let state = self.0.state.lock();
         let oldest = state.journal.clock.vouched - duration_millis(state.limits.keep());
         let mut recent = state.journal.recent.iter();
-        if let Some(recent) = recent.find(|it| it.event.id == id && it.vouched >= oldest) {
-            return Ok(Some(recent.event.clone()).zip(recent.snapshot.clone()));
-        }
-        drop(state);
-        let event = self.history().event(id)?.map(|logged| logged.event);
-        Ok(event.zip(self.history().snapshot(id)?.map(Into::into)))
+        recent
+            .find(|it| is_wanted(it) && it.vouched >= oldest)
+            .cloned()
+    }
+
+    /// For a visit that is open, or whose start is appended next.
+    pub(crate) fn set_portrait(&self, visit: Uuid, portrait: Portrait) {
+        self.change(|state| state.journal.set_portrait(visit, portrait));
+    }
+
+    /// It blocks. See [`History::delete_visit`].
+    pub(crate) fn delete_visit(
+        &self,
+        id: Uuid,
+        remove_clip: impl Fn(&str) -> std::io::Result<()>,
+    ) -> anyhow::Result<()> {
+        self.history().delete_visit(id, remove_clip)?;
+        self.change(|state| (state.journal.recent).retain(|it| it.event.details.visit != Some(id)));
+        Ok(())
     }
 
     /// The time by which things expire: see [`clock`].

@@ -1,4 +1,5 @@
-//! Deletes what is too old or too much, oldest first, and never an event that a subscriber waits for.
+//! Deletes what is too old or too much, oldest first, and never an event that a subscriber waits for,
+//! nor anything of a visit that is kept. Other visits go with their events.
 //!
 //! A write makes room for itself in its own transaction, so the files never pass `max-size` on the
 //! way. Other calls do a little each, so that new events are written in between.
@@ -10,7 +11,7 @@ use rusqlite::{Connection, TransactionBehavior};
 
 use crate::config;
 use crate::history::database::LOCK_PATIENCE;
-use crate::history::{Millis, QUARTER, duration_millis};
+use crate::history::{HOUR, Millis, QUARTER, duration_millis};
 
 /// With their snapshots, so many events are deleted in a few milliseconds.
 const EVENTS_PER_CALL: u32 = 100;
@@ -123,7 +124,11 @@ pub(super) fn expire(
         if delete_events(batch, oldest, EVENTS_PER_CALL)? == load.events {
             return Ok(true);
         }
+        if delete_heat(batch, oldest - HOUR)? > 0 {
+            return Ok(true);
+        }
         let oldest = now - duration_millis(limits.keep_counts());
+        batch.execute("DELETE FROM stays WHERE vouched < ?", [oldest - HOUR])?;
         batch.execute("DELETE FROM counts WHERE vouched < ?", [oldest - QUARTER])?;
         batch.execute(
             "DELETE FROM uptime WHERE vouched + until - since < ?",
@@ -139,9 +144,16 @@ fn delete_events(connection: &Connection, through: Millis, count: u32) -> rusqli
         "DELETE FROM events WHERE id IN (
              SELECT id FROM events INDEXED BY events_by_age
              WHERE awaited_by IS NULL AND coalesce(vouched, time) <= ?
+             AND (visit IS NULL OR visit NOT IN kept_visits)
              ORDER BY coalesce(vouched, time) LIMIT ?)",
     )?;
     delete.execute((through, count))
+}
+
+/// An hour at a time, from the oldest.
+fn delete_heat(connection: &Connection, before: Millis) -> rusqlite::Result<usize> {
+    let delete = "DELETE FROM heat WHERE hour = (SELECT min(hour) FROM heat) AND vouched < ?";
+    connection.prepare_cached(delete)?.execute([before])
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -184,13 +196,27 @@ fn free_pages(batch: &Connection, wanted: i64, budget: Budget) -> rusqlite::Resu
 }
 
 fn delete_oldest(batch: &Connection, room: i64) -> rusqlite::Result<usize> {
+    // The heat map reaches back no further than the events that it competes with.
+    let oldest =
+        "SELECT coalesce((SELECT coalesce(vouched, time) FROM events INDEXED BY events_by_age
+        WHERE awaited_by IS NULL AND (visit IS NULL OR visit NOT IN kept_visits)
+        ORDER BY coalesce(vouched, time)), 1 << 62)";
+    if let cells @ 1.. = delete_heat(batch, number(batch, oldest)? - HOUR)? {
+        return Ok(cells);
+    }
     if number(batch, "SELECT bytes FROM snapshot_total")? <= room / SNAPSHOT_SHARE
         && let events @ 1.. = delete_events(batch, Millis::MAX, EVENTS_PER_STEP)?
     {
         return Ok(events);
     }
-    let oldest = "DELETE FROM snapshots WHERE id = (SELECT min(id) FROM snapshots)";
-    batch.prepare_cached(oldest)?.execute([])
+    let oldest = "DELETE FROM snapshots WHERE id = (
+        SELECT id FROM snapshots WHERE NOT EXISTS (
+            SELECT 1 FROM events WHERE events.id = snapshots.id AND visit IN kept_visits)
+        ORDER BY id LIMIT 1)";
+    match batch.prepare_cached(oldest)?.execute([])? {
+        0 => delete_events(batch, Millis::MAX, EVENTS_PER_STEP),
+        snapshots => Ok(snapshots),
+    }
 }
 
 fn page_count(connection: &Connection) -> rusqlite::Result<i64> {

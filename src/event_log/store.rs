@@ -5,12 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, named_params};
+use uuid::Uuid;
 
 use super::changes::{Changes, ClipRow, Entry, Row, Uptime};
 use super::clock::{Clock, Redating};
+use super::visits::VisitRow;
 use crate::event::{Event, Label};
 use crate::history::database::{self, Error, VERSION};
-use crate::history::{self, CameraRecord, QUARTER, read_records};
+use crate::history::{self, CameraRecord, Heat, QUARTER, read_records};
 use crate::rules::Id;
 use crate::state_dir;
 
@@ -144,8 +146,13 @@ pub(super) fn write(batch: &Connection, changes: &Changes) -> rusqlite::Result<(
         run(batch, settle, (&**subscriber, id))?;
     }
     for (id, jpeg) in &changes.snapshots {
-        let insert = "INSERT OR IGNORE INTO snapshots VALUES (?1, length(?2), ?2)";
+        // A visit's picture is replaced by better ones. With no event, nothing would ever delete one.
+        run(batch, "DELETE FROM snapshots WHERE id = ?", [id])?;
+        let insert = "INSERT INTO snapshots SELECT id, length(?2), ?2 FROM events WHERE id = ?1";
         run(batch, insert, (id, &jpeg[..]))?;
+    }
+    for (id, visit) in &changes.visits {
+        insert_visit(batch, *id, visit)?;
     }
     for (camera, record) in &changes.records {
         let values = (&**camera, crate::to_json(record));
@@ -173,6 +180,7 @@ pub(super) fn write(batch: &Connection, changes: &Changes) -> rusqlite::Result<(
             ),
         )?;
     }
+    add_to_hours(batch, changes)?;
     insert_uptimes(batch, "uptime", &changes.uptimes)?;
     if let Some(online) = &changes.online {
         run(batch, "DELETE FROM online", [])?;
@@ -224,12 +232,76 @@ fn insert_event(batch: &Connection, row: &Row) -> rusqlite::Result<()> {
         payload,
         entry.vouched,
         awaited_by,
+        row.visit.map(Uuid::into_bytes),
     );
     run(
         batch,
-        "REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        "REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         values,
     )
+}
+
+fn insert_visit(batch: &Connection, id: Uuid, visit: &VisitRow) -> rusqlite::Result<()> {
+    let upsert =
+        "INSERT INTO visits (uuid, camera, time, vouched, start, duration, is_open, alerted,
+                                      labels, tracks, footprint, box)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) ON CONFLICT DO UPDATE
+        SET start = coalesce(?5, start), duration = ?6, is_open = ?7, alerted = ?8, labels = ?9,
+            tracks = ?10, footprint = coalesce(?11, footprint), box = coalesce(?12, box)";
+    let values = (
+        id.as_bytes(),
+        &*visit.camera,
+        visit.time,
+        visit.vouched,
+        visit.start,
+        visit.details.duration.unwrap_or(0.0),
+        visit.is_open,
+        visit.alerted,
+        crate::to_json(&visit.details.labels.as_deref().unwrap_or_default()),
+        crate::to_json(&visit.details.tracks.as_deref().unwrap_or_default()),
+        visit.footprint.as_ref().map(crate::to_json),
+        visit.bounds.as_ref().map(crate::to_json),
+    );
+    run(batch, upsert, values)?;
+    // The start that was sent takes the place of one that was held back.
+    let delete = "DELETE FROM events WHERE visit = ? AND id < ?
+                  AND (SELECT type FROM series WHERE series.id = series) = 'visit_start'";
+    run(batch, delete, (id.as_bytes(), visit.start))
+}
+
+fn add_to_hours(batch: &Connection, changes: &Changes) -> rusqlite::Result<()> {
+    for ((hour, zone, seconds), count) in &changes.stays {
+        let add = "INSERT INTO stays VALUES (?, ?, ?, ?, ?, ?, ?)
+                   ON CONFLICT DO UPDATE SET count = count + excluded.count";
+        let (camera, label) = (&*zone.camera, zone.label.map_or("", Label::as_str));
+        let values = (
+            hour.number,
+            camera,
+            &*zone.place,
+            label,
+            seconds,
+            hour.vouched,
+            count,
+        );
+        run(batch, add, values)?;
+    }
+    for ((hour, camera, cell), heat) in &changes.heat {
+        let add = "INSERT INTO heat VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE
+                   SET walked = walked + ?5, stood = stood + ?6, dx = dx + ?7, dy = dy + ?8";
+        let Heat { walked, stood, way } = heat;
+        let values = (
+            hour.number,
+            &**camera,
+            cell,
+            hour.vouched,
+            walked,
+            stood,
+            way[0],
+            way[1],
+        );
+        run(batch, add, values)?;
+    }
+    Ok(())
 }
 
 fn insert_uptimes<'a>(
@@ -271,6 +343,7 @@ fn redate(batch: &Connection, Redating { span, lead }: &Redating) -> rusqlite::R
                   strftime('%Y-%m-%dT%H:%M:%fZ', (vouched + :lead) / 1e3, 'unixepoch'))";
     run(events, "time", "AND json_valid(payload)")?;
     run("UPDATE clips SET time = vouched + :lead", "time", "")?;
+    run("UPDATE visits SET time = vouched + :lead", "time", "")?;
     let uptime =
         "UPDATE uptime SET since = vouched + :lead, until = vouched + :lead + until - since";
     run(uptime, "since", "")?;

@@ -5,9 +5,8 @@ use std::ops::Range;
 use std::time::SystemTime;
 
 use jiff::tz::TimeZone;
-use rusqlite::{Connection, named_params};
+use rusqlite::Connection;
 
-use super::database;
 use super::query::{History, has_label, text};
 use super::record::{Naming, Records, read_records};
 use super::tally::{Column, MAX_SPANS, Series, Tally};
@@ -45,31 +44,16 @@ impl History {
             since = since.max(self.read(first_time)?.unwrap_or(usual_since));
         }
         let mut tally = Tally::new(since..until, (step, zone), now, query.is_by_label)?;
-        let running_until = database::is_daemon_running(&self.folder).then_some(now);
         self.read(|file| {
             let records = read_records(file)?;
             add_counts(&mut tally, file, &records, query)?;
-            add_uptimes(&mut tally, file, &records, running_until)
+            for (camera, since, until) in self.uptimes(file, tally.range(), now)? {
+                let camera = Naming::of_camera(&records, &camera).distinct();
+                tally.add_online(&camera, since..until);
+            }
+            Ok(())
         })?;
         Ok(tally)
-    }
-
-    /// When a camera first had a picture. Before that it was not offline, but not there.
-    pub(crate) fn first_online(&self, camera: &str) -> anyhow::Result<Option<Millis>> {
-        self.read(|file| {
-            let records = read_records(file)?;
-            let mut select = file.prepare(
-                "SELECT camera, min(since) FROM (SELECT camera, since FROM uptime
-                 UNION ALL SELECT camera, since FROM online) GROUP BY camera",
-            )?;
-            for first in select.query_map([], |row| <(String, Millis)>::try_from(row))? {
-                let (id, since) = first?;
-                if Naming::of_camera(&records, &id).distinct() == camera {
-                    return Ok(Some(since));
-                }
-            }
-            Ok(None)
-        })
     }
 }
 
@@ -96,6 +80,12 @@ fn add_counts(
             label,
             column,
         };
+        if let Some(record) = records.get(id).filter(|_| column != Column::Entries) {
+            let ways = [Column::LeftToRight, Column::RightToLeft].into_iter();
+            for (column, name) in ways.zip(record.direction_names(place)) {
+                tally.name_direction((&series.camera, &series.name, column), name);
+            }
+        }
         is_wanted.then(|| tally.open(series)).transpose()
     };
     // A line or zone that has counted nothing has its rows too.
@@ -129,29 +119,6 @@ fn add_counts(
         if let Some(series) = known[&key] {
             tally.add(series, row.get(4)?, row.get(5)?);
         }
-    }
-    Ok(())
-}
-
-fn add_uptimes(
-    tally: &mut Tally,
-    connection: &Connection,
-    records: &Records,
-    running_until: Option<Millis>,
-) -> anyhow::Result<()> {
-    let mut select = connection.prepare(
-        "SELECT * FROM (SELECT camera, since, until FROM uptime
-                        UNION ALL SELECT camera, since, coalesce(:now, until) FROM online)
-         WHERE until > :start AND since < :end",
-    )?;
-    let Range { start, end } = tally.range();
-    let values = named_params! { ":now": running_until, ":start": start, ":end": end };
-    for uptime in select.query_map(values, |row| <(String, _, _)>::try_from(row))? {
-        let (camera, since, until) = uptime?;
-        tally.add_online(
-            &Naming::of_camera(records, &camera).distinct(),
-            since..until,
-        );
     }
     Ok(())
 }

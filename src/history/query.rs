@@ -20,7 +20,7 @@ use crate::event::{Event, Kind};
 use crate::rules::Id;
 
 pub(super) const MAX_PAGE: usize = 1000;
-const SELECT_EVENTS: &str = "
+pub(super) const SELECT_EVENTS: &str = "
     SELECT time, events.id, payload, EXISTS (SELECT 1 FROM snapshots WHERE id = snapshot),
            coalesce(vouched, time), camera, place,
            (SELECT path FROM clip_events JOIN clips ON clips.id = clip WHERE event = uuid)
@@ -83,11 +83,24 @@ pub(crate) struct StoredClip {
     pub(crate) bytes: Option<u64>,
 }
 
-/// The event at which a page ended. It stays valid when that event expires.
+/// The event or visit at which a page ended. It stays valid when that expires.
 #[derive(Clone, Copy, Debug, PartialEq, SerializeDisplay)]
 pub(crate) struct Cursor {
-    time: Millis,
-    id: i64,
+    pub(super) time: Millis,
+    pub(super) id: i64,
+}
+
+impl Cursor {
+    pub(super) const LAST: Self = Self {
+        time: Millis::MAX,
+        id: 0,
+    };
+
+    /// Of a row that begins with the time and the id.
+    pub(super) fn of(row: &Row) -> rusqlite::Result<Self> {
+        let (time, id) = row.try_into()?;
+        Ok(Self { time, id })
+    }
 }
 
 impl fmt::Display for Cursor {
@@ -294,11 +307,8 @@ pub(crate) fn text<'a>(row: &'a Row, index: usize) -> &'a str {
 }
 
 /// A damaged event is left out, but has its place.
-fn read_row(row: &Row, records: &Records) -> rusqlite::Result<(Cursor, Option<Logged>)> {
-    let cursor = Cursor {
-        time: row.get(0)?,
-        id: row.get(1)?,
-    };
+pub(super) fn read_row(row: &Row, records: &Records) -> rusqlite::Result<(Cursor, Option<Logged>)> {
+    let cursor = Cursor::of(row)?;
     let Ok(mut event) = serde_json::from_str::<Event>(text(row, 2)) else {
         return Ok((cursor, None));
     };

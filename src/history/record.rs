@@ -44,6 +44,9 @@ type Places = BTreeMap<Id, Place>;
 struct Place {
     name: String,
     presence: Presence,
+    /// A line's `direction-names`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    directions: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -103,8 +106,21 @@ impl CameraRecord {
             }
             places.extend(drawn.into_iter().map(|(id, name)| {
                 let (name, presence) = (name.to_string(), Presence::Present);
-                (id, Place { name, presence })
+                let directions = Vec::new();
+                (
+                    id,
+                    Place {
+                        name,
+                        presence,
+                        directions,
+                    },
+                )
             }));
+        }
+        for (name, line) in &drawing.lines {
+            if let Some(place) = self.lines.get_mut(&Id::of(&line.id, name)) {
+                place.directions.clone_from(&line.direction_names);
+            }
         }
     }
 
@@ -223,6 +239,11 @@ impl CameraRecord {
         present(&self.zones)
     }
 
+    /// None, or those of left to right and of right to left.
+    pub(super) fn direction_names(&self, line: &str) -> &[String] {
+        self.lines.get(line).map_or(&[], |line| &line.directions)
+    }
+
     pub(crate) fn has_had(&self, place: &Id) -> bool {
         self.lines.contains_key(place) || self.zones.contains_key(place)
     }
@@ -294,6 +315,14 @@ impl<'a> Naming<'a> {
     pub(super) fn answers_to(&self, name: &str) -> bool {
         self.name == name || self.distinct() == name
     }
+}
+
+/// Of the cameras that answer to a name, as a JSON array for `json_each`.
+pub(super) fn ids_of_camera(records: &Records, name: &str) -> String {
+    let is_named = |id: &&str| Naming::of_camera(records, id).answers_to(name);
+    crate::to_json(&Vec::from_iter(
+        records.keys().map(|id| &**id).filter(is_named),
+    ))
 }
 
 /// The distinct names of the cameras that are gone.

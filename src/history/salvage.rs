@@ -99,10 +99,10 @@ fn copy_readable_rows(
 
 /// Reads in the order of the table's key, and steps over each stretch that cannot be read.
 fn copy_table(source: &Connection, target: &Connection, table: &str) -> Result<usize, Error> {
-    let key = if table == "counts" {
-        "quarter"
-    } else {
-        "rowid"
+    let key = match table {
+        "counts" => "quarter",
+        "stays" | "heat" => "hour",
+        _ => "rowid",
     };
     let query = format!("SELECT {key}, * FROM {table} WHERE {key} >= ? ORDER BY {key}");
     let Ok(mut select) = source.prepare(&query) else {

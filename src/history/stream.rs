@@ -24,6 +24,7 @@ pub(crate) fn count_stream(
     let (mut seen, mut counts) = (HashSet::new(), BTreeMap::<_, u32>::new());
     // By camera, when it went offline (false) or gave a sign of life (true).
     let mut signs = BTreeMap::<String, Vec<(Millis, bool)>>::new();
+    let mut direction_names = BTreeMap::new();
     for number in 1.. {
         let mut line = String::new();
         let length = io::Read::take(&mut input, MAX_LINE_BYTES).read_line(&mut line);
@@ -48,6 +49,9 @@ pub(crate) fn count_stream(
             && query.wants(&event.camera, label)
         {
             let (camera, label) = (event.camera.clone(), Some(label.to_lowercase()));
+            if let Some(direction) = details.direction_name {
+                direction_names.insert((camera.clone(), name.clone(), column), direction);
+            }
             *counts
                 .entry((
                     Series {
@@ -76,6 +80,9 @@ pub(crate) fn count_stream(
             let series = tally.open(series)?;
             tally.add(series, quarter, count);
         }
+    }
+    for ((camera, line, column), name) in &direction_names {
+        tally.name_direction((camera, line, *column), name);
     }
     for (camera, mut signs) in signs {
         signs.sort_by_key(|(time, _)| *time);

@@ -74,10 +74,10 @@ struct Row<'a> {
     name: Cow<'a, str>,
     /// `None` for a zone, whose entries are counted.
     direction: Option<&'static str>,
-    /// `None` if the camera was offline throughout.
     count: Option<u32>,
     /// Of the span, or of as much of it as has passed.
     online_share: f64,
+    direction_name: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     label: Option<Cow<'a, str>>,
 }
@@ -96,6 +96,8 @@ pub(crate) struct Tally {
     counts: Vec<Vec<u32>>,
     /// Milliseconds, by camera and span.
     online: BTreeMap<String, Vec<u32>>,
+    /// By camera, line and direction.
+    direction_names: BTreeMap<(String, String, Column), String>,
 }
 
 impl Tally {
@@ -121,6 +123,7 @@ impl Tally {
             series: BTreeMap::new(),
             counts: Vec::new(),
             online: BTreeMap::new(),
+            direction_names: BTreeMap::new(),
         })
     }
 
@@ -188,11 +191,41 @@ impl Tally {
         }
     }
 
+    pub(super) fn name_direction(&mut self, (camera, line, way): (&str, &str, Column), name: &str) {
+        (self.direction_names).insert((camera.into(), line.into(), way), name.into());
+    }
+
+    pub(super) fn direction_name(&self, series: &Series) -> Option<&str> {
+        let key = (series.camera.clone(), series.name.clone(), series.column);
+        self.direction_names.get(&key).map(String::as_str)
+    }
+
+    pub(super) fn series(&self) -> impl Iterator<Item = &Series> {
+        self.series.keys()
+    }
+
+    /// Each span that has a count, with its start.
+    pub(super) fn counts(&self, series: &Series) -> impl Iterator<Item = (Millis, u32)> {
+        (0..self.spans()).filter_map(|span| Some((self.edges[span], self.count(series, span)?)))
+    }
+
+    /// `None` if the camera was offline throughout.
+    fn count(&self, series: &Series, span: usize) -> Option<u32> {
+        let count = self.counts[*self.series.get(series)?][span];
+        (self.online[&series.camera][span] > 0 || count > 0).then_some(count)
+    }
+
     /// The whole text, oldest first, in a piece for each span.
     pub(crate) fn print(self, format: Format) -> impl Iterator<Item = anyhow::Result<Vec<u8>>> {
         let (head, tail) = match (format, self.is_by_label) {
-            (Format::Csv, false) => ("start,camera,name,direction,count,online_share\n", ""),
-            (Format::Csv, true) => ("start,camera,name,direction,count,online_share,label\n", ""),
+            (Format::Csv, false) => (
+                "start,camera,name,direction,count,online_share,direction_name\n",
+                "",
+            ),
+            (Format::Csv, true) => (
+                "start,camera,name,direction,count,online_share,direction_name,label\n",
+                "",
+            ),
             (Format::Json, _) => ("[", "]"),
             (Format::JsonLines, _) => ("", ""),
         };
@@ -210,17 +243,18 @@ impl Tally {
             Format::Csv => as_text_cell,
             Format::Json | Format::JsonLines => |text| text.into(),
         };
-        let rows = self.series.iter().map(|(series, &index)| {
-            let (count, online) = (self.counts[index][span], self.online[&series.camera][span]);
+        let rows = self.series().map(|series| {
+            let online = self.online[&series.camera][span];
             let thousandths = (f64::from(online) / length * 1e3).round();
             Row {
                 start: &start,
                 camera: cell(&series.camera),
                 name: cell(&series.name),
                 direction: Some(series.column.as_str()).filter(|text| !text.is_empty()),
-                count: (online > 0 || count > 0).then_some(count),
+                count: self.count(series, span),
                 // Any time online is more than none.
                 online_share: thousandths.clamp(online.min(1).into(), 1e3) / 1e3,
+                direction_name: self.direction_name(series).map(cell),
                 label: series.label.as_deref().map(cell),
             }
         });

@@ -14,7 +14,7 @@ pub(crate) type Millis = i64;
 
 /// Counts are stored by the quarter of an hour, of which every time zone's offset is a multiple.
 pub(crate) const QUARTER: Millis = 15 * 60 * 1000;
-const HOUR: Millis = 4 * QUARTER;
+pub(crate) const HOUR: Millis = 4 * QUARTER;
 pub(crate) const DAY: Millis = 24 * HOUR;
 
 /// A clock that is before 1970 counts as 1970, as it does in events.

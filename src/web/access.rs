@@ -55,9 +55,9 @@ pub(super) fn least_role(method: &Method, path: &str) -> Role {
         "/api/clip/link" => Role::Viewer,
         _ if !matches!(*method, Method::GET | Method::HEAD) => Role::Admin,
         _ if is_monitoring(path) => Role::Counts,
-        "/api/state" | "/api/counts" | "/api/drawing" => Role::Counts,
+        "/api/state" | "/api/counts" | "/api/week" | "/api/heat" | "/api/drawing" => Role::Counts,
         "/api/frame" | "/api/events" | "/api/event" | "/api/snapshot" | "/api/clip"
-        | "/api/clip/tracks" => Role::Viewer,
+        | "/api/clip/tracks" | "/api/visits" | "/api/visit" | "/api/review" => Role::Viewer,
         _ => Role::Admin,
     }
 }

@@ -1,6 +1,7 @@
 //! Past events with their snapshots and clips, and the counts by hour and day.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use axum::Json;
 use axum::body::Body;
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tower_http::services::ServeFile;
 use uuid::Uuid;
 
-use super::{App, Refusal, in_background, jpeg};
+use super::{App, Refusal, in_background, jpeg, visits};
 use crate::clips::{Annotations, ClipFiles};
 use crate::history::{self, CountQuery, Cursor, Filter, Format, Logged};
 
@@ -21,12 +22,12 @@ const DEFAULT_LIMIT: usize = 100;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Search {
-    camera: String,
+    pub(super) camera: String,
     #[serde(rename = "type")]
     kinds: String,
     /// Of a line or a zone.
     name: String,
-    label: String,
+    pub(super) label: String,
     /// `label` splits the counts.
     by: String,
     since: String,
@@ -35,13 +36,32 @@ pub(super) struct Search {
     cursor: String,
     step: String,
     format: String,
+    pub(super) unseen: String,
+    pub(super) kept: String,
+    pub(super) day: String,
 }
 
-fn given(text: &str) -> Option<String> {
+impl Search {
+    /// `since` and `until`.
+    pub(super) fn times(&self, app: &App) -> Result<[Option<SystemTime>; 2], Refusal> {
+        let zone = app.live.config().time_zone();
+        let time = |key, text| parsed(key, text, |text| history::parse_time(text, &zone));
+        Ok([time("since", &self.since)?, time("until", &self.until)?])
+    }
+
+    /// `cursor` and `limit`.
+    pub(super) fn page(&self) -> Result<(Option<Cursor>, usize), Refusal> {
+        let count = |text: &str| text.parse().map_err(|_| "give a whole number".to_owned());
+        let limit = parsed("limit", &self.limit, count)?.unwrap_or(DEFAULT_LIMIT);
+        Ok((parsed("cursor", &self.cursor, str::parse)?, limit))
+    }
+}
+
+pub(super) fn given(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }
 
-fn parsed<T>(
+pub(super) fn parsed<T>(
     key: &str,
     text: &str,
     parse: impl FnOnce(&str) -> Result<T, String>,
@@ -63,7 +83,7 @@ pub(super) struct Page {
     next: Option<Cursor>,
 }
 
-fn entry(app: &App, logged: Logged) -> Entry {
+pub(super) fn entry(app: &App, logged: Logged) -> Entry {
     let clip = (logged.clip.as_ref()).is_some_and(|path| app.live.clips.files(path).is_some());
     Entry { logged, clip }
 }
@@ -72,19 +92,16 @@ pub(super) async fn events(
     State(app): State<Arc<App>>,
     Query(search): Query<Search>,
 ) -> Result<Json<Page>, Refusal> {
-    let zone = app.live.config().time_zone();
-    let time = |text: &str| history::parse_time(text, &zone);
+    let [since, until] = search.times(&app)?;
     let filter = Filter {
         camera: given(&search.camera),
         kinds: parsed("type", &search.kinds, history::parse_kinds)?.unwrap_or_default(),
         name: given(&search.name),
         labels: history::parse_list(&search.label),
-        since: parsed("since", &search.since, time)?,
-        until: parsed("until", &search.until, time)?,
+        since,
+        until,
     };
-    let cursor = parsed("cursor", &search.cursor, str::parse)?;
-    let count = |text: &str| text.parse().map_err(|_| "give a whole number".to_owned());
-    let limit = parsed("limit", &search.limit, count)?.unwrap_or(DEFAULT_LIMIT);
+    let (cursor, limit) = search.page()?;
     in_background(move || {
         let page = app.live.log.history().events(&filter, cursor, limit);
         let page = page.map_err(Refusal::fault)?;
@@ -100,7 +117,7 @@ pub(super) struct EventQuery {
     event: Uuid,
 }
 
-fn expired(what: &str) -> Refusal {
+pub(super) fn expired(what: &str) -> Refusal {
     Refusal::new(StatusCode::NOT_FOUND, format!("no such {what} is kept"))
 }
 
@@ -121,30 +138,58 @@ pub(super) async fn event(
     .await
 }
 
+#[derive(Deserialize)]
+pub(super) struct SubjectQuery {
+    event: Option<Uuid>,
+    visit: Option<Uuid>,
+}
+
+/// What a picture or a clip shows.
+enum Subject {
+    Event(Uuid),
+    Visit(Uuid),
+}
+
+impl SubjectQuery {
+    fn subject(self) -> Result<Subject, Refusal> {
+        match (self.event, self.visit) {
+            (Some(event), None) => Ok(Subject::Event(event)),
+            (None, Some(visit)) => Ok(Subject::Visit(visit)),
+            _ => Err(Refusal::bad_request("give either event or visit")),
+        }
+    }
+}
+
 pub(super) async fn snapshot(
     State(app): State<Arc<App>>,
-    Query(EventQuery { event }): Query<EventQuery>,
+    Query(query): Query<SubjectQuery>,
 ) -> Result<Response, Refusal> {
-    let picture =
-        in_background(move || app.live.log.snapshot(event).map_err(Refusal::fault)).await?;
-    picture
-        .map(|(_, picture)| jpeg(picture))
-        .ok_or_else(|| expired("snapshot"))
+    let picture = in_background(move || {
+        let picture = match query.subject()? {
+            Subject::Event(id) => app.live.log.snapshot(id).map(|it| it.map(|(_, jpeg)| jpeg)),
+            Subject::Visit(id) => app.live.log.visit_snapshot(id),
+        };
+        picture.map_err(Refusal::fault)
+    });
+    picture.await?.map(jpeg).ok_or_else(|| expired("snapshot"))
 }
 
 /// Its path under `state-dir`, and its files.
-fn find_clip(app: &App, event: Uuid) -> Result<(String, ClipFiles), Refusal> {
-    let path = app.live.log.history().clip(event).map_err(Refusal::fault)?;
+fn find_clip(app: &App, query: SubjectQuery) -> Result<(String, ClipFiles), Refusal> {
+    let path = match query.subject()? {
+        Subject::Event(id) => app.live.log.history().clip(id).map_err(Refusal::fault)?,
+        Subject::Visit(id) => visits::find(app, id)?.clip,
+    };
     let files = path.as_ref().and_then(|path| app.live.clips.files(path));
     path.zip(files).ok_or_else(|| expired("clip"))
 }
 
 pub(super) async fn clip(
     State(app): State<Arc<App>>,
-    Query(EventQuery { event }): Query<EventQuery>,
+    Query(query): Query<SubjectQuery>,
     request: Request,
 ) -> Result<Response, Refusal> {
-    let (_, files) = in_background(move || find_clip(&app, event)).await?;
+    let (_, files) = in_background(move || find_clip(&app, query)).await?;
     let response = ServeFile::new(files.video).try_call(request).await;
     Ok(response.map_err(Refusal::fault)?.map(Body::new))
 }
@@ -158,10 +203,10 @@ pub(super) struct ClipTracks {
 
 pub(super) async fn clip_tracks(
     State(app): State<Arc<App>>,
-    Query(EventQuery { event }): Query<EventQuery>,
+    Query(query): Query<SubjectQuery>,
 ) -> Result<Json<ClipTracks>, Refusal> {
     in_background(move || {
-        let (path, files) = find_clip(&app, event)?;
+        let (path, files) = find_clip(&app, query)?;
         Ok(Json(ClipTracks {
             is_complete: !app.live.clips.is_growing(&path),
             annotations: files.annotations(),
@@ -175,11 +220,11 @@ pub(super) async fn counts(
     Query(search): Query<Search>,
 ) -> Result<Response, Refusal> {
     let zone = app.live.config().time_zone();
-    let time = |text: &str| history::parse_time(text, &zone);
+    let [since, until] = search.times(&app)?;
     let query = CountQuery {
         camera: given(&search.camera),
-        since: parsed("since", &search.since, time)?,
-        until: parsed("until", &search.until, time)?,
+        since,
+        until,
         step: parsed("step", &search.step, str::parse)?.unwrap_or_default(),
         labels: history::parse_list(&search.label),
         is_by_label: match search.by.to_lowercase().as_str() {

@@ -21,6 +21,8 @@ mod storage;
 mod tickets;
 mod timezone;
 mod tokens;
+mod visits;
+mod week;
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -152,6 +154,18 @@ fn router(app: Arc<App>, guard: guard::Guard) -> Router {
         .route("/api/clip/link", post(tickets::issue))
         .route("/api/clip/tracks", get(history::clip_tracks))
         .route("/api/counts", get(history::counts))
+        .route("/api/visits", get(visits::visits))
+        .route("/api/visits/seen", post(visits::mark_all_seen))
+        .route(
+            "/api/visit",
+            get(visits::visit)
+                .patch(visits::mark)
+                .delete(visits::delete),
+        )
+        .route("/api/visit/remedies", get(visits::remedies))
+        .route("/api/review", get(visits::review))
+        .route("/api/week", get(week::week))
+        .route("/api/heat", get(week::heat))
         .route("/api/totals", delete(api::reset_totals))
         .route("/api/armed", put(api::arm))
         .route("/api/frame", get(frames::next))

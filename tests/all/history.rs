@@ -40,7 +40,7 @@ fn events(folder: &Scratch, arguments: &str) -> Vec<Value> {
 
 /// The sum of the rows of CSV that have `cells`.
 fn total(csv: &str, cells: &str) -> u64 {
-    assert!(csv.starts_with("start,camera,name,direction,count,online_share\n"));
+    assert!(csv.starts_with("start,camera,name,direction,count,online_share,direction_name\n"));
     let rows = csv.lines().filter(|row| row.contains(cells));
     rows.filter_map(|row| row.split(',').nth(4)?.parse::<u64>().ok())
         .sum()
@@ -89,7 +89,7 @@ fn the_history_has_what_was_sent_and_outlives_a_restart() {
     let counts = run(folder, "counts --since 2h");
     assert_eq!(total(&counts, ",yard,gate,left_to_right,"), 2);
     assert!(
-        counts.contains(",yard,gate,left_to_right,,0.0\n"),
+        counts.contains(",yard,gate,left_to_right,,0.0,\n"),
         "{counts}"
     );
     assert!(counts.contains(",yard,gate,right_to_left,0,"), "{counts}");

@@ -135,8 +135,15 @@ fn only_its_own_objects_keep_a_visit_open_also_when_their_track_breaks() {
 #[test]
 fn who_rests_or_stays_too_long_is_filmed_on_without_a_second_alarm() {
     let mut yard = Yard::new(json!({}));
-    yard.walk(&[LEFT]).show(29, &[resting_at(LEFT)]);
-    yard.show(400, &[standing_at(RIGHT)]);
+    let label = Some(Label::new("car"));
+    let (car, parked) = (
+        labelled("car", LEFT),
+        Track {
+            label,
+            ..resting_at(LEFT)
+        },
+    );
+    yard.show(1, &[car]).show(29, &[parked]).show(400, &[car]);
     let story = [
         (0, VisitStart, Sent),
         (10, VisitEnd, Sent),
@@ -147,6 +154,40 @@ fn who_rests_or_stays_too_long_is_filmed_on_without_a_second_alarm() {
     assert_eq!(yard.visits(), story);
     assert_eq!(yard.last()["reason"], "continued");
     assert_eq!(yard.best_views, [0, 30, 330]);
+}
+
+#[test]
+fn a_caller_who_waits_is_one_visit_and_has_come_to_rest_after_a_minute() {
+    let mut yard = Yard::new(json!({}));
+    yard.walk(&[LEFT]).show(45, &[resting_at(LEFT)]);
+    yard.walk(&[RIGHT]).show(100, &[resting_at(RIGHT)]);
+    assert_eq!(
+        yard.visits(),
+        [(0, VisitStart, Sent), (115, VisitEnd, Sent)]
+    );
+}
+
+#[test]
+fn a_flicker_raises_no_alert_and_a_fast_object_does() {
+    for (frames, origin, alerts) in [(1, 0.48, 0), (2, 0.48, 0), (3, 0.48, 1), (1, 0.3, 1)] {
+        for camera in [json!({}), full_gate(json!({})), porch()] {
+            let mut rules = rules(camera);
+            let seen = Observation {
+                origin: Point(origin, 0.8),
+                ..from_the_spot(standing_at((0.52, 0.8)))
+            };
+            let found = Vec::from_iter((0..9).flat_map(|frame| {
+                let seen = (1..=frames).contains(&frame).then_some(seen);
+                rules.update(moment(f64::from(frame) / 10.0), seen.as_slice())
+            }));
+            assert_eq!(found.iter().filter(|it| it.is_alert()).count(), alerts);
+            let count = |kind| found.iter().filter(|it| it.kind == kind).count();
+            assert_eq!(
+                [count(VisitStart), count(TrackEnd)],
+                [alerts, count(TrackStart)]
+            );
+        }
+    }
 }
 
 #[test]

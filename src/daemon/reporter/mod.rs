@@ -1,5 +1,6 @@
 //! Passes on what one camera finds: to the event log, the live state, the broker and the log.
 
+mod best_frame;
 mod rates;
 mod snapshot;
 
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use uuid::Uuid;
 
+use self::best_frame::BestFrame;
 use self::rates::RateMeter;
 use crate::config::{Drawing, Name};
 use crate::event::{Event, Kind, Position, Track};
@@ -17,6 +19,8 @@ use crate::pipeline::{Frame, Outcome, Traffic};
 use crate::rules::{Conditions, Decision, Id, Rules};
 
 const TRACKS_INTERVAL: Duration = Duration::from_millis(250);
+/// Over a longer gap between two frames, nobody knows where a track was.
+const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) struct Reporter {
     live: Arc<Live>,
@@ -24,9 +28,13 @@ pub(super) struct Reporter {
     id: Id,
     pub(super) state: Arc<LiveCamera>,
     position: Option<Position>,
+    /// The stream time of the latest analysed frame.
+    analysed: Duration,
     rates: RateMeter,
     /// When tracks were last sent, unless that list was empty.
     tracks_sent: Option<Instant>,
+    /// Of the open visit, if it is better than the one that the log has.
+    best_frame: Option<BestFrame>,
 }
 
 impl Reporter {
@@ -38,8 +46,10 @@ impl Reporter {
             id,
             state,
             position: None,
+            analysed: Duration::ZERO,
             rates,
             tracks_sent: None,
+            best_frame: None,
         }
     }
 
@@ -157,6 +167,10 @@ impl Reporter {
         self.state
             .update(|state| self.rates.analysed(latency, &mut state.stats));
         let time = SystemTime::now() - latency;
+        let before = std::mem::replace(&mut self.analysed, frame.position.time);
+        let interval = LONGEST_INTERVAL.min(self.analysed.saturating_sub(before));
+        self.live.log.add_heat(&self.id, &tracks, interval);
+        self.picture_visit(&outcome, rules);
         let batch = Batch {
             snapshot: self.snapshot(&outcome.picture, &outcome.decisions),
             decisions: outcome.decisions,
@@ -175,7 +189,10 @@ impl Reporter {
     }
 
     /// For decisions that come from no frame.
-    pub(super) fn send(&self, decisions: Vec<Decision>) {
+    pub(super) fn send(&mut self, decisions: Vec<Decision>) {
+        if decisions.iter().any(|it| it.kind.is_visit()) {
+            self.save_best_frame();
+        }
         let batch = Batch {
             decisions,
             at: Some(self.position.unwrap_or_default()),
@@ -202,9 +219,37 @@ impl Reporter {
         if pictured.is_empty() {
             return None;
         }
-        snapshot::jpeg(picture, self.live.config().cameras.get(&self.name)?, &pictured)
+        let config = self.live.config();
+        let jpeg = snapshot::of_alerts(picture, config.cameras.get(&self.name)?, &pictured);
+        self.unless_failed(jpeg).map(Into::into)
+    }
+
+    /// A visit's own events find its best picture in the log.
+    fn picture_visit(&mut self, outcome: &Outcome, rules: &Rules) {
+        let has = |is_it: fn(Kind) -> bool| outcome.decisions.iter().any(|it| is_it(it.kind));
+        if has(|kind| kind == Kind::VisitEnd) {
+            self.save_best_frame();
+        }
+        if let Some((visit, object)) = rules.visit().zip(rules.best_view()) {
+            self.best_frame =
+                BestFrame::new(visit, &outcome.picture, object, self.best_frame.take());
+        }
+        if has(Kind::is_visit) || self.best_frame.as_ref().is_some_and(BestFrame::is_due) {
+            self.save_best_frame();
+        }
+    }
+
+    fn save_best_frame(&mut self) {
+        if let Some(best) = self.best_frame.take()
+            && let Some(portrait) = self.unless_failed(best.encode())
+        {
+            self.live.log.set_portrait(best.visit, portrait);
+        }
+    }
+
+    fn unless_failed<T>(&self, picture: anyhow::Result<T>) -> Option<T> {
+        picture
             .inspect_err(|cause| log::warn!(camera = &*self.name; "camera {}: no snapshot: {cause:#}", self.name))
             .ok()
-            .map(Into::into)
     }
 }

@@ -1,6 +1,7 @@
 //! The picture that goes with a frame's events: their tracks, and their lines and zones.
 
 use crate::config::{self, Camera};
+use crate::event::Track;
 use crate::pipeline::picture::{LINE_COLOUR, Picture, TRACK_COLOUR, fitted_size};
 use crate::rules::Decision;
 
@@ -9,21 +10,30 @@ const MAX_WIDTH: u32 = 1280;
 const WIDTH_PER_STROKE: u32 = 320;
 const LEAST_STROKE: u32 = 2;
 
-pub(super) fn jpeg(
+pub(super) fn of_alerts(
     frame: &gst::Sample,
     camera: &Camera,
-    events: &[&Decision],
+    alerts: &[&Decision],
+) -> anyhow::Result<Vec<u8>> {
+    let shapes = Vec::from_iter(alerts.iter().filter_map(|alert| outline(camera, alert)));
+    let tracks = Vec::from_iter(alerts.iter().filter_map(|alert| alert.details.track));
+    jpeg(frame, &shapes, &tracks)
+}
+
+pub(super) fn jpeg(
+    frame: &gst::Sample,
+    shapes: &[Vec<config::Point>],
+    tracks: &[Track],
 ) -> anyhow::Result<Vec<u8>> {
     let size = fitted_size(frame, 1, MAX_WIDTH)?;
     let mut picture = Picture::of(frame, size)?;
     let stroke = LEAST_STROKE.max(size.0 / WIDTH_PER_STROKE) as f32;
     let canvas = &mut picture.canvas;
-    for event in events {
-        let corners = outline(camera, event).unwrap_or_default().into_iter();
-        let corners: Vec<_> = corners.map(|at| canvas.locate(at.0, at.1)).collect();
+    for shape in shapes {
+        let corners = Vec::from_iter(shape.iter().map(|at| canvas.locate(at.0, at.1)));
         canvas.polygon(&corners, stroke, LINE_COLOUR);
     }
-    for track in events.iter().filter_map(|event| event.details.track) {
+    for track in tracks {
         canvas.outline(track.bounds, stroke, TRACK_COLOUR);
     }
     picture.into_jpeg()
@@ -67,7 +77,7 @@ mod tests {
             (Kind::LineCross, [true, false]),
             (Kind::ZoneEnter, [false, true]),
         ] {
-            let jpeg = jpeg(&frame, &camera, &[&decision(kind, 1)]).unwrap();
+            let jpeg = of_alerts(&frame, &camera, &[&decision(kind, 1)]).unwrap();
             let picture = image::load_from_memory(&jpeg).unwrap().into_rgb8();
             assert_eq!([640, 128].map(|x| picture[(x, 100)][0] > 128), expected);
         }

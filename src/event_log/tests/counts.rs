@@ -120,7 +120,7 @@ fn counts_are_filtered_and_split_by_label() {
     }
     let csv = text(from_file(split), Format::Csv);
     assert!(
-        csv.contains("online_share,label\n") && csv.contains("right,1,1.0,'=car\n"),
+        csv.contains("online_share,direction_name,label\n") && csv.contains("right,1,1.0,,'=car\n"),
         "{csv}"
     );
 }
@@ -208,6 +208,8 @@ fn a_streams_hours_and_days_are_local_when_the_clocks_go_back() {
             Format::Csv,
         );
         let rows = csv.lines().filter(|row| row.contains("left_to_right"));
+        // The line has no names for its directions.
+        let rows = rows.map(|row| row.strip_suffix(',').unwrap());
         rows.map(|row| row.replace(",'=1+1,gate,left_to_right", ""))
             .collect::<Vec<_>>()
     };

@@ -2,6 +2,7 @@
 
 mod counts;
 mod disk;
+mod visits;
 
 use std::fs;
 use std::os::unix::fs::FileExt;

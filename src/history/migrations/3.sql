@@ -97,3 +97,30 @@ CREATE TABLE clip_events (event BLOB PRIMARY KEY, clip INTEGER NOT NULL);
 CREATE INDEX clip_events_by_clip ON clip_events (clip);
 CREATE TRIGGER clip_events_go_with_clips AFTER DELETE ON clips
 BEGIN DELETE FROM clip_events WHERE clip = old.id; END;
+
+-- `start` is the id of its `visit_start`, whose snapshot is its best picture, with its object in `box`.
+-- That, `labels`, `tracks` and `footprint` are JSON.
+CREATE TABLE visits (
+    id INTEGER PRIMARY KEY, uuid BLOB NOT NULL UNIQUE, camera TEXT NOT NULL, time INTEGER NOT NULL,
+    vouched INTEGER NOT NULL, start INTEGER, duration REAL NOT NULL, is_open INTEGER NOT NULL,
+    alerted INTEGER NOT NULL, labels TEXT NOT NULL, tracks TEXT NOT NULL, footprint TEXT, box TEXT,
+    seen INTEGER NOT NULL DEFAULT FALSE, kept INTEGER NOT NULL DEFAULT FALSE);
+CREATE INDEX visits_by_time ON visits (time);
+CREATE INDEX visits_to_keep ON visits (uuid) WHERE kept;
+CREATE VIEW kept_visits AS SELECT uuid FROM visits WHERE kept;
+ALTER TABLE events ADD COLUMN visit BLOB;
+CREATE INDEX events_by_visit ON events (visit) WHERE visit IS NOT NULL;
+CREATE TRIGGER visits_go_with_events AFTER DELETE ON events
+WHEN old.visit IS NOT NULL AND NOT EXISTS (SELECT 1 FROM events WHERE visit = old.visit)
+BEGIN DELETE FROM visits WHERE uuid = old.visit; END;
+
+-- `hour` counts hours since 1970. How many stays of each length ended in it: see history/week.rs.
+CREATE TABLE stays (
+    hour INTEGER NOT NULL, camera TEXT NOT NULL, zone TEXT NOT NULL, label TEXT NOT NULL,
+    seconds INTEGER NOT NULL, vouched INTEGER NOT NULL, count INTEGER NOT NULL,
+    PRIMARY KEY (hour, camera, zone, label, seconds)) WITHOUT ROWID;
+-- See history/heat.rs.
+CREATE TABLE heat (
+    hour INTEGER NOT NULL, camera TEXT NOT NULL, cell INTEGER NOT NULL, vouched INTEGER NOT NULL,
+    walked REAL NOT NULL, stood REAL NOT NULL, dx REAL NOT NULL, dy REAL NOT NULL,
+    PRIMARY KEY (hour, camera, cell)) WITHOUT ROWID;

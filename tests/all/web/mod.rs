@@ -18,6 +18,7 @@ mod setup;
 mod status;
 mod times;
 mod upgrade;
+mod visits;
 
 use std::fs;
 use std::io::Write;

@@ -1,0 +1,352 @@
+//! Visits as Review lists, marks and deletes them.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::time::SystemTime;
+
+use anyhow::Context;
+use rusqlite::params_from_iter;
+use rusqlite::types::Value;
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, TransactionBehavior};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use uuid::Uuid;
+
+use super::database::{self, FILE_NAME};
+use super::outages::Outage;
+use super::query::{Cursor, History, Logged, MAX_PAGE, SELECT_EVENTS, has_label, read_row, text};
+use super::record::{Naming, Records, ids_of_camera, read_records};
+use super::time::{Millis, QUARTER, millis, system_time};
+use crate::event::{Kind, rfc3339};
+use crate::rules::{Footprint, Remedy};
+
+/// A visit's picture is that of its `visit_start`, and its clip is that of its events.
+const SELECT_VISITS: &str = "
+    SELECT time, id, uuid, camera, duration, is_open, labels, tracks, alerted, seen, kept, box,
+           EXISTS (SELECT 1 FROM snapshots WHERE snapshots.id = start),
+           (SELECT path FROM events JOIN clip_events ON event = events.uuid
+            JOIN clips ON clips.id = clip WHERE visit = visits.uuid ORDER BY events.id)
+    FROM visits";
+/// Takes `VisitFilter::values`.
+const IS_WANTED: &str = "
+    time >= ?1 AND time < ?2 AND (?3 IS NULL OR camera IN (SELECT value FROM json_each(?3)))
+    AND (?4 = '[]' OR EXISTS (SELECT 1 FROM json_each(labels)
+                              WHERE lower(value) IN (SELECT lower(value) FROM json_each(?4))))
+    AND NOT (?5 AND seen) AND (kept OR NOT ?6)";
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct VisitFilter {
+    pub(crate) camera: Option<String>,
+    /// Empty for all.
+    pub(crate) labels: Vec<String>,
+    /// These two bound its start.
+    pub(crate) since: Option<SystemTime>,
+    pub(crate) until: Option<SystemTime>,
+    pub(crate) only_unseen: bool,
+    pub(crate) only_kept: bool,
+}
+
+/// Under the present names of its camera, lines and zones.
+#[derive(Debug, Serialize)]
+pub(crate) struct Visit {
+    pub(crate) id: Uuid,
+    pub(crate) camera: String,
+    #[serde(with = "rfc3339")]
+    pub(crate) start: SystemTime,
+    pub(crate) duration: f64,
+    pub(crate) is_open: bool,
+    pub(crate) labels: Vec<String>,
+    pub(crate) lines: BTreeSet<String>,
+    pub(crate) zones: BTreeSet<String>,
+    tracks: Vec<u64>,
+    /// Whether it was sent.
+    pub(crate) alerted: bool,
+    pub(crate) seen: bool,
+    pub(crate) kept: bool,
+    /// Whether its picture is still kept.
+    pub(crate) snapshot: bool,
+    /// Its object in that picture.
+    #[serde(rename = "box")]
+    bounds: Option<[f32; 4]>,
+    /// Under `state-dir`. Somebody may have deleted the file.
+    #[serde(skip)]
+    pub(crate) clip: Option<String>,
+}
+
+/// A stretch of time at a glance.
+#[derive(Serialize)]
+pub(crate) struct Review {
+    /// The quarters of an hour that have visits, oldest first.
+    bins: Vec<Bin>,
+    outages: Vec<Outage>,
+    unseen: u32,
+    /// How many visits have each label, whichever labels were asked for.
+    labels: BTreeMap<String, u32>,
+}
+
+#[derive(Serialize)]
+struct Bin {
+    #[serde(with = "rfc3339")]
+    start: SystemTime,
+    visits: u32,
+    unseen: u32,
+}
+
+#[derive(Serialize)]
+pub(crate) struct TriedRemedy {
+    #[serde(flatten)]
+    remedy: Remedy,
+    /// How many of the camera's stored visits it would have hidden, and of how many.
+    hides: usize,
+    of: usize,
+}
+
+impl VisitFilter {
+    fn times(&self) -> std::ops::Range<Millis> {
+        self.since.map_or(0, millis)..self.until.map_or(Millis::MAX, millis)
+    }
+
+    fn values(&self, records: &Records) -> Vec<Value> {
+        let cameras = (self.camera.as_ref()).map(|name| ids_of_camera(records, name));
+        vec![
+            self.times().start.into(),
+            self.times().end.into(),
+            cameras.into(),
+            crate::to_json(&self.labels).into(),
+            self.only_unseen.into(),
+            self.only_kept.into(),
+        ]
+    }
+}
+
+impl History {
+    /// Newest first, with the cursor of the next page if there is one.
+    pub(crate) fn visits(
+        &self,
+        filter: &VisitFilter,
+        cursor: Option<Cursor>,
+        limit: usize,
+    ) -> anyhow::Result<(Vec<Visit>, Option<Cursor>)> {
+        let limit = limit.clamp(1, MAX_PAGE);
+        let Cursor { time, id } = cursor.unwrap_or(Cursor::LAST);
+        let query = format!(
+            "{SELECT_VISITS} WHERE {IS_WANTED} AND (time, id) < (?7, ?8)
+             ORDER BY time DESC, id DESC LIMIT ?9"
+        );
+        let mut rows: Vec<_> = self.read(|file| {
+            let records = read_records(file)?;
+            let mut values = filter.values(&records);
+            values.extend([time, id, limit as i64 + 1].map(Value::from));
+            let mut select = file.prepare(&query)?;
+            let read = |row: &Row| Ok((Cursor::of(row)?, read_visit(file, row, &records)?));
+            let rows = select.query_map(params_from_iter(values), read)?;
+            Ok(rows.collect::<Result<_, _>>()?)
+        })?;
+        let next = (rows.len() > limit).then(|| rows[limit - 1].0);
+        rows.truncate(limit);
+        Ok((rows.into_iter().map(|(_, visit)| visit).collect(), next))
+    }
+
+    pub(crate) fn visit(&self, id: Uuid) -> anyhow::Result<Option<Visit>> {
+        let query = format!("{SELECT_VISITS} WHERE uuid = ?");
+        self.read(|file| {
+            let records = read_records(file)?;
+            let read = |row: &Row| read_visit(file, row, &records);
+            Ok(file.query_one(&query, [id.as_bytes()], read).optional()?)
+        })
+    }
+
+    /// Oldest first, whether they were sent or held back.
+    pub(crate) fn visit_alerts(&self, id: Uuid) -> anyhow::Result<Vec<Logged>> {
+        let query = format!(
+            "{SELECT_EVENTS} WHERE visit = ? AND snapshot IS NOT NULL AND type != 'visit_start'
+             ORDER BY events.id"
+        );
+        self.read(|file| {
+            let (records, mut select) = (read_records(file)?, file.prepare(&query)?);
+            let rows = select.query_map([id.as_bytes()], |row| Ok(read_row(row, &records)?.1))?;
+            Ok(rows
+                .filter_map(Result::transpose)
+                .collect::<Result<_, _>>()?)
+        })
+    }
+
+    pub(crate) fn visit_snapshot(&self, id: Uuid) -> anyhow::Result<Option<Vec<u8>>> {
+        let query = "SELECT jpeg FROM visits JOIN snapshots ON snapshots.id = start WHERE uuid = ?";
+        self.read(|file| Ok((file.query_one(query, [id.as_bytes()], |row| row.get(0))).optional()?))
+    }
+
+    /// The events whose clips must stay.
+    pub(crate) fn kept_events(&self) -> anyhow::Result<HashSet<Uuid>> {
+        self.read(|file| {
+            let mut select = file.prepare("SELECT uuid FROM events WHERE visit IN kept_visits")?;
+            let ids = select.query_map([], |row| row.get(0).map(Uuid::from_bytes))?;
+            Ok(ids.collect::<Result<_, _>>()?)
+        })
+    }
+
+    pub(crate) fn review(&self, filter: &VisitFilter) -> anyhow::Result<Review> {
+        let of_any_label = VisitFilter {
+            labels: Vec::new(),
+            ..filter.clone()
+        };
+        let query = format!(
+            "SELECT time / {QUARTER}, labels, count(*), sum(NOT seen) FROM visits WHERE {IS_WANTED}
+             GROUP BY 1, 2"
+        );
+        self.read(|file| {
+            let (records, mut select) = (read_records(file)?, file.prepare(&query)?);
+            let mut rows = select.query(params_from_iter(of_any_label.values(&records)))?;
+            let (mut bins, mut labels) = (BTreeMap::new(), BTreeMap::new());
+            while let Some(row) = rows.next()? {
+                let start = system_time(row.get::<_, i64>(0)? * QUARTER);
+                let (visits, unseen) = (row.get::<_, u32>(2)?, row.get::<_, u32>(3)?);
+                let own: Vec<String> = json(row, 1);
+                if filter.labels.is_empty() || own.iter().any(|it| has_label(&filter.labels, it)) {
+                    let bin = bins.entry(start).or_insert(Bin {
+                        start,
+                        visits: 0,
+                        unseen: 0,
+                    });
+                    (bin.visits, bin.unseen) = (bin.visits + visits, bin.unseen + unseen);
+                }
+                for label in own {
+                    *labels.entry(label).or_default() += visits;
+                }
+            }
+            Ok(Review {
+                unseen: bins.values().map(|bin| bin.unseen).sum(),
+                bins: bins.into_values().collect(),
+                outages: self.outages(file, &records, filter.camera.as_deref(), filter.times())?,
+                labels,
+            })
+        })
+    }
+
+    /// What would have stopped a visit, the most sparing first. `None` if there is no such visit.
+    pub(crate) fn remedies(&self, id: Uuid) -> anyhow::Result<Option<Vec<TriedRemedy>>> {
+        let query = "SELECT footprint, uuid = ?1 FROM visits
+                     WHERE camera = (SELECT camera FROM visits WHERE uuid = ?1)";
+        let all: Vec<(Option<Footprint>, bool)> = self.read(|file| {
+            let mut select = file.prepare(query)?;
+            let rows = select.query_map([id.as_bytes()], |row| Ok((json(row, 0), row.get(1)?)))?;
+            Ok(rows.collect::<Result<_, _>>()?)
+        })?;
+        let try_out = |remedy: Remedy| TriedRemedy {
+            hides: (all
+                .iter()
+                .filter_map(|it| it.0)
+                .filter(|it| remedy.hides(*it)))
+            .count(),
+            of: all.len(),
+            remedy,
+        };
+        Ok(all.iter().find(|(_, is_own)| *is_own).map(|(own, _)| {
+            let remedies = own.map(Footprint::remedies).unwrap_or_default();
+            let mut tried = Vec::from_iter(remedies.into_iter().map(try_out));
+            tried.sort_by_key(|it| it.hides);
+            tried
+        }))
+    }
+
+    /// An owner's few changes go straight to the file, so that they are there, or have failed, by the
+    /// time of the reply. The daemon's writer never touches what they change.
+    fn edit<T>(&self, work: impl FnOnce(&Connection) -> anyhow::Result<T>) -> anyhow::Result<T> {
+        let path = self.folder.join(FILE_NAME);
+        let edit = || {
+            let mut file = database::connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+            let batch = file.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let result = work(&batch)?;
+            batch.commit()?;
+            anyhow::Ok(result)
+        };
+        edit().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// False if there is no such visit.
+    pub(crate) fn mark_visit(
+        &self,
+        id: Uuid,
+        seen: Option<bool>,
+        kept: Option<bool>,
+    ) -> anyhow::Result<bool> {
+        let mark = "UPDATE visits SET seen = coalesce(?, seen), kept = coalesce(?, kept)
+                    WHERE uuid = ?";
+        self.edit(|file| Ok(file.execute(mark, (seen, kept, id.as_bytes()))? > 0))
+    }
+
+    pub(crate) fn mark_seen(&self, filter: &VisitFilter) -> anyhow::Result<()> {
+        let mark = format!("UPDATE visits SET seen = TRUE WHERE NOT seen AND {IS_WANTED}");
+        self.edit(|file| {
+            file.execute(&mark, params_from_iter(filter.values(&read_records(file)?)))?;
+            Ok(())
+        })
+    }
+
+    /// Deletes it with its pictures, and with its events unless they have yet to be sent. Before that,
+    /// `remove_clip` gets the path of each clip that shows it and no other visit.
+    pub(crate) fn delete_visit(
+        &self,
+        id: Uuid,
+        remove_clip: impl Fn(&str) -> std::io::Result<()>,
+    ) -> anyhow::Result<()> {
+        let query = "SELECT path FROM clips JOIN clip_events ON clip = clips.id
+            JOIN events ON uuid = event
+            WHERE clip IN (SELECT clip FROM events JOIN clip_events ON event = uuid WHERE visit = ?1)
+            GROUP BY path HAVING count(DISTINCT visit) = 1";
+        let paths: Vec<String> = self.read(|file| {
+            let mut select = file.prepare(query)?;
+            let paths = select.query_map([id.as_bytes()], |row| row.get(0))?;
+            Ok(paths.collect::<Result<_, _>>()?)
+        })?;
+        for path in paths {
+            remove_clip(&path).with_context(|| format!("cannot delete {path}"))?;
+        }
+        self.edit(|file| {
+            for statement in [
+                "DELETE FROM snapshots WHERE id IN (SELECT id FROM events WHERE visit = ?)",
+                "DELETE FROM events WHERE visit = ? AND awaited_by IS NULL",
+                "DELETE FROM visits WHERE uuid = ?",
+            ] {
+                file.execute(statement, [id.as_bytes()])?;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// The default where a damaged row has something else.
+fn json<T: DeserializeOwned + Default>(row: &Row, index: usize) -> T {
+    serde_json::from_str(text(row, index)).unwrap_or_default()
+}
+
+fn read_visit(file: &Connection, row: &Row, records: &Records) -> rusqlite::Result<Visit> {
+    let (id, camera) = (Uuid::from_bytes(row.get(2)?), text(row, 3));
+    let (mut lines, mut zones) = (BTreeSet::new(), BTreeSet::new());
+    let mut select = file.prepare_cached(
+        "SELECT type, place FROM series WHERE id IN (SELECT series FROM events WHERE visit = ?)
+         AND type IN ('line_cross', 'zone_enter', 'loiter')",
+    )?;
+    let mut places = select.query([id.as_bytes()])?;
+    while let Some(place) = places.next()? {
+        let is_line = text(place, 0) == Kind::LineCross.as_str();
+        let name = Naming::of_place(records, camera, is_line, text(place, 1)).name;
+        if is_line { &mut lines } else { &mut zones }.insert(name.to_owned());
+    }
+    Ok(Visit {
+        id,
+        camera: Naming::of_camera(records, camera).name.to_owned(),
+        start: system_time(row.get(0)?),
+        duration: row.get(4)?,
+        is_open: row.get(5)?,
+        labels: json(row, 6),
+        lines,
+        zones,
+        tracks: json(row, 7),
+        alerted: row.get(8)?,
+        seen: row.get(9)?,
+        kept: row.get(10)?,
+        bounds: json(row, 11),
+        snapshot: row.get(12)?,
+        clip: row.get(13)?,
+    })
+}
