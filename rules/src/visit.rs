@@ -6,7 +6,7 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use crate::event::{Details, Kind, Label, Track, TrackState};
-use crate::geometry::{boxes_overlap, is_on_border};
+use crate::geometry::boxes_overlap;
 use crate::{Decision, Effect, Footprint, Moment};
 
 /// Bridges a walk behind a pillar, or one caller's leaving and the next one's coming.
@@ -23,6 +23,10 @@ const CUT_OFF_WORTH: f32 = 1.0 / 16.0;
 const OVERLAPPED_WORTH: f32 = 0.5;
 /// A box in which nothing is seen is only better than no picture.
 const PREDICTED_WORTH: f32 = 1e-3;
+/// A box is smoothed, so it trails a moving object by about this many seconds, and is off by
+/// this fraction of the picture.
+const BOX_LAG_S: f32 = 0.2;
+const BOX_ERROR: f32 = 0.02;
 /// A view must be better by this factor, since each new best costs the daemon a copy of its frame.
 const LEAST_GAIN: f32 = 1.05;
 
@@ -250,18 +254,22 @@ impl Visit {
 
 /// Its share of the picture, less where some of the object may be missing or hidden.
 fn worth_of_view(track: &Track, all: &[(Track, Footprint)]) -> f32 {
-    let [left, top, width, height] = track.bounds;
+    let is_cut_off = |axis: usize| {
+        let (start, lag) = (track.bounds[axis], track.velocity[axis] * BOX_LAG_S);
+        let end = start + track.bounds[axis + 2];
+        start + lag.min(0.0) < BOX_ERROR || end + lag.max(0.0) > 1.0 - BOX_ERROR
+    };
     let mut others = all.iter().filter(|(other, _)| other.id != track.id);
     let share = if track.state == TrackState::Occluded {
         PREDICTED_WORTH
-    } else if is_on_border([left, top]) || is_on_border([left + width, top + height]) {
+    } else if is_cut_off(0) || is_cut_off(1) {
         CUT_OFF_WORTH
     } else if others.any(|(other, _)| boxes_overlap(other.bounds, track.bounds)) {
         OVERLAPPED_WORTH
     } else {
         1.0
     };
-    share * width * height
+    share * track.bounds[2] * track.bounds[3]
 }
 
 /// Keeps the order in which they came.
