@@ -30,9 +30,9 @@ struct Options {
     /// Frames a second of the camera
     #[arg(long, default_value_t = 20)]
     rate: u32,
-    /// The clips' `after`. With 3s each walk starts a clip of its own, which overlaps the one before
-    #[arg(long, default_value = "5s")]
-    after: String,
+    /// The camera's `visit-gap`. With 0s each walk is a visit with a clip of its own, which overlaps the one before
+    #[arg(long, default_value = "10s")]
+    visit_gap: String,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -46,9 +46,11 @@ fn main() {
         ..Settings::default()
     });
     // A clip is always open.
-    let mut daemons = ["", &format!("clips.after = '{}'\n", options.after)].map(|clips| {
-        let uri = camera.uri();
-        Daemon::start(&format!("{clips}[cameras.yard]\nuri = '{uri}'\n{DRAWING}"))
+    let mut daemons = ["", "[clips]\n"].map(|clips| {
+        let (uri, gap) = (camera.uri(), &options.visit_gap);
+        Daemon::start(&format!(
+            "{clips}[cameras.yard]\nuri = '{uri}'\nvisit-gap = '{gap}'\n{DRAWING}"
+        ))
     });
     for daemon in &daemons {
         daemon.wait_for_event("yard", "track_end", 0);
