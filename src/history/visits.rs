@@ -26,12 +26,6 @@ const SELECT_VISITS: &str = "
            (SELECT path FROM events JOIN clip_events ON event = events.uuid
             JOIN clips ON clips.id = clip WHERE visit = visits.uuid ORDER BY events.id)
     FROM visits";
-/// Takes `VisitFilter::values`.
-const IS_WANTED: &str = "
-    time >= ?1 AND time < ?2 AND (?3 IS NULL OR camera IN (SELECT value FROM json_each(?3)))
-    AND (?4 = '[]' OR EXISTS (SELECT 1 FROM json_each(labels)
-                              WHERE lower(value) IN (SELECT lower(value) FROM json_each(?4))))
-    AND NOT (?5 AND seen) AND (kept OR NOT ?6)";
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct VisitFilter {
@@ -105,6 +99,18 @@ impl VisitFilter {
         self.since.map_or(0, millis)..self.until.map_or(Millis::MAX, millis)
     }
 
+    /// It takes `values`. The marks are spelt out, so that their indexes are used.
+    fn condition(&self) -> String {
+        let unseen = if self.only_unseen { "AND NOT seen" } else { "" };
+        let kept = if self.only_kept { "AND kept" } else { "" };
+        format!(
+            "time >= ?1 AND time < ?2 {unseen} {kept}
+             AND (?3 IS NULL OR camera IN (SELECT value FROM json_each(?3)))
+             AND (?4 = '[]' OR EXISTS (SELECT 1 FROM json_each(labels)
+                  WHERE lower(value) IN (SELECT lower(value) FROM json_each(?4))))"
+        )
+    }
+
     fn values(&self, records: &Records) -> Vec<Value> {
         let cameras = (self.camera.as_ref()).map(|name| ids_of_camera(records, name));
         vec![
@@ -112,8 +118,6 @@ impl VisitFilter {
             self.times().end.into(),
             cameras.into(),
             crate::to_json(&self.labels).into(),
-            self.only_unseen.into(),
-            self.only_kept.into(),
         ]
     }
 }
@@ -129,8 +133,9 @@ impl History {
         let limit = limit.clamp(1, MAX_PAGE);
         let Cursor { time, id } = cursor.unwrap_or(Cursor::LAST);
         let query = format!(
-            "{SELECT_VISITS} WHERE {IS_WANTED} AND (time, id) < (?7, ?8)
-             ORDER BY time DESC, id DESC LIMIT ?9"
+            "{SELECT_VISITS} WHERE {} AND (time, id) < (?5, ?6)
+             ORDER BY time DESC, id DESC LIMIT ?7",
+            filter.condition()
         );
         let mut rows: Vec<_> = self.read(|file| {
             let records = read_records(file)?;
@@ -190,8 +195,9 @@ impl History {
             ..filter.clone()
         };
         let query = format!(
-            "SELECT time / {QUARTER}, labels, count(*), sum(NOT seen) FROM visits WHERE {IS_WANTED}
-             GROUP BY 1, 2"
+            "SELECT time / {QUARTER}, labels, count(*), sum(NOT seen) FROM visits WHERE {}
+             GROUP BY 1, 2",
+            filter.condition()
         );
         self.read(|file| {
             let (records, mut select) = (read_records(file)?, file.prepare(&query)?);
@@ -275,7 +281,10 @@ impl History {
     }
 
     pub(crate) fn mark_seen(&self, filter: &VisitFilter) -> anyhow::Result<()> {
-        let mark = format!("UPDATE visits SET seen = TRUE WHERE NOT seen AND {IS_WANTED}");
+        let mark = format!(
+            "UPDATE visits SET seen = TRUE WHERE NOT seen AND {}",
+            filter.condition()
+        );
         self.edit(|file| {
             file.execute(&mark, params_from_iter(filter.values(&read_records(file)?)))?;
             Ok(())

@@ -106,7 +106,8 @@ CREATE TABLE visits (
     alerted INTEGER NOT NULL, labels TEXT NOT NULL, tracks TEXT NOT NULL, footprint TEXT, box TEXT,
     seen INTEGER NOT NULL DEFAULT FALSE, kept INTEGER NOT NULL DEFAULT FALSE);
 CREATE INDEX visits_by_time ON visits (time);
-CREATE INDEX visits_to_keep ON visits (uuid) WHERE kept;
+CREATE INDEX visits_to_see ON visits (time) WHERE NOT seen;
+CREATE INDEX visits_to_keep ON visits (time) WHERE kept;
 CREATE VIEW kept_visits AS SELECT uuid FROM visits WHERE kept;
 ALTER TABLE events ADD COLUMN visit BLOB;
 CREATE INDEX events_by_visit ON events (visit) WHERE visit IS NOT NULL;
