@@ -1,12 +1,14 @@
 //! One notifier: its place in the log, what it has told, and the task that sends for it.
 
 use std::collections::{BTreeMap, HashMap};
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 use tokio::sync::Notify;
+use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -17,8 +19,8 @@ use super::{Common, wording};
 use crate::backoff::Backoff;
 use crate::config::{Config, Name, Notifier};
 use crate::event::{Event, Kind};
-use crate::event_log::{Entry, STORE_PATIENCE, Subscription, Update};
-use crate::history::{Millis, duration_millis};
+use crate::event_log::{Entry, EventLog, STORE_PATIENCE, Subscription, Update};
+use crate::history::duration_millis;
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
@@ -48,6 +50,26 @@ pub(super) struct State {
     replaceable: HashMap<Uuid, (String, SystemTime)>,
     /// That of the latest request.
     pub(super) failure: Option<Failure>,
+}
+
+/// All that a request needs, so that it is made without the lock.
+struct Request {
+    message: Message,
+    settings: Notifier,
+    /// The event whose picture goes with it.
+    event: Uuid,
+    log: EventLog,
+}
+
+impl Request {
+    /// Blocks. The picture is fetched for each try, so that a backlog holds none in memory.
+    fn send(mut self) -> Result<bool, Failure> {
+        if let Message::Ntfy(notification) = &mut self.message {
+            let found = self.log.snapshot(self.event).ok().flatten();
+            notification.picture = found.map(|(_, jpeg)| jpeg);
+        }
+        service::send(&self.settings, &self.message)
+    }
 }
 
 impl Sender {
@@ -108,24 +130,12 @@ impl Sender {
         let mut news = self.lock().subscription.news.clone();
         let mut retries = Backoff::new(FIRST_RETRY, LONGEST_RETRY);
         while !(stop.is_cancelled() && self.lock().queue.due.is_empty()) {
-            let Some((items, message, settings)) = self.lock().next() else {
+            let Some((items, request)) = self.lock().next() else {
                 let _ = timeout(IDLE_TICK, news.changed()).await;
                 continue;
             };
-            let (log, last) = (
-                self.lock().common.log.clone(),
-                items[items.len() - 1].clone(),
-            );
-            let request = tokio::task::spawn_blocking(move || {
-                let mut message = message;
-                if let Message::Ntfy(notification) = &mut message {
-                    let picture = log.snapshot(last.event.id).ok().flatten();
-                    notification.picture = picture.map(|(_, jpeg)| jpeg);
-                }
-                service::send(&settings, &message)
-            });
-            let outcome =
-                (request.await).unwrap_or_else(|it| std::panic::resume_unwind(it.into_panic()));
+            let sent = spawn_blocking(|| request.send()).await;
+            let outcome = sent.unwrap_or_else(|crash| resume_unwind(crash.into_panic()));
             let Some(least_pause) = self.conclude(&items, outcome) else {
                 retries.reset();
                 continue;
@@ -141,20 +151,16 @@ impl Sender {
     /// If the items are to be sent again, returns how long the service wants to be left alone.
     fn conclude(&self, items: &[Item], outcome: Result<bool, Failure>) -> Option<Duration> {
         let mut state = self.lock();
-        let age: Millis = state.common.log.vouched_now() - items[0].entry.vouched;
-        let pause = outcome
-            .as_ref()
-            .err()
-            .and_then(|failure| match failure.blame {
-                Blame::Message => None,
-                Blame::Settings if age > duration_millis(REFUSAL_PATIENCE) => None,
-                Blame::Settings | Blame::Service => Some(failure.retry_after),
-            });
+        let age = state.common.log.vouched_now() - items[0].entry.vouched;
+        let is_hopeless = |failure: &Failure| match failure.blame {
+            Blame::Message => true,
+            Blame::Settings => age > duration_millis(REFUSAL_PATIENCE),
+            Blame::Service | Blame::HangUp => false,
+        };
+        let passing = outcome.as_ref().err().filter(|it| !is_hopeless(it));
+        let pause = passing.map(|failure| failure.retry_after);
         if pause.is_none() {
-            state.finish(
-                items,
-                outcome.as_ref().is_ok_and(|can_replace| *can_replace),
-            );
+            state.finish(items, matches!(outcome, Ok(true)));
         }
         let cause = outcome.as_ref().err().map(|failure| failure.cause.clone());
         let before = std::mem::replace(&mut state.failure, outcome.err()).map(|it| it.cause);
@@ -208,21 +214,27 @@ impl State {
 
     /// It passes over what is no news, and waits for the disk: a kill must not leave a start that
     /// was sent without its end.
-    fn next(&mut self) -> Option<(Vec<Item>, Message, Notifier)> {
+    fn next(&mut self) -> Option<(Vec<Item>, Request)> {
         loop {
             let items = self.queue.next(self.settings.ntfy.is_some());
             let (first, last) = (items.first()?, items.last()?);
             if first.entry.id > self.stored_through && first.came.elapsed() < STORE_PATIENCE {
                 return None;
             }
-            match self.message(first, &last.event) {
-                Some(message) => return Some((items, message, self.settings.clone())),
-                None => self.finish(&items, false),
+            if let Some(message) = self.message(first, &last.event) {
+                let request = Request {
+                    message,
+                    settings: self.settings.clone(),
+                    event: last.event.id,
+                    log: self.common.log.clone(),
+                };
+                return Some((items, request));
             }
+            self.finish(&items, false);
         }
     }
 
-    /// `event` is `first`'s, or a later one of its visit.
+    /// `None` if it is no news. `event` is `first`'s, or a later one of its visit.
     fn message(&self, first: &Item, event: &Event) -> Option<Message> {
         let outage = self.outages.get(&event.camera).copied();
         let is_gone = !self.config.cameras.contains_key(&*event.camera);
@@ -241,11 +253,9 @@ impl State {
         let (title, mut began) = (wording::title(event), first.event.time);
         let is_update = matches!(first.event.kind, Kind::VisitUpdate | Kind::VisitEnd);
         if is_update {
+            let (shown, start) = self.replaceable.get(&subject)?;
             // A public server allows few messages a day, so a further line waits for the end.
-            let shown = self.replaceable.get(&subject);
-            began = shown
-                .filter(|it| it.0 != title || event.kind == Kind::VisitEnd)?
-                .1;
+            began = (*shown != title || event.kind == Kind::VisitEnd).then_some(*start)?;
         }
         Some(Message::Ntfy(Notification {
             sequence: subject,

@@ -1,5 +1,6 @@
 //! One request to ntfy or a webhook, and what its answer means. It blocks.
 
+use std::io::ErrorKind;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -58,6 +59,8 @@ pub(super) struct Failure {
 pub(super) enum Blame {
     /// It is away or busy.
     Service,
+    /// The same, or it has not waited for the end of a body that it refuses.
+    HangUp,
     /// The address or the token.
     Settings,
     /// Sending the same again is of no use.
@@ -92,9 +95,14 @@ pub(super) fn send(notifier: &Notifier, message: &Message) -> Result<bool, Failu
         post(notifier, &query, ("image/jpeg", picture))
     });
     // A server takes no attachments until it is set up for them, and then only up to a quota.
-    let answer = with_picture
-        .filter(|answer| !answer.as_ref().is_err_and(|it| it.blame == Blame::Message))
-        .unwrap_or_else(|| post(notifier, &query, ("text/plain", b"")))?;
+    let answer = match with_picture {
+        None
+        | Some(Err(Failure {
+            blame: Blame::Message | Blame::HangUp,
+            ..
+        })) => post(notifier, &query, ("text/plain", b""))?,
+        Some(answer) => answer?,
+    };
     // An older one passes over what it does not know, and so does not say it back.
     Ok(answer["sequence_id"] == sequence)
 }
@@ -111,7 +119,10 @@ fn post(
     }
     let mut response = request.send(body).map_err(|cause| Failure {
         cause: hide_addresses(&format!("it cannot be reached: {cause}")),
-        blame: Blame::Service,
+        blame: match cause.into_io().kind() {
+            ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => Blame::HangUp,
+            _ => Blame::Service,
+        },
         retry_after: Duration::ZERO,
     })?;
     // Any other service's words may repeat its secret address.

@@ -108,6 +108,10 @@ fn answer(mut stream: TcpStream, controls: &Mutex<Controls>) -> io::Result<()> {
         .get("content-length")
         .ok_or(io::ErrorKind::UnexpectedEof)?;
     let mut body = vec![0; length.parse().unwrap()];
+    // Go's server reads so much of a body that its handler has left, and else hangs up.
+    if body.len() > 256 << 10 && controls.lock().unwrap().lacks_attachments {
+        return Ok(());
+    }
     reader.read_exact(&mut body)?;
 
     let mut state = controls.lock().unwrap();
