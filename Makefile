@@ -10,6 +10,7 @@ TEST_GROUPS := build run test $(INTEL_GROUP)
 LINTERS := $(TARGET_DIR)/linters
 BENCH_VENV := $(TARGET_DIR)/bench-venv
 HOME_ASSISTANT := $(abspath $(TARGET_DIR)/home-assistant)
+NTFY := $(abspath $(TARGET_DIR)/ntfy)/bin/ntfy
 MODEL_VENV := $(TARGET_DIR)/model-venv
 TOOLS := $(abspath $(TARGET_DIR)/tools)
 PYTHON_FILES = $(shell git ls-files '*.py')
@@ -35,7 +36,7 @@ test%: export POCL_WORK_GROUP_SPECIALIZATION = 0
 .NOTPARALLEL:
 .PHONY: build demo bench deb deb-arm64 lint ci-packages test test-all test-build test-doc test-run \
 	test-changed-kernels test-portability test-mali test-api test-stories test-debian-13 \
-	test-home-assistant test-model fit-tracker
+	test-home-assistant test-ntfy test-model fit-tracker
 
 build:
 	$(INSTALL_PACKAGES) build run
@@ -145,6 +146,12 @@ $(HOME_ASSISTANT)/installed: tests/home_assistant/requirements.txt
 	micromamba create --yes --quiet --prefix $(HOME_ASSISTANT) --channel conda-forge python=3.14 uv
 	$(HOME_ASSISTANT)/bin/uv pip install --quiet --python $(HOME_ASSISTANT)/bin/python --requirement $<
 	touch $@
+
+test-ntfy: $(NTFY) test-build
+	NTFY=$(NTFY) $(NEXTEST) --run-ignored only real_ntfy
+
+$(NTFY):
+	micromamba create --yes --quiet --prefix $(abspath $(TARGET_DIR)/ntfy) --channel conda-forge ntfy=2.21.0
 
 # Tests and packages on Debian 13 (GStreamer 1.26), in an unpacked system. Needs root.
 test-debian-13:

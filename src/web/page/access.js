@@ -14,6 +14,9 @@ const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
 const form = /** @type {HTMLFormElement} */ (byId("token-form"));
 let isListShown = false;
 
+/** The page's. Another device cannot follow a link to loopback, so there the daemon picks its address. */
+export const addressForOthers = () => (LOOPBACK.test(location.hostname) ? undefined : location.origin + location.pathname);
+
 /**
  * The view to go to in place of one that the role lacks.
  * @param {Role} role
@@ -64,10 +67,8 @@ function tokenRow({ name, role, last_used: lastUsed }) {
 
 async function add() {
   const fields = new FormData(form);
-  // Another device cannot follow a link to loopback, so there the daemon picks its address.
-  const page = LOOPBACK.test(location.hostname) ? undefined : location.origin + location.pathname;
   const name = String(fields.get("name")).trim();
-  const { link, qr_code: code } = await json("POST tokens", {}, { name, role: fields.get("role"), page });
+  const { link, qr_code: code } = await json("POST tokens", {}, { name, role: fields.get("role"), page: addressForOthers() });
   showBlob(byId("token-code"), new Blob([code], { type: "image/svg+xml" }));
   write(byId("token-link"), link);
   byId("new-token").hidden = false;

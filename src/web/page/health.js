@@ -49,15 +49,15 @@ function cameraLine(camera, problems) {
   return { name, href, level: clips ? "bad" : cameraLevel(camera), text: parts.filter(Boolean).join("\n"), note: camera.source };
 }
 
-function brokerLine(broker) {
-  if (!broker) return { name: "Broker", level: "idle", text: "None, so no alert leaves this box" };
+function brokerLine(broker, notifiers) {
+  if (!broker) return { name: "Broker", level: "idle", text: notifiers.length ? "None" : "None, and no notifications, so no alert leaves this box" };
   const { connected, problem, address } = broker;
   const level = connected ? "good" : problem ? "bad" : "waiting";
   return { name: "Broker", level, text: connected ? "Connected" : problem ?? "Connecting…", note: address };
 }
 
 function outboxLine({ depth, delivered, dropped, disk_problem: diskProblem, refused }, broker) {
-  const counts = `${depth} waiting, ${delivered} ${broker ? "delivered" : "logged and sent nowhere"}${dropped ? `, ${dropped} lost` : ""}`;
+  const counts = `${depth} waiting, ${delivered} ${broker ? "delivered" : "logged"}${dropped ? `, ${dropped} lost` : ""}`;
   const problems = [diskProblem ?? [], ...refused.map(({ topic, reason }) => `${topic}: ${reason}`)].flat();
   if (!problems.length) return { name: "Events", level: "good", text: counts };
   return { name: "Events", level: "bad", text: problems.join("\n"), note: counts };
@@ -78,9 +78,9 @@ function makeRow() {
 /** The parts that have a row of their own, which tells their problems. */
 const SHOWN_PARTS = ["config", "camera", "clips", "broker", "topic", "outbox"];
 
-export function showHealth({ cameras, broker, outbox, device, version, problems: causes }) {
+export function showHealth({ cameras, broker, notifiers, snoozed_until: snoozed, outbox, device, version, problems: causes }) {
   const lines = [
-    ...cameras.map((camera) => cameraLine(camera, causes)), brokerLine(broker), outboxLine(outbox, broker),
+    ...cameras.map((camera) => cameraLine(camera, causes)), brokerLine(broker, notifiers), outboxLine(outbox, broker),
   ];
   if (!causes.some(({ part }) => part === "device")) {
     lines.push({ name: "Device", level: "good", text: device, note: `flowsentry ${version}` });
@@ -102,10 +102,11 @@ export function showHealth({ cameras, broker, outbox, device, version, problems:
   const warnings = [
     problems && (problems === 1 ? "1 problem" : `${problems} problems`),
     disarmed && (cameras.length === 1 ? "Disarmed" : `${disarmed} disarmed`),
+    snoozed && "Snoozed",
   ].filter(Boolean);
   if (warnings.length) showSummary(problems ? "bad" : "waiting", warnings.join(", "));
   else if (count("waiting")) showSummary("waiting", "Connecting");
   else if (!cameras.length) showSummary("waiting", "No camera");
-  else if (!broker) showSummary("idle", "No broker");
+  else if (!broker && !notifiers.length) showSummary("idle", "No broker");
   else showSummary("good", "All well");
 }

@@ -2,6 +2,7 @@
 
 import { otherView, showAccess } from "./access.js";
 import { explain, json, pause, whenVisible } from "./api.js";
+import { showBackup } from "./backup.js";
 import { showCounts } from "./counts.js";
 import { byId, sentence, tell, write } from "./dom.js";
 import { showHealth, showSummary } from "./health.js";
@@ -9,10 +10,12 @@ import { showHistory } from "./history.js";
 import { showLive } from "./live.js";
 import { isAskingForToken } from "./login.js";
 import { showModel } from "./model.js";
+import { showNotify } from "./notify.js";
 import { showPlayer } from "./player.js";
 import { showReview } from "./review.js";
 import { go, link, onRoute, route } from "./route.js";
 import { onSetupSaved, showSetup } from "./setup.js";
+import { showStorage } from "./storage.js";
 import "./taps.js";
 import { followClock } from "./time.js";
 import { showTimeZone } from "./timezone.js";
@@ -56,6 +59,9 @@ function show() {
   showCounts(state, here);
   showSetup(state, here, camera);
   showModel(state, here, camera);
+  showNotify(state, here);
+  showStorage(state, here);
+  showBackup(state, here);
   showTimeZone(state);
   showPlayer(state, here, showReview(state, here) ?? showHistory(state, here));
 }

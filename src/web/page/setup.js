@@ -83,7 +83,7 @@ async function removeCamera() {
 }
 
 async function removeBroker() {
-  if (!confirm("Remove the broker? No alert will leave this box.")) return;
+  if (!confirm("Remove the broker? No event will reach Home Assistant.")) return;
   await request("DELETE mqtt");
   go({ view: "setup" }, { replace: true });
   await refresh();

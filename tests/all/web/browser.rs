@@ -319,6 +319,12 @@ impl Browser {
         self.post(&(self.element(css) + "/value"), keys);
     }
 
+    /// As a person does in the dialog of a file input, which may be hidden.
+    pub fn pick_file(&self, css: &str, file: &std::path::Path) {
+        let input = self.post("/element", json!({"using": "css selector", "value": css}));
+        self.post(&(element_path(&input) + "/value"), json!({"text": file}));
+    }
+
     /// Sends keys to whatever has the focus.
     pub fn keys(&self, text: &str) {
         let script = json!({"script": "return document.activeElement", "args": []});

@@ -1,6 +1,7 @@
 //! The set-up page, its API and its guards, on a daemon that listens on loopback.
 
 mod access;
+mod backup;
 mod browser;
 mod drawing;
 mod editing;
@@ -11,6 +12,7 @@ mod history;
 mod model;
 mod monitoring;
 mod names;
+mod notify;
 mod page;
 mod phone;
 mod rotation;
