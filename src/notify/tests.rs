@@ -14,7 +14,7 @@ use self::receiver::{Receiver, Request};
 use super::queue::{Item, Queue};
 use super::*;
 use crate::event::{Kind, Label};
-use crate::event_log::{Batch, Entry};
+use crate::event_log::{Batch, Entry, Portrait};
 use crate::history::{Presence, database};
 use crate::rules::Decision;
 
@@ -99,22 +99,15 @@ impl Node {
         self.log.append(&camera.into(), batch);
     }
 
-    /// A start comes with a crossing, whose picture is the visit's number.
+    /// Its picture is its number.
     fn visit(&self, camera: &str, kind: Kind, number: u8, labels: &[&str]) {
-        let mut decisions = vec![visit(kind, number, labels)];
-        if kind == Kind::VisitStart {
-            decisions.push(crate::event_log::tests::decision(
-                Kind::LineCross,
-                number.into(),
-            ));
-            decisions[1].details.visit = decisions[0].details.visit;
-        }
-        let batch = Batch {
-            decisions,
-            snapshot: (kind == Kind::VisitStart).then(|| [number].into()),
-            ..Batch::default()
+        let portrait = Portrait {
+            jpeg: [number].into(),
+            bounds: [0.5; 4],
         };
-        self.log.append(&camera.into(), batch);
+        self.log
+            .set_portrait(Uuid::from_u128(number.into()), portrait);
+        self.append(camera, visit(kind, number, labels), 0);
     }
 
     fn whole_visit(&self, camera: &str, number: u8, labels: &[&str]) {
@@ -173,6 +166,110 @@ fn awaited(home: &TempDir) -> u32 {
     let file = database::connect_read_only(&home.path().join(database::FILE_NAME)).unwrap();
     file.query_one("SELECT count(awaited_by) FROM events", [], |row| row.get(0))
         .unwrap()
+}
+
+#[test]
+fn a_visit_is_one_notification_on_every_kind_of_ntfy() {
+    for (is_old, lacks_attachments, keys) in [
+        (false, false, ""),
+        (true, false, ""),
+        (false, true, ""),
+        (false, false, "updates = false"),
+    ] {
+        let service = Receiver::start();
+        service.controls().lacks_sequences = is_old;
+        service.controls().lacks_attachments = lacks_attachments;
+        let node = Node::start(&phone(
+            "ntfy",
+            &service,
+            &format!("token = 'tk_1'\nlink = 'https://box.example/cam/'\n{keys}"),
+        ));
+        for (kind, labels) in [
+            (Kind::VisitStart, &[][..]),
+            (Kind::VisitUpdate, &[]),
+            (Kind::VisitUpdate, &["person", "dog"]),
+            (Kind::VisitEnd, &["person", "dog"]),
+        ] {
+            node.visit("shed", kind, 7, labels);
+            node.wait_until_idle();
+        }
+        let (sent, id) = (service.accepted(), Uuid::from_u128(7).to_string());
+        let shown = sent
+            .iter()
+            .map(|it| format!("{} {}", it.headers["priority"], it.headers["title"]));
+        let both = "2 Person and dog at Côté & \"jardin\"";
+        let wanted = ["4 Movement at Côté & \"jardin\"", both, both];
+        let count = if is_old || !keys.is_empty() { 1 } else { 3 };
+        assert_eq!(Vec::from_iter(shown), wanted[..count]);
+        for request in &sent {
+            assert_eq!(request.headers["sid"], id);
+            assert_eq!(request.headers["authorization"], "Bearer tk_1");
+            assert_eq!(
+                request.headers["click"],
+                format!("https://box.example/cam/?visit={id}")
+            );
+            assert_eq!(request.body, if lacks_attachments { &[][..] } else { &[7] });
+        }
+        assert!(count == 1 || sent[2].headers["message"].ends_with(" · crossed gate · 18 s"));
+        assert_eq!(node.problem(), None);
+    }
+}
+
+#[test]
+fn a_server_that_hangs_up_on_a_large_picture_gets_the_text() {
+    let (home, service) = (TempDir::new().unwrap(), Receiver::start());
+    service.controls().lacks_attachments = true;
+    let config = load(&home, &phone("ntfy", &service, "")).unwrap();
+    let notification = Notification {
+        sequence: Uuid::nil(),
+        title: "Person at yard".to_owned(),
+        message: String::new(),
+        link: None,
+        is_quiet: false,
+        picture: Some(vec![0; 500_000].into()),
+    };
+    assert!(service::send(&config.notify["phone"], &Message::Ntfy(notification)).is_ok());
+    assert_eq!(service.accepted()[0].headers["title"], "Person at yard");
+}
+
+#[test]
+fn an_outage_and_a_restart_lose_none_and_hold_up_no_other() {
+    let [ntfy, hook, slow] = [(); 3].map(|()| Receiver::start());
+    let others = format!(
+        "[notify.hook]\nwebhook = '{}'\n[notify.slow]\nwebhook = '{}'",
+        hook.url("a"),
+        slow.url("b")
+    );
+    let tables = phone("ntfy", &ntfy, &others);
+    let node = Node::start(&tables);
+    (ntfy.controls().is_down, slow.controls().stalls) = (true, true);
+    node.whole_visit("yard", 1, &["cat"]);
+    node.visit("yard", Kind::VisitStart, 2, &[]);
+    hook.wait_for(3);
+    node.wait_for_problem("cannot be reached");
+    slow.controls().stalls = false;
+
+    let home = node.stop();
+    ntfy.controls().is_down = false;
+    let node = Node::start_in(home, &tables);
+    node.wait_until_idle();
+    for service in [hook, slow] {
+        assert_eq!(posted(&service), ["start 1", "end 1", "start 2", "end 2"]);
+    }
+    let sent = ntfy.accepted();
+    let [cat, .., other] = &sent[..] else {
+        panic!("{sent:?}")
+    };
+    assert_eq!(
+        [&cat.headers["title"], &cat.headers["priority"]],
+        ["Cat at yard", "4"]
+    );
+    assert!(
+        cat.headers["message"].ends_with("18 s") && sent[1].body == [2],
+        "{sent:?}"
+    );
+    assert_eq!(other.headers["title"], "Movement at yard");
+    assert_eq!(awaited(&node.stop()), 0);
 }
 
 #[test]
