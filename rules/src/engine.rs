@@ -127,9 +127,8 @@ impl Rules {
         let scene = Scene {
             now,
             tracks: &Vec::from_iter(self.tracks.values().map(|it| (it.track, it.footprint))),
-            may_record: self.alerts.may_record(now),
         };
-        self.visits.update(&scene, &mut decisions);
+        self.visits.update(&scene, &mut self.alerts, &mut decisions);
         decisions
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
+use crate::alerts::AlertFilter;
 use crate::event::{Details, Kind, Label, Track, TrackState};
 use crate::geometry::boxes_overlap;
 use crate::{Decision, Effect, Footprint, Moment};
@@ -60,8 +61,6 @@ struct Visit {
 pub(crate) struct Scene<'a> {
     pub(crate) now: Moment,
     pub(crate) tracks: &'a [(Track, Footprint)],
-    /// Whether the armed switch and the camera's hours let it keep evidence.
-    pub(crate) may_record: bool,
 }
 
 impl Visits {
@@ -83,14 +82,19 @@ impl Visits {
     }
 
     /// Puts the visit's own events among a frame's decisions, just before the first alert.
-    pub(crate) fn update(&mut self, scene: &Scene, decisions: &mut Vec<Decision>) {
+    pub(crate) fn update(
+        &mut self,
+        scene: &Scene,
+        alerts: &mut AlertFilter,
+        decisions: &mut Vec<Decision>,
+    ) {
         let first_alert = decisions.iter().position(Decision::is_alert);
         let mut rest = decisions.split_off(first_alert.unwrap_or(decisions.len()));
         let active = self.follow_visitors(scene, decisions);
         self.tag(decisions);
 
-        let now = scene.now.time;
-        let is_active = scene.may_record && !active.is_empty();
+        let (now, may_record) = (scene.now.time, alerts.may_record(scene.now));
+        let is_active = may_record && !active.is_empty();
         let is_over = |visit: &mut Visit| {
             now.saturating_sub(visit.start) >= MAX_VISIT
                 || !is_active && now.saturating_sub(visit.last_active) >= self.gap
@@ -103,7 +107,11 @@ impl Visits {
             let visit = self.open.get_or_insert_with(|| Visit::new(scene.now));
             visit.last_active = now;
             for alert in rest.iter().filter(|it| it.is_alert()) {
-                visit.note_alert(alert);
+                // A cooldown holds for each type, so without its own a visit would be sent for each.
+                if alert.effect > visit.effect {
+                    visit.effect = alerts.judge(Kind::VisitStart, None, scene.now);
+                }
+                visit.note_place(&alert.details);
                 if let Some(track) = alert.details.track {
                     add(&mut visit.tracks, track.id);
                     self.visitors.insert(track.id, now);
@@ -113,7 +121,7 @@ impl Visits {
         }
         self.best_view = None;
         if let Some(visit) = &mut self.open {
-            if scene.may_record {
+            if may_record {
                 self.best_view = visit.observe(scene.tracks);
             }
             match before.filter(|(effect, _)| *effect == visit.effect) {
@@ -161,12 +169,9 @@ impl Visits {
         active
     }
 
-    /// Subscribers never get the id of a visit whose start they have not had.
     pub(crate) fn tag(&self, decisions: &mut [Decision]) {
-        if let Some(visit) = &self.open {
-            for decision in decisions.iter_mut().filter(|it| it.effect <= visit.effect) {
-                decision.details.visit = Some(visit.id);
-            }
+        for decision in decisions {
+            decision.details.visit = self.open_id();
         }
     }
 
@@ -200,12 +205,11 @@ impl Visit {
         self.labels.len() + self.lines.len() + self.zones.len()
     }
 
-    fn note_alert(&mut self, alert: &Decision) {
-        self.effect = self.effect.max(alert.effect);
-        if let Some(line) = &alert.details.line {
+    fn note_place(&mut self, alert: &Details) {
+        if let Some(line) = &alert.line {
             add(&mut self.lines, line.clone());
         }
-        if let Some(zone) = &alert.details.zone {
+        if let Some(zone) = &alert.zone {
             add(&mut self.zones, zone.clone());
         }
     }

@@ -97,10 +97,7 @@ impl<'a> Output<'a> {
                 }
                 None => {}
                 Some(Part::Event(time, event)) => {
-                    // Subscribers get the id of no visit that they have not heard of.
-                    if event.is_sent || ready.effect < Effect::Sent {
-                        ready.details.visit = event.visit;
-                    }
+                    ready.details.visit = ready.details.visit.or(event.visit);
                     if event.is_sent {
                         ready.effect = Effect::Sent;
                     }

@@ -207,6 +207,17 @@ fn a_visit_in_a_cooldown_is_kept_and_is_sent_with_its_first_alert_that_passes() 
 }
 
 #[test]
+fn a_cameras_cooldown_holds_a_visit_back_whose_alert_is_of_another_type() {
+    let mut camera = porch_and_gate();
+    camera["cooldown"] = json!("10m");
+    let mut yard = Yard::new(camera);
+    yard.walk(&[IN_PORCH]).show(20, &[]).walk(&[LEFT, RIGHT]);
+    assert_eq!(yard.visits()[2..], [(22, VisitStart, HistoryOnly)]);
+    let (_, crossing) = yard.decisions.last().unwrap();
+    assert_eq!((crossing.kind, crossing.effect), (LineCross, Sent));
+}
+
+#[test]
 fn a_disarmed_camera_keeps_visits_only_if_it_records_always() {
     for (record, later) in [
         ("armed", &[(11, VisitEnd, Sent)][..]),
@@ -291,10 +302,10 @@ proptest! {
             if disarmed.contains(second) && (decision.is_alert() || decision.kind == VisitStart) {
                 prop_assert!(always && decision.effect == HistoryOnly);
             }
-            let known = open.filter(|it| decision.effect <= it.effect);
+            let open_id = open.and_then(|it| it.details.visit);
             match decision.kind {
                 VisitStart => {
-                    let is_first_sent = |it: &Decision| known.is_none() && it.details.visit == id;
+                    let is_first_sent = |it: &Decision| it.effect < decision.effect && it.details.visit == id;
                     prop_assert!(open.map_or(began == *second, is_first_sent));
                     prop_assert!(yard.best_views.contains(&began));
                     open = Some(decision);
@@ -309,7 +320,7 @@ proptest! {
                 }
                 _ => prop_assert!(id.is_some() || !decision.is_alert()),
             }
-            prop_assert_eq!(id, known.and_then(|it| it.details.visit));
+            prop_assert_eq!(id, open_id);
         }
         prop_assert!(open.is_none());
         let may_be_pictured = |second| always || !disarmed.contains(second);
