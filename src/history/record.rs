@@ -219,9 +219,7 @@ impl CameraRecord {
         .map(|open| Decision {
             details: Details {
                 reason: Some(reason.to_owned()),
-                visit: visit
-                    .filter(|it| open.effect() <= it.effect())
-                    .and_then(|it| it.details.visit),
+                visit: visit.and_then(|it| it.details.visit),
                 ..open.details.clone()
             },
             place: open.zone().map(Id::from),
@@ -317,9 +315,9 @@ impl<'a> Naming<'a> {
     }
 }
 
-/// Of the cameras that answer to a name, as a JSON array for `json_each`.
+/// Of the cameras with this distinct name, as a JSON array for `json_each`.
 pub(super) fn ids_of_camera(records: &Records, name: &str) -> String {
-    let is_named = |id: &&str| Naming::of_camera(records, id).answers_to(name);
+    let is_named = |id: &&str| Naming::of_camera(records, id).distinct() == name;
     crate::to_json(&Vec::from_iter(
         records.keys().map(|id| &**id).filter(is_named),
     ))

@@ -343,7 +343,7 @@ fn read_visit(file: &Connection, row: &Row, records: &Records) -> rusqlite::Resu
     }
     Ok(Visit {
         id,
-        camera: Naming::of_camera(records, camera).name.to_owned(),
+        camera: Naming::of_camera(records, camera).distinct(),
         start: system_time(row.get(0)?),
         duration: row.get(4)?,
         is_open: row.get(5)?,
