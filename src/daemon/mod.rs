@@ -43,7 +43,7 @@ const DELIVERY_STOP_LIMIT: Duration = Duration::from_millis(2200);
 const STOP_LIMIT: Duration = Duration::from_millis(3000);
 
 pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
-    return_large_blocks();
+    limit_spare_memory();
     // This thread supervises, and may block: the runtime's own threads run the tasks.
     task::runtime().block_on(async {
         // Before anything slow, so that an early signal is not fatal.
@@ -89,13 +89,15 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
     })
 }
 
-/// Once it has freed a large block, glibc keeps such blocks, for each thread. Each connection has
-/// new threads, so a camera that keeps failing at the limit for a picture would pile them up.
-fn return_large_blocks() {
+/// glibc keeps freed memory in each of its arenas, up to eight a core, and large blocks too once it
+/// has freed one. Each connection has new threads, so a camera that keeps failing would fill them all.
+fn limit_spare_memory() {
+    const ARENAS: i32 = 2;
     const LARGE_BLOCK_BYTES: i32 = 1 << 20;
     const SPARE_BYTES: i32 = 8 << 20;
-    // SAFETY: both calls take numbers alone, and no other thread has been started.
+    // SAFETY: the calls take numbers alone, and no other thread has been started.
     unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, ARENAS);
         libc::mallopt(libc::M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
         libc::mallopt(libc::M_TRIM_THRESHOLD, SPARE_BYTES);
     }
