@@ -15,7 +15,9 @@ use crate::support::wait_for;
 const EVENTS: u32 = 20_000;
 const PAGES_PER_TURN: u32 = 10;
 const PAGE_TURNS: usize = 101;
-const LOWERING_TURNS: usize = 5;
+const LOWERING_TURNS: usize = 3;
+/// How they lie in the file. Moving a page rewrites its parent too, unless that moves with it.
+const SNAPSHOT_ORDERS: [(&str, &str); 2] = [("as written", "id"), ("scattered", "series, id")];
 const SNAPSHOT_BYTES: u32 = 20_000;
 /// The least that is allowed, so that ten times the snapshots are ten times the work.
 const LOWERED_BYTES: u64 = 1_000_000;
@@ -40,10 +42,12 @@ pub fn run() {
         "A page of history, 20,000 clips over 2,000",
         by_turns(PAGE_TURNS, &[with_clips(2000, 1).0, many], page),
     );
-    ratio(
-        "Lowering `max-size`, 30,000 snapshots over 3,000",
-        by_turns(LOWERING_TURNS, &[3000, 30_000], |&count| lowering(count)),
-    );
+    for (what, order) in SNAPSHOT_ORDERS {
+        ratio(
+            &format!("Lowering `max-size`, 30,000 snapshots over 3,000, {what}"),
+            by_turns(LOWERING_TURNS, &[3000, 30_000], |&it| lowering(it, order)),
+        );
+    }
     ratio(
         "A backlog larger than `max-size`, over one that fits",
         ["4GB", "1MB"].map(with_backlog),
@@ -120,10 +124,11 @@ fn spent(daemon: &Daemon, work: impl FnOnce()) -> Duration {
     cpu_time(daemon.id()) - before
 }
 
-fn lowering(snapshots: u32) -> Duration {
+fn lowering(snapshots: u32, order: &str) -> Duration {
     let add = format!(
         "UPDATE events SET snapshot = id;
-         INSERT INTO snapshots SELECT id, {SNAPSHOT_BYTES}, zeroblob({SNAPSHOT_BYTES}) FROM events"
+         INSERT INTO snapshots SELECT id, {SNAPSHOT_BYTES}, zeroblob({SNAPSHOT_BYTES}) FROM events
+         ORDER BY {order}"
     );
     let daemon = start_on(&filled(snapshots, 1, &add), WEB);
     daemon.wait_for_notification("READY=1", 1);
