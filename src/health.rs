@@ -92,7 +92,7 @@ pub(crate) fn problems(live: &Live) -> Vec<Problem> {
             never_fires.map(|fault| fault.to_string()),
         );
     }
-    add(Part::Model, None, config.model_problem.clone());
+    add(Part::Model, None, config.origin.model_problem.clone());
     let away = delivery.broker.filter(|broker| !broker.connected);
     add(
         Part::Broker,

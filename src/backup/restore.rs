@@ -70,7 +70,7 @@ fn unpack_and_check(config: &Config, input: impl Read, source: Source) -> anyhow
          broker were written there, `tar -xzOf FILE {CONFIG}` prints them."
     );
     let tried = config.with_state_of(&unpacked).map_err(anyhow::Error::from);
-    let next = match tried.and_then(|next| Ok(model::check(&next).map(|()| next)?)) {
+    let next = match tried.and_then(|next| model::load(next).map_err(anyhow::Error::msg)) {
         Err(cause) if differs => bail!("its settings cannot be used here: {cause:#}. {advice}"),
         other => other?,
     };

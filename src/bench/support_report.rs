@@ -11,8 +11,7 @@ use serde::Serialize;
 use super::cases::Case;
 use super::report::Report;
 use super::{Options, decoding, self_test};
-use crate::config::{self, Config};
-use crate::pipeline;
+use crate::{config, pipeline};
 
 #[derive(Serialize)]
 struct SupportReport {
@@ -44,10 +43,8 @@ pub(super) fn write(
     cases: &[Case],
     options: &Options,
 ) -> anyhow::Result<(String, bool)> {
-    pipeline::init()?;
-    let default = Some(Path::new(config::DEFAULT_PATH)).filter(|path| File::open(path).is_ok());
-    let config = (options.config.as_deref().or(default)).map(pipeline::load_config);
-    let config: Config = config.transpose()?.unwrap_or_default();
+    let default = config::default_path_if_any().filter(|path| File::open(path).is_ok());
+    let config = pipeline::load_config_if_any(options.config.as_deref().or(default))?;
     let failure = || format!("cannot write {}", path.display());
     // `--report site.toml` is an easy slip.
     let is_json = path

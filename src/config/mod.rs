@@ -27,7 +27,7 @@ pub(crate) use self::{
     camera::{Camera, Decoder, Detections, Fingerprint, Location, Rotation, Stereo, Transport},
     clips::Clips,
     history::History,
-    model::{FETCHED_MODEL, Model, ModelSource},
+    model::{FETCHED_MODEL, GET_THE_MODEL, Model, ModelSource},
     mqtt::{Mqtt, Protocol},
     notify::Notifier,
     secret::Secret,
@@ -59,9 +59,6 @@ pub(crate) struct Config {
     pub(crate) model: Model,
     pub(crate) model_labels: Option<PathBuf>,
     pub(crate) model_source: ModelSource,
-    /// Why the fetched model is not used.
-    #[serde(skip)]
-    pub(crate) model_problem: Option<String>,
     pub(crate) mqtt: Option<Mqtt>,
     pub(crate) history: History,
     pub(crate) web: Option<Web>,
@@ -83,7 +80,6 @@ impl Default for Config {
             model: Model::default(),
             model_labels: None,
             model_source: ModelSource::default(),
-            model_problem: None,
             mqtt: None,
             history: History::default(),
             web: None,
@@ -172,6 +168,11 @@ pub(crate) struct ConfigArg {
     /// The config file
     #[arg(short, long, value_name = "FILE", default_value = DEFAULT_PATH)]
     pub(crate) config: PathBuf,
+}
+
+/// The daemon's config, for a command that also works on a machine that has none.
+pub(crate) fn default_path_if_any() -> Option<&'static Path> {
+    Some(Path::new(DEFAULT_PATH)).filter(|path| !matches!(path.try_exists(), Ok(false)))
 }
 
 fn default_state_dir() -> PathBuf {

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use flowsentry_kernels::detect;
 use serde::Deserialize;
 
 use super::{Address, Camera, Config, Detections, Fingerprint, Invalid};
@@ -21,7 +20,8 @@ const DEFAULT_CLASSES: [&str; 8] = [
 /// Where `flowsentry model get` puts the default model, in `state-dir`.
 pub(crate) const FETCHED_MODEL: &str = "yolox_nano.onnx";
 
-const GET_THE_MODEL: &str = "run `flowsentry model get`, or press Get the model on the page";
+pub(crate) const GET_THE_MODEL: &str =
+    "run `flowsentry model get`, or press Get the model on the page";
 const MAKERS_URL: &str =
     "https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0/yolox_nano.onnx";
 const MAKERS_SHA256: &str = "c789161ed43c8269fcd4e67c67eeeb4e80c622da2eb296a20bc6007bd18a0b7d";
@@ -115,19 +115,23 @@ impl Config {
         self.state_dir.join(FETCHED_MODEL)
     }
 
-    /// Takes the fetched model, unless the config names one. A damaged one stops nothing else.
-    pub(crate) fn adopt_fetched_model(&mut self) {
+    /// Takes the fetched model, unless the config names one. It reads nothing.
+    pub(super) fn adopt_fetched_model(&mut self) {
         let path = self.fetched_model();
-        if self.model == Model::Inherited && path.exists() {
-            match detect::Model::read(&path) {
-                Ok(_) => self.model = Model::File(path),
-                Err(cause) => self.model_problem = Some(format!("{cause}; {GET_THE_MODEL}")),
-            }
+        if self.model == Model::Inherited && self.origin.model_problem.is_none() && path.exists() {
+            self.model = Model::File(path);
         }
     }
 
+    /// One that sets no key.
+    pub(crate) fn plain_camera(&self) -> Camera {
+        let mut camera = Camera::default();
+        self.hand_down_model(&mut camera);
+        camera
+    }
+
     /// Gives a camera that names no model this config's, unless it has said whose boxes it tracks.
-    pub(crate) fn hand_down_model(&self, camera: &mut Camera) {
+    pub(super) fn hand_down_model(&self, camera: &mut Camera) {
         let has_own_detector = camera.pipeline.is_some() && camera.detections != Detections::Auto;
         if camera.model != Model::Inherited || has_own_detector {
             return;

@@ -18,6 +18,8 @@ pub(crate) struct Origin {
     pub(crate) written: Value,
     /// What the page has saved: see [`overlay`].
     pub(crate) patch: Value,
+    /// Why the fetched model is not to be used, once [`crate::model::load`] has read it.
+    pub(crate) model_problem: Option<String>,
 }
 
 impl fmt::Debug for Origin {
@@ -31,13 +33,11 @@ impl Origin {
     /// Every `Config` comes from here: at the start, on a reload, and for a test or a save on the page.
     pub(crate) fn with_patch(&self, patch: Value) -> Result<Config, String> {
         let mut config: Config = from_table(overlay::lay(&patch, &self.written))?;
-        config
-            .resolve(self.path.parent().unwrap_or(&self.path))
-            .map_err(|error| error.to_string())?;
         config.origin = Self {
             patch,
             ..self.clone()
         };
+        (config.resolve(self.path.parent().unwrap_or(&self.path))).map_err(|it| it.to_string())?;
         Ok(config)
     }
 
@@ -80,7 +80,7 @@ impl Config {
         let origin = Origin {
             path: std::path::absolute(path).map_err(|cause| Error::new(path, cause))?,
             written,
-            patch: Value::Null,
+            ..Origin::default()
         };
         (origin.with_patch(json!({}))).map_err(|reason| Error::new(path, reason))
     }

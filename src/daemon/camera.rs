@@ -13,8 +13,9 @@ use super::scheduler::Scheduler;
 use crate::backoff::Backoff;
 use crate::clips::Recorder;
 use crate::config::{Camera, Decoder, Name};
-use crate::live::{LiveCamera, Load};
+use crate::live::{Live, LiveCamera, Load};
 use crate::pipeline::{CameraAnalysis, Failure, Feed, Frame, Next, TICK};
+use crate::task::Task;
 
 /// A camera that sends data is alive, and gets this long for a picture: a keyframe must come.
 const KEYFRAME_PATIENCE: Duration = Duration::from_secs(60);
@@ -34,66 +35,63 @@ pub(super) enum End {
     Fatal(String),
 }
 
-/// A sign of life for the watchdog. Waiting for a camera is life; waiting for the device is not.
-#[derive(Clone, Default)]
-pub(super) struct Heartbeat(Arc<AtomicBool>);
+/// A camera's thread.
+pub(super) struct Worker {
+    pub(super) task: Task<End>,
+    /// A sign of life for the watchdog. Waiting for a camera is life; waiting for the device is not.
+    pub(super) has_beaten: Arc<AtomicBool>,
+}
 
-impl Heartbeat {
-    fn beat(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    pub(super) fn has_beaten(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-
-    pub(super) fn forget(&self) {
-        self.0.store(false, Ordering::Relaxed);
+impl Worker {
+    pub(super) fn start(
+        live: &Arc<Live>,
+        name: &Name,
+        state: Arc<LiveCamera>,
+    ) -> anyhow::Result<Self> {
+        let (config, name, has_beaten) = (live.config(), name.clone(), Arc::default());
+        let (camera, heartbeat) = (config.cameras[&name].clone(), Arc::clone(&has_beaten));
+        let recorder = Recorder::start(&config, &name, &live.clips)?;
+        let reporter = Reporter::new(live.clone(), name.clone(), camera.id.clone(), state);
+        let mut analysis = CameraAnalysis::new(&camera, &config.device, true);
+        analysis.continue_ids_after(reporter.last_track_id());
+        let task = Task::thread("camera", move |stop| {
+            let life = CameraLoop {
+                name,
+                camera,
+                analysis,
+                reporter,
+                stop,
+                heartbeat,
+                recorder,
+                sees_movement: false,
+            };
+            life.run()
+        })?;
+        Ok(Self { task, has_beaten })
     }
 }
 
-pub(super) struct CameraLoop {
+struct CameraLoop {
     name: Name,
     camera: Camera,
     analysis: CameraAnalysis,
     reporter: Reporter,
-    state: Arc<LiveCamera>,
     stop: CancellationToken,
-    heartbeat: Heartbeat,
+    heartbeat: Arc<AtomicBool>,
     recorder: Option<Recorder>,
     sees_movement: bool,
 }
 
 impl CameraLoop {
-    pub(super) fn new(
-        name: &Name,
-        camera: &Camera,
-        device: &str,
-        reporter: Reporter,
-        stop: CancellationToken,
-        heartbeat: Heartbeat,
-        recorder: Option<Recorder>,
-    ) -> Self {
-        let mut analysis = CameraAnalysis::new(camera, device, true);
-        analysis.continue_ids_after(reporter.last_track_id());
-        Self {
-            name: name.clone(),
-            camera: camera.clone(),
-            analysis,
-            state: reporter.state.clone(),
-            reporter,
-            stop,
-            heartbeat,
-            recorder,
-            sees_movement: false,
-        }
+    fn beat(&self) {
+        self.heartbeat.store(true, Ordering::Relaxed);
     }
 
-    pub(super) fn run(mut self) -> End {
+    fn run(mut self) -> End {
         let end = self.stay_connected();
-        if let Some(recorder) = self.recorder {
+        if let Some(recorder) = self.recorder.take() {
             recorder.finish(|| {
-                self.heartbeat.beat();
+                self.beat();
                 !self.stop.is_cancelled() && !matches!(end, End::Fatal(_))
             });
         }
@@ -112,7 +110,7 @@ impl CameraLoop {
             }
             let resume = Instant::now() + backoff.next_delay();
             while Instant::now() < resume && !self.stop.is_cancelled() {
-                self.heartbeat.beat();
+                self.beat();
                 std::thread::sleep(TICK);
             }
         }
@@ -136,12 +134,12 @@ impl CameraLoop {
             Ok(()) => self.reporter.ended(!self.stop.is_cancelled()),
             Err(failure) => self.reporter.offline(&failure.to_string()),
         }
-        self.state.update(|state| state.load = Load::default());
+        (self.reporter.state).update(|state| state.load = Load::default());
         if let Some(recorder) = &self.recorder {
             recorder.disconnected();
         }
         drop(feed);
-        self.heartbeat.beat();
+        self.beat();
         self.analysis.reset();
         match outcome {
             Ok(()) => Some(End::Finished),
@@ -155,7 +153,7 @@ impl CameraLoop {
         let mut silence = Silence::new(self.camera.timeout());
         let (mut meter, mut has_told_of_damage) = (LoadMeter::default(), false);
         while !self.stop.is_cancelled() {
-            self.heartbeat.beat();
+            self.beat();
             let next = feed.next()?;
             if let Some(drawing) = self.reporter.take_new_drawing() {
                 self.reporter.send(self.analysis.redraw(drawing));
@@ -240,9 +238,7 @@ impl CameraLoop {
     }
 
     fn report_load(&self, load: Load) {
-        let before = self
-            .state
-            .update(|state| std::mem::replace(&mut state.load, load));
+        let before = (self.reporter.state).update(|state| std::mem::replace(&mut state.load, load));
         match (before.overloaded, load.overloaded) {
             (false, true) => self.warn(format_args!(
                 "overloaded: only {:.0}% of its frames are analysed, so events may be missed; \

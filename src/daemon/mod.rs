@@ -12,23 +12,22 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, anyhow, bail};
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::camera::{CameraLoop, End, Heartbeat};
-use self::reporter::Reporter;
+use self::camera::{End, Worker};
 use crate::backup;
-use crate::clips::Recorder;
 use crate::config::{Camera, Config, Drawing, Name, overlay};
 use crate::delivery::Backlog;
 use crate::event::rfc3339;
 use crate::event_log::EventLog;
 use crate::health;
 use crate::history::Presence;
-use crate::live::{CameraState, Live, LiveCamera, Status};
+use crate::live::{CameraState, Live, Status};
 use crate::pipeline;
 use crate::saved::{self, Edit};
 use crate::task::{self, Task};
@@ -111,12 +110,6 @@ enum Progress {
     Restoring,
 }
 
-/// A camera's thread.
-struct Worker {
-    task: Task<End>,
-    heartbeat: Heartbeat,
-}
-
 struct Daemon {
     live: Arc<Live>,
     page: Option<Task>,
@@ -157,8 +150,7 @@ impl Daemon {
     fn start_cameras(&mut self) -> anyhow::Result<()> {
         for (name, state) in self.live.cameras() {
             if !self.workers.contains_key(&name) {
-                let worker = self
-                    .start_camera(&name, state)
+                let worker = Worker::start(&self.live, &name, state)
                     .with_context(|| format!("cannot start the camera {name}"))?;
                 self.workers.insert(name, worker);
             }
@@ -169,25 +161,6 @@ impl Daemon {
             );
         }
         Ok(())
-    }
-
-    fn start_camera(&self, name: &Name, state: Arc<LiveCamera>) -> anyhow::Result<Worker> {
-        let (config, name, heartbeat) = (self.live.config(), name.clone(), Heartbeat::default());
-        let reporter = Reporter::new(
-            self.live.clone(),
-            name.clone(),
-            config.cameras[&name].id.clone(),
-            state,
-        );
-        let (recorder, own) = (
-            Recorder::start(&config, &name, &self.live.clips)?,
-            heartbeat.clone(),
-        );
-        let task = Task::thread("camera", move |stop| {
-            let (camera, device) = (&config.cameras[&name], &config.device);
-            CameraLoop::new(&name, camera, device, reporter, stop, own, recorder).run()
-        })?;
-        Ok(Worker { task, heartbeat })
     }
 
     fn stop_cameras(&mut self, is_chosen: impl Fn(&Name) -> bool) {
@@ -217,7 +190,7 @@ impl Daemon {
             match worker.task.poll().map_err(|crash| fatal(&crash))? {
                 None => {
                     all_ended = false;
-                    all_alive &= worker.heartbeat.has_beaten();
+                    all_alive &= worker.has_beaten.load(Ordering::Relaxed);
                 }
                 Some(End::Finished) => {}
                 Some(End::Failed) => failed.push(name.to_string()),
@@ -225,7 +198,8 @@ impl Daemon {
             }
         }
         if all_alive && self.watchdog.feed_if_due() {
-            (self.workers.values()).for_each(|worker| worker.heartbeat.forget());
+            (self.workers.values())
+                .for_each(|worker| worker.has_beaten.store(false, Ordering::Relaxed));
         }
         self.report();
         self.health.report(&self.live);
@@ -362,7 +336,9 @@ impl Daemon {
         }
         if self.has_stragglers {
             log::warn!("a camera did not stop in time and is cut off");
-            _exit(outcome.is_err().into());
+            // The drivers' exit handlers crash or hang under a thread that still runs a kernel.
+            // SAFETY: ending the process breaks no invariant.
+            unsafe { libc::_exit(outcome.is_err().into()) };
         }
         Ok(outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
     }
@@ -374,13 +350,6 @@ fn start_afresh() -> anyhow::Result<()> {
     log::info!("starting afresh, to restore a backup");
     let mut same = Command::new(std::env::current_exe()?);
     Err(same.args(std::env::args_os().skip(1)).exec()).context("cannot start afresh")
-}
-
-// SAFETY: this is the C library's signature, and ending the process breaks no invariant.
-unsafe extern "C" {
-    /// Exits without the drivers' exit handlers, which crash or hang under a thread that still
-    /// compiles or runs a kernel.
-    safe fn _exit(status: std::ffi::c_int) -> !;
 }
 
 fn without_drawing(camera: &Camera) -> Camera {

@@ -10,7 +10,7 @@ use crate::pipeline;
 
 pub(crate) fn check_config(path: &Path) -> anyhow::Result<ExitCode> {
     let config = pipeline::load_config(path)?;
-    if let Some(problem) = &config.model_problem {
+    if let Some(problem) = &config.origin.model_problem {
         return Err(config::Error::new(path, problem).into());
     }
     for (name, camera) in &config.cameras {

@@ -13,19 +13,13 @@ use std::process::ExitCode;
 
 use self::Finding::{Failure, Good, Warning};
 pub(crate) use self::check::check_config;
-use crate::config::{self, Config};
-use crate::pipeline;
+use crate::{config, pipeline};
 
 /// Exits 0 unless a check fails. With a bad config it still checks the machine, then exits 78.
 pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
     pipeline::init()?;
-    let is_unset =
-        path == Path::new(config::DEFAULT_PATH) && matches!(path.try_exists(), Ok(false));
-    let loaded = if is_unset {
-        Ok(Config::default())
-    } else {
-        pipeline::load_config(path)
-    };
+    let is_unset = path == config::DEFAULT_PATH && config::default_path_if_any().is_none();
+    let loaded = pipeline::load_config_if_any(Some(path).filter(|_| !is_unset));
     let shown = path.display();
     let of_config = match &loaded {
         Ok(_) if is_unset => Warning(format!(

@@ -2,7 +2,7 @@
 
 mod download;
 
-use std::collections::btree_map::{BTreeMap, Entry};
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -12,7 +12,7 @@ use gstoclvision::Classes;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 pub(crate) use self::download::{Progress, download};
-use crate::config::{self, Config, Invalid};
+use crate::config::{self, Camera, Config, GET_THE_MODEL, Invalid};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -25,13 +25,8 @@ pub(crate) enum Command {
 }
 
 pub(crate) fn run(Command::Get { config }: &Command) -> anyhow::Result<ExitCode> {
-    let default = Some(Path::new(config::DEFAULT_PATH)).filter(|path| path.exists());
-    let config = config
-        .as_deref()
-        .or(default)
-        .map(Config::load)
-        .transpose()?;
-    let config = config.unwrap_or_default();
+    let path = config.as_deref().or(config::default_path_if_any());
+    let config = path.map(Config::load).transpose()?.unwrap_or_default();
     let style = ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}  {eta} left")?;
     let bar = (ProgressBar::no_length().with_style(style)).with_finish(ProgressFinish::AndClear);
     let path = config.fetched_model();
@@ -47,34 +42,42 @@ pub(crate) fn run(Command::Get { config }: &Command) -> anyhow::Result<ExitCode>
     Ok(ExitCode::SUCCESS)
 }
 
-/// Refuses a model that cannot run, and a class that it lacks.
-pub(crate) fn check(config: &Config) -> Result<(), Invalid> {
+/// Reads each model once, and refuses one that cannot run or lacks a class. A fetched one that is
+/// damaged stops nothing else: the config is made again without it.
+pub(crate) fn load(mut config: Config) -> Result<Config, String> {
     let mut class_counts = BTreeMap::new();
+    let mut count_classes = |path: &Path| {
+        let read = || Ok(Model::read(path).map_err(|it| it.to_string())?.classes());
+        Result::<_, String>::clone(class_counts.entry(path.to_owned()).or_insert_with(read))
+    };
+    let (fetched, mut origin) = (config.fetched_model(), config.origin.clone());
+    let is_wanted = config.model.file() == Some(&fetched) || origin.model_problem.is_some();
+    let cause = (is_wanted && fetched.exists()).then(|| count_classes(&fetched).err());
+    origin.model_problem = cause.flatten().map(|it| format!("{it}; {GET_THE_MODEL}"));
+    if origin != config.origin {
+        config = origin.with_patch(origin.patch.clone())?;
+    }
     for (name, camera) in &config.cameras {
-        let Some(model) = camera.model_file() else {
-            continue;
-        };
-        let invalid = |key, reason: String| Invalid::new(format!("cameras.{name}.{key}"), reason);
-        let count = match class_counts.entry(model) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(new) => {
-                let model = Model::read(model).map_err(|it| invalid("model", it.to_string()))?;
-                *new.insert(model.classes())
-            }
-        };
-        let classes = Classes::new(count, camera.model_labels.as_deref())
-            .map_err(|reason| invalid("model-labels", reason))?;
-        // Where it looks for all classes, only its rules name any.
-        let named = camera
-            .classes()
-            .into_iter()
-            .map(|it| ("detect".to_owned(), it));
-        let of_rules = camera
-            .wanted_labels()
-            .filter(|_| camera.classes().is_empty());
-        for (key, class) in named.chain(of_rules) {
-            (classes.indices(class))
-                .map_err(|reason| Invalid::new(key, reason).under(format!("cameras.{name}")))?;
+        if let Some(model) = camera.model_file() {
+            (count_classes(model).map_err(|reason| Invalid::new("model", reason)))
+                .and_then(|count| check_classes(camera, count))
+                .map_err(|fault| fault.under(format!("cameras.{name}")).to_string())?;
+        }
+    }
+    Ok(config)
+}
+
+fn check_classes(camera: &Camera, count: usize) -> Result<(), Invalid> {
+    let classes = Classes::new(count, camera.model_labels.as_deref())
+        .map_err(|reason| Invalid::new("model-labels", reason))?;
+    let check = |key: &str, class| classes.indices(class).map_err(|it| Invalid::new(key, it));
+    for class in camera.classes() {
+        check("detect", class)?;
+    }
+    // Where it looks for all classes, only its rules name any.
+    if camera.classes().is_empty() {
+        for (key, class) in camera.wanted_labels() {
+            check(&key, class)?;
         }
     }
     Ok(())

@@ -41,6 +41,7 @@ pub(crate) use self::source::{
     EncodedSource, Hardware, Inventory, Login, Scaling, Tap, choose_mode, keep_to_software,
 };
 use crate::config::{self, Config, Invalid, hide_addresses};
+use crate::model;
 
 /// The longest that any call here waits before its caller gets a turn.
 pub(crate) const TICK: Duration = Duration::from_millis(100);
@@ -80,13 +81,23 @@ pub(crate) fn load_config(path: &Path) -> anyhow::Result<Config> {
     load_config_over(path, None)
 }
 
-/// The same for a daemon that is `running` with a config.
+/// With no file, every key has its default.
+pub(crate) fn load_config_if_any(path: Option<&Path>) -> anyhow::Result<Config> {
+    let Some(path) = path else {
+        init()?;
+        let config = Config::default().origin.with_patch(serde_json::json!({}));
+        return config.and_then(model::load).map_err(anyhow::Error::msg);
+    };
+    load_config(path)
+}
+
+/// As [`load_config`], for a daemon that is `running` with a config.
 pub(crate) fn load_config_over(path: &Path, running: Option<&Config>) -> anyhow::Result<Config> {
     let config = Config::load_over(path, running)?;
     config.origin.log_overruled();
     init()?;
     validate(&config).map_err(|reason| config::Error::new(path, reason))?;
-    Ok(config)
+    Ok(model::load(config).map_err(|reason| config::Error::new(path, reason))?)
 }
 
 fn validate(config: &Config) -> Result<(), Invalid> {
@@ -102,5 +113,5 @@ fn validate(config: &Config) -> Result<(), Invalid> {
             stereo::validate(stereo).map_err(|error| error.under(key("stereo")))?;
         }
     }
-    crate::model::check(config)
+    Ok(())
 }

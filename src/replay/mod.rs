@@ -54,18 +54,9 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
-    pipeline::init()?;
-    let default_path = options
-        .camera
-        .as_ref()
-        .map(|_| Path::new(config::DEFAULT_PATH));
-    let mut config = match options.config.as_deref().or(default_path) {
-        Some(path) => pipeline::load_config(path)?,
-        None => Config::default(),
-    };
-    let (name, mut camera) = choose_camera(&config, options.camera.as_deref())?;
-    config.adopt_fetched_model();
-    config.hand_down_model(&mut camera);
+    let default_path = (options.camera.as_ref()).map(|_| Path::new(config::DEFAULT_PATH));
+    let config = pipeline::load_config_if_any(options.config.as_deref().or(default_path))?;
+    let (name, camera) = choose_camera(&config, options.camera.as_deref())?;
     let camera = playing(camera, options)?;
     refuse_overwriting_input(options)?;
     let _device = flowsentry_kernels::Device::open(&config.device)?;
@@ -98,7 +89,9 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
 fn choose_camera(config: &Config, wanted: Option<&str>) -> anyhow::Result<(Name, Camera)> {
     let found = match wanted {
         Some(name) => config.cameras.get_key_value(name),
-        None if config.cameras.is_empty() => return Ok((Name::fixed("replay"), Camera::default())),
+        None if config.cameras.is_empty() => {
+            return Ok((Name::fixed("replay"), config.plain_camera()));
+        }
         None => config
             .cameras
             .first_key_value()

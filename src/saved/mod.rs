@@ -90,12 +90,12 @@ impl VisibleSettings {
 /// Stores `edit`, whole or not at all, and returns the config with it. With `revision`, it does not
 /// write over what somebody else has saved since that one.
 pub(crate) fn save(
-    config: &Config,
+    running: &Config,
     edit: &Edit,
     revision: Option<&str>,
     is_used: IsUsed,
 ) -> Result<Config, Error> {
-    let config = &config.with_stored_overlay().map_err(anyhow::Error::from)?;
+    let config = &running.with_stored_overlay().map_err(anyhow::Error::from)?;
     let (subject, current) = match edit {
         Edit::Camera(name, _) | Edit::RemoveCamera(name) => {
             let settings = VisibleSettings::of_camera(config, name);
@@ -117,7 +117,7 @@ pub(crate) fn save(
     if revision.is_some_and(|edited| edited != current) {
         return Err(Error::Stale(subject));
     }
-    let next = match edit {
+    let mut next = match edit {
         Edit::Camera(name, request) => with_camera(config, name, request, is_used)?,
         Edit::RemoveCamera(name) => {
             with_entry(config, "cameras", &camera(config, name)?.table, Value::Null)?
@@ -131,8 +131,8 @@ pub(crate) fn save(
         Edit::Storage(request) => with_storage(config, request)?,
         Edit::Model => config.clone(),
     };
-    if matches!(edit, Edit::Camera(..) | Edit::Model) {
-        crate::model::check(&next).map_err(|fault| Error::Invalid(fault.to_string()))?;
+    if matches!(edit, Edit::Camera(..) | Edit::Model) || next.model != running.model {
+        next = crate::model::load(next).map_err(Error::Invalid)?;
     }
     overlay::write(&config.state_dir, &next.origin.patch)?;
     Ok(next)

@@ -32,7 +32,7 @@ pub(super) struct Status {
 pub(super) async fn status(State(app): State<Arc<App>>) -> Json<Status> {
     // In this order, a fetch that has ended has its model in the config.
     let (mut fetch, config) = (app.fetch.lock().clone(), app.live.config());
-    fetch.problem = fetch.problem.or(config.model_problem.clone());
+    fetch.problem = fetch.problem.or(config.origin.model_problem.clone());
     let name = config.model.file().and_then(|path| path.file_name());
     Json(Status {
         model: name.map(|name| name.display().to_string()),
