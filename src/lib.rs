@@ -15,11 +15,15 @@ mod event_log;
 mod health;
 mod history;
 mod http;
+mod links;
 mod live;
 mod logging;
 mod manual;
 mod model;
 mod notify;
+#[cfg(test)]
+#[path = "../kernels/tests/all/support/onnx.rs"]
+mod onnx;
 mod pipeline;
 mod replay;
 mod saved;

@@ -82,3 +82,30 @@ fn check_classes(camera: &Camera, count: usize) -> Result<(), Invalid> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::onnx::dark_figure_model;
+
+    #[test]
+    fn a_damaged_fetched_model_is_left_out_of_every_config_until_a_sound_one_is_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let keys = json!({"state-dir": folder.path(), "cameras": {"yard": {"uri": "a.mp4"}}});
+        let build = |config: &Config| config.origin.with_patch(keys.clone()).unwrap();
+        let state = |config: &Config| {
+            let has_model = config.cameras["yard"].model_file().is_some();
+            (has_model, config.origin.model_problem.is_some())
+        };
+        let path = build(&Config::default()).fetched_model();
+        std::fs::write(&path, "damaged").unwrap();
+        let unread = build(&Config::default());
+        assert_eq!(state(&unread), (true, false));
+        let saved = build(&load(unread).unwrap());
+        assert_eq!(state(&saved), (false, true));
+        std::fs::write(&path, dark_figure_model()).unwrap();
+        assert_eq!(state(&load(saved).unwrap()), (true, false));
+    }
+}

@@ -51,7 +51,8 @@ impl Common {
     /// The box's address is looked up each time, as it may get one late, or another.
     fn page(&self, config: &Config, notifier: &Notifier) -> Option<Url> {
         (notifier.link.as_ref().map(|link| link.url.clone())).or_else(|| {
-            let pages = crate::web::pages(config.web.as_ref()?, self.port.load(Ordering::Relaxed));
+            let pages =
+                crate::links::pages(config.web.as_ref()?, self.port.load(Ordering::Relaxed));
             pages.first()?.parse().ok()
         })
     }

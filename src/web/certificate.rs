@@ -6,9 +6,8 @@ use std::path::Path;
 use anyhow::Context;
 use rcgen::{CertificateParams, DnType, ExtendedKeyUsagePurpose, KeyPair};
 
-use super::links;
 use crate::config::{Config, Identity, Web};
-use crate::state_dir;
+use crate::{links, state_dir};
 
 /// Has the key too, so that the two are never out of step.
 const FILE_NAME: &str = "web-certificate.pem";

@@ -15,8 +15,9 @@ use super::access::{self, Role, User};
 use super::connections::Peer;
 use super::tickets::Tickets;
 use super::tokens::Tokens;
-use super::{Refusal, in_background, links};
+use super::{Refusal, in_background};
 use crate::config::{Secret, Web};
+use crate::links;
 
 const RESPONSE_HEADERS: [(&str, &str); 5] = [
     (

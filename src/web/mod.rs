@@ -10,7 +10,6 @@ mod drawing;
 mod frames;
 mod guard;
 mod history;
-mod links;
 mod model;
 mod monitoring;
 mod notify;
@@ -39,7 +38,6 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, mpsc::Sender};
 
-pub(crate) use self::links::pages;
 pub(crate) use self::setup::Change;
 use self::tokens::Tokens;
 pub(crate) use self::tokens::command as token_command;

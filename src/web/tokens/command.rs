@@ -9,10 +9,10 @@ use qrcode::QrCode;
 use qrcode::render::unicode::Dense1x2;
 
 use super::Tokens;
-use crate::config::ConfigArg;
-use crate::config::{Config, Name, Secret, Web};
+use crate::config::{Config, ConfigArg, Name, Secret, Web};
+use crate::links;
 use crate::web::access::Role;
-use crate::web::{certificate, links};
+use crate::web::certificate;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {

@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Error, Listed};
 use crate::config::Name;
+use crate::links;
 use crate::web::access::{Role, User};
-use crate::web::{App, Body, Refusal, in_background, links};
+use crate::web::{App, Body, Refusal, in_background};
 
 /// With a token after it, this fits a QR code that a phone still reads.
 const MAX_PAGE_BYTES: usize = 500;

@@ -8,7 +8,7 @@ use gst::prelude::*;
 use serde_json::json;
 
 use super::stand_in::stand_in;
-use super::{camera, footage, next_frame, onnx};
+use super::{camera, footage, next_frame};
 use crate::config::Camera;
 use crate::event::{Kind, Label};
 use crate::pipeline::{CameraAnalysis, Feed, Frame, Outcome};
@@ -100,7 +100,7 @@ fn a_camera_that_is_behind_looks_once_a_second_and_loses_no_frame_for_it() {
     crate::pipeline::init().unwrap();
     let folder = tempfile::tempdir().unwrap();
     let (model, video) = (folder.path().join("model"), folder.path().join("video"));
-    std::fs::write(&model, onnx::dark_figure_model()).unwrap();
+    std::fs::write(&model, crate::onnx::dark_figure_model()).unwrap();
     footage::write_walk(&video, 10);
     let camera = camera(json!({ "uri": video, "model": model }));
     let [in_time, behind] = [Duration::ZERO, Duration::from_secs(1)].map(|wait| {

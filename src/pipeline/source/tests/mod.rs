@@ -8,8 +8,6 @@ mod footage;
 mod hardware;
 mod limits;
 mod network;
-#[path = "../../../../kernels/tests/all/support/onnx.rs"]
-mod onnx;
 #[path = "../../../../tests/all/support/relay.rs"]
 mod relay;
 mod sessions;

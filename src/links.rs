@@ -14,13 +14,13 @@ pub(crate) fn pages(web: &Web, port: u16) -> Vec<String> {
 }
 
 /// The token goes after `#`, which a browser never sends.
-pub(super) fn with_token(page: &str, token: &Secret) -> String {
+pub(crate) fn with_token(page: &str, token: &Secret) -> String {
     let token = utf8_percent_encode(token.expose().trim(), NON_ALPHANUMERIC);
     format!("{page}#token={token}")
 }
 
 /// Those of a server that listens on `listen`, with loopback last. There is at least one.
-pub(super) fn addresses(listen: IpAddr) -> Vec<IpAddr> {
+pub(crate) fn addresses(listen: IpAddr) -> Vec<IpAddr> {
     if !listen.is_unspecified() {
         return vec![listen];
     }
@@ -31,7 +31,7 @@ pub(super) fn addresses(listen: IpAddr) -> Vec<IpAddr> {
         .collect()
 }
 
-pub(super) fn own_names() -> [String; 2] {
+pub(crate) fn own_names() -> [String; 2] {
     let own = gethostname::gethostname().to_string_lossy().into_owned();
     [format!("{own}.local"), own]
 }
