@@ -17,7 +17,7 @@ const NOTHING_STORED = { revision: "none", settings: {}, addresses: {}, has_pass
 const looksOf = (settings) => JSON.stringify(Object.entries(settings).filter(([, value]) => value !== null).sort());
 
 export class SettingsForm {
-  /** From a press of Save until that has worked. The form then keeps what it holds while it is out of sight. */
+  /** From a press of Save until it has worked, or its refusal was in sight. Meanwhile the form is not opened anew. */
   isPending = false;
   #stored = null;
   /** Stands for the table that is open, so that a late answer about another is dropped. */
@@ -33,8 +33,8 @@ export class SettingsForm {
     [this.#form, this.#hooks] = [form, hooks];
     form.addEventListener("submit", (event) => {
       event.preventDefault();
-      this.isPending = true;
       this.run(async () => {
+        this.isPending = true;
         if (this.#connection !== this.#proven) await this.#test(true);
         await this.#save();
       });
@@ -129,7 +129,8 @@ export class SettingsForm {
       if (session !== this.#session) return;
       const problem = `${blame(this.#form, explain(error))}.`;
       this.report("", problem);
-      if (this.isPending && !this.#form.checkVisibility()) announce(`Not saved. ${problem} Go back to the form to mend it.`);
+      this.isPending &&= !this.#form.offsetParent;
+      if (this.isPending) announce(`Not saved. ${problem} Go back to the form to mend it.`);
       this.#form.querySelector(".anyway").hidden = !error.mayBeOverruled;
     }
     if (session === this.#session) this.#form.ariaBusy = this.#isBusy = false;
@@ -174,7 +175,6 @@ export class SettingsForm {
       this.#show(await this.#ifStillOpen(this.#put(asked, keys)));
     } catch (error) {
       if (error.status !== CONFLICT) throw error;
-      this.isPending = false;
       throw new Refusal(CONFLICT, "not saved: these settings were changed elsewhere. Close them and open them again");
     }
     this.#proven = this.#connection;

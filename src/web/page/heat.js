@@ -11,7 +11,8 @@ import { paintNext } from "./viewer.js";
 /** @typedef {{columns: number, rows: number, walked: number[], stood: number[], direction: number[][]}} Heat */
 
 /** CSS pixels from one arrow to the next. */
-const ARROW_SPACING = 34;
+const ARROW_SPACING = 40;
+const ARROW_LENGTH = 18;
 /** No arrow is drawn where few walk, or where they agree less than this on the way. */
 const LEAST_TRAFFIC = 0.05;
 const LEAST_AGREEMENT = 0.3;
@@ -41,15 +42,15 @@ function arrows({ columns, rows, walked, direction }, width, height) {
   const blocks = new Map();
   for (const [cell, seconds] of walked.entries()) {
     const at = [(cell % columns + 0.5) / columns * width, (Math.floor(cell / columns) + 0.5) / rows * height];
-    const middle = at.map((pixels) => (Math.floor(pixels / ARROW_SPACING) + 0.5) * ARROW_SPACING);
-    const { time = 0, pull = [0, 0] } = blocks.get(String(middle)) ?? {};
-    blocks.set(String(middle), { middle, time: time + seconds, pull: step(pull, direction[cell], seconds) });
+    const block = String(at.map((pixels) => Math.floor(pixels / ARROW_SPACING)));
+    const { time = 0, place = [0, 0], pull = [0, 0] } = blocks.get(block) ?? {};
+    blocks.set(block, { time: time + seconds, place: step(place, at, seconds), pull: step(pull, direction[cell], seconds) });
   }
   const most = Math.max(...[...blocks.values()].map(({ time }) => time));
-  return [...blocks.values()].map(({ middle, time, pull }) => {
+  return [...blocks.values()].map(({ time, place, pull }) => {
     const length = Math.hypot(...pull);
     if (time <= LEAST_TRAFFIC * most || length < LEAST_AGREEMENT * time) return "";
-    return arrow(middle, pull.map((part) => part / length), ARROW_SPACING / 2);
+    return arrow(place.map((part) => part / time), pull.map((part) => part / length), ARROW_LENGTH);
   }).join("");
 }
 
@@ -66,11 +67,11 @@ export function hideHeat() {
 }
 
 /**
- * @param {{camera: string, label?: string, since: string, until: string}} query
+ * @param {{camera: string, since: string, until: string}} query
  * @param {() => boolean} isWanted
  */
-export async function showHeat({ camera, label, since, until }, isWanted) {
-  const fetched = await json("heat", { camera, label, since, until });
+export async function showHeat({ camera, since, until }, isWanted) {
+  const fetched = await json("heat", { camera, since, until });
   if (!isWanted()) return;
   [heat, card.hidden] = [fetched, ![...fetched.walked, ...fetched.stood].some(Boolean)];
   draw();

@@ -8,6 +8,9 @@ import { offerMask } from "./screen.js";
 
 /** @typedef {{ignore?: number[][], "min-size"?: number, "max-size"?: number, hides: number, of: number}} Remedy */
 
+/** A remedy that hides more of a camera's visits is unlikely to hide only false ones. */
+const COSTLY_SHARE = 0.5;
+
 const [panel, outcome] = [byId("remedies"), byId("remedies-outcome")];
 /** The visit that the panel is open for. */
 let shown = null;
@@ -37,8 +40,11 @@ async function apply(camera, remedy) {
 
 /** @type {(camera: string, remedy: Remedy) => HTMLElement} */
 function makeRow(camera, remedy) {
+  const cost = `It would have hidden ${remedy.hides} of this camera's ${remedy.of} stored visits.`;
+  const isCostly = remedy.hides > Math.max(1, COSTLY_SHARE * remedy.of);
   const button = html("button", { value: keyOf(remedy) }, "Apply");
   button.addEventListener("click", async () => {
+    if (isCostly && !confirm(`${cost} Real visitors like them would raise no alert. Apply it?`)) return;
     button.disabled = true;
     try {
       const place = await apply(camera, remedy);
@@ -49,8 +55,7 @@ function makeRow(camera, remedy) {
       write(outcome, `Not applied: ${explain(error)}.`);
     }
   });
-  const cost = `It would have hidden ${remedy.hides} of this camera's ${remedy.of} stored visits.`;
-  return html("li", {}, html("strong", {}, titleOf(remedy)), html("small", {}, cost), button);
+  return html("li", { class: isCostly ? "costly" : "" }, html("strong", {}, titleOf(remedy)), html("small", {}, cost), button);
 }
 
 export function hideRemedies() {

@@ -1,7 +1,7 @@
 // @ts-check
 // A day at a glance: when there were visits, and when a camera saw nothing.
 
-import { byId, html, reuse, setChildren } from "./dom.js";
+import { byId, html, reuse, setChildren, tell } from "./dom.js";
 import { link, route } from "./route.js";
 import { clock, describeSpan, HOUR_MS, localText, now } from "./time.js";
 
@@ -12,8 +12,6 @@ import { clock, describeSpan, HOUR_MS, localText, now } from "./time.js";
 
 /** A shorter outage is a reconnect. It is drawn, and not told. */
 const TOLD_OUTAGE_MS = 60_000;
-/** The rest are counted, and listed among all events. */
-const MAX_NOTES = 2;
 /** So that the one visit of a quiet day does not tower. */
 const LEAST_PEAK = 4;
 
@@ -43,8 +41,8 @@ function showHours({ since, until, bins }, chosen) {
   }
 }
 
-/** @type {(day: Day, camera?: string) => void} */
-function showNotes({ since, until, outages, tamperings }, camera) {
+/** @type {(day: Day, camera?: string) => void} Tells of a tampering or else of an outage, and counts the rest. */
+function showTrouble({ since, until, outages, tamperings }, camera) {
   const events = link({ view: "history", camera, type: "tamper,camera_offline,camera_online", since: localText(since), until: localText(until) });
   const notes = tamperings.map(({ id, camera, time }) =>
     [link({ ...route(), event: id }), `${camera} was tampered with at ${clock(time)}`]);
@@ -53,10 +51,9 @@ function showNotes({ since, until, outages, tamperings }, camera) {
     const when = outage.until ? `for ${describeSpan((end - start) / 1000)} from` : "since";
     if (end - start >= TOLD_OUTAGE_MS) notes.push([events, `${outage.camera}: no picture ${when} ${clock(start)}`]);
   }
-  if (notes.length > MAX_NOTES) notes.splice(MAX_NOTES, Infinity, [events, `and ${notes.length - MAX_NOTES} more`]);
-  const list = byId("troubles");
-  const links = notes.map(([href, text]) => html("a", { href }, text));
-  if (list.textContent !== notes.map(([, text]) => text).join("")) list.replaceChildren(...links);
+  const [[href = events, text = ""] = [], ...others] = notes;
+  tell(byId("trouble"), text + (others.length ? `, and ${others.length} more` : ""));
+  byId("trouble").setAttribute("href", others.length ? events : href);
 }
 
 /** @type {(count: number) => string} */
@@ -77,5 +74,5 @@ export function showTimeline(day, { camera, hour }) {
     ...tamperings.map(({ time }) => mark("tampering", { left: at(Date.parse(time)) })),
   );
   showHours(day, hour);
-  showNotes(day, camera);
+  showTrouble(day, camera);
 }

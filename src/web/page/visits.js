@@ -37,7 +37,7 @@ export const VISITS = {
     details: [camera, ...lines, ...zones].join(" · "),
     time: start,
     clock: clock(start),
-    badge: isOpen ? "Now" : minutesAndSeconds(Math.max(1, duration)),
+    badge: isOpen ? "Now" : minutesAndSeconds(Math.max(1, Math.round(duration))),
     // Its best frame is known when it has ended.
     picture: isOpen ? `at ${box}` : "last",
     box,
@@ -45,16 +45,18 @@ export const VISITS = {
   }),
 };
 
-const preview = Object.assign(html("video"), { muted: true, loop: true, autoplay: true, defaultPlaybackRate: PREVIEW_SPEED });
+const preview = Object.assign(html("video"), { muted: true, loop: true, defaultPlaybackRate: PREVIEW_SPEED });
 /** @type {HTMLElement | null} */
 let pointedAt = null;
 
 /** @param {HTMLElement} card */
 async function play(card) {
   if (card !== pointedAt) return;
-  // The picture stays where there can be no preview.
-  const link = await json("POST clip/link", { visit: card.dataset.id }).catch(() => null);
-  if (link && card === pointedAt) preview.src = link.url;
+  const { url } = await json("POST clip/link", { visit: card.dataset.id });
+  if (card !== pointedAt) return;
+  preview.src = url;
+  await preview.play();
+  card.querySelector(".thumbnail").append(preview);
 }
 
 /** @param {HTMLElement | null} card */
@@ -64,10 +66,10 @@ function pointAt(card) {
   preview.remove();
   preview.removeAttribute("src");
   preview.load();
-  if (card) setTimeout(play, REST_MS, card);
+  // The picture stays where there can be no preview.
+  if (card) setTimeout(() => play(card).catch(() => {}), REST_MS);
 }
 
-preview.addEventListener("playing", () => pointedAt?.querySelector(".thumbnail").append(preview));
 addEventListener("pointerover", ({ pointerType, target }) => {
   pointAt(pointerType === "mouse" ? /** @type {Element} */ (target).closest(".visits .has-clip") : null);
 });

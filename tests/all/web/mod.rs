@@ -15,6 +15,7 @@ mod names;
 mod notify;
 mod page;
 mod phone;
+mod review;
 mod rotation;
 mod setup;
 mod status;
