@@ -139,7 +139,11 @@ impl Changes {
 
     pub(super) fn load(&self) -> Load {
         Load {
-            events: self.awaited.len() + self.settled.len() + self.settlements.len(),
+            events: self.awaited.len()
+                + self.settled.len()
+                + self.settlements.len()
+                + self.visits.len(),
+            small_rows: self.counts.len() + self.stays.len() + self.heat.len(),
             snapshot_bytes: self.snapshots.values().map(|jpeg| jpeg.len()).sum(),
             is_open_ended: !self.redatings.is_empty(),
             needs_flush: self.needs_flush(),

@@ -30,6 +30,7 @@ const FRAME_HEADER_BYTES: i64 = 24;
 const LOG_BYTES_PER_TRANSACTION: i64 = 160 << 10;
 /// An event's row and index entries, and those of the one that makes room for it.
 const LOG_BYTES_PER_EVENT: i64 = 2 << 10;
+const LOG_BYTES_PER_SMALL_ROW: i64 = 128;
 /// The snapshots of one transaction get this share of the log.
 const SNAPSHOT_LOG_SHARE: i64 = 4;
 /// Time for a query to end when it keeps a full log from being emptied. A stop must outlast it.
@@ -61,8 +62,10 @@ impl Budget {
 /// What a transaction is about to do.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Load {
-    /// Those that it adds, changes or deletes.
+    /// Those that it adds, changes or deletes. A visit counts as one.
     pub(super) events: usize,
+    /// Counts and the like, which lie side by side.
+    pub(super) small_rows: usize,
     pub(super) snapshot_bytes: usize,
     /// Whether it may change any number of rows besides.
     pub(super) is_open_ended: bool,
@@ -80,7 +83,9 @@ pub(super) fn transact<T>(
     let page = number(connection, "PRAGMA page_size")?;
     let logged = (connection.prepare_cached("PRAGMA wal_checkpoint(NOOP)")?)
         .query_one([], |row| row.get::<_, i64>("log"))?;
-    let rows = load.events as i64 * LOG_BYTES_PER_EVENT + load.snapshot_bytes as i64;
+    let rows = load.events as i64 * LOG_BYTES_PER_EVENT
+        + load.small_rows as i64 * LOG_BYTES_PER_SMALL_ROW
+        + load.snapshot_bytes as i64;
     let needed = logged * (FRAME_HEADER_BYTES + page) + LOG_BYTES_PER_TRANSACTION + rows;
     if load.is_open_ended || needed > budget.log {
         checkpoint(connection, "RESTART", READER_PATIENCE)?;
