@@ -41,8 +41,9 @@ pub(crate) fn backup(options: &BackupOptions) -> anyhow::Result<ExitCode> {
     let config = Config::load_without_overlay(&options.config.config)?;
     let path = std::path::absolute(&options.file)?;
     let cannot_write = || format!("cannot write {}", path.display());
+    // The rename would put the archive in the place of a link or a device, and not write to it.
     ensure!(
-        path.is_file() || !path.exists(),
+        (path.symlink_metadata().ok()).is_none_or(|found| found.is_file()),
         "{} is no plain file; give the name of the archive to write",
         path.display()
     );

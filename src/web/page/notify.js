@@ -32,15 +32,16 @@ const card = addCard("notify", `
         <small>Whoever knows an open topic sees your pictures.</small></label>
       <label class="wide" data-service="webhook"><span>Address</span><input name="webhook" ${ADDRESS} data-example="https://"></label>
       <label class="wide"><span>Token, if it needs one</span><input name="token" type="password" data-secret autocomplete="new-password">
-        <small>Left empty, it stays as it is. Another server never gets it.</small></label>
+        <small>Left empty, it stays, but for a new server.</small></label>
       <label class="wide"><span>Only these labels</span>
         <input name="labels" data-list="," list="labels" placeholder="any; e.g. person" autocapitalize="off"></label>
       <label class="wide"><span>Links lead to</span><input name="link" inputmode="url" placeholder="this box's address"></label>
       <label class="check wide" data-service="ntfy"><input name="updates" type="checkbox" data-default="true">
-        <span>Bring it up to date (an iPhone shows it twice)</span></label>
+        <span>Update it as the visit goes on (not for an iPhone)</span></label>
       <input name="cameras" data-list="/" hidden>
     </fieldset>
-    <fieldset id="notifier-cameras" aria-label="Cameras"></fieldset>
+    <p id="notifier-cameras-title" class="hint">From these cameras</p>
+    <fieldset id="notifier-cameras" aria-labelledby="notifier-cameras-title"></fieldset>
     <div class="foot">
       <p class="notice" role="alert" hidden></p>
       <div class="bar">
@@ -69,6 +70,7 @@ function query() {
 /** @param {boolean} isOpen */
 function showForm(isOpen) {
   element.hidden = !isOpen;
+  byId("notifiers").hidden = isOpen;
   write(byId("add-notifier"), isOpen ? "Cancel" : "Add");
 }
 
@@ -81,7 +83,7 @@ function showService() {
 
 /** @param {Notifier} [notifier] none for a new one */
 async function edit(notifier) {
-  [nameField.value, serviceField.value] = [notifier?.name ?? "", notifier?.service ?? "ntfy"];
+  [nameField.value, serviceField.value] = [notifier?.name ?? (state.notifiers.length ? "" : "phone"), notifier?.service ?? "ntfy"];
   nameField.disabled = serviceField.disabled = Boolean(notifier);
   byId("remove-notifier").hidden = !notifier;
   showService();

@@ -153,6 +153,22 @@ fn a_restore_mends_a_damaged_overlay_and_leaves_the_files_to_the_folders_owner()
 }
 
 #[test]
+fn a_backup_takes_the_place_of_no_link() {
+    let folder = Scratch::new();
+    let (config, link) = (
+        folder.write("config.toml", "state-dir = '.'"),
+        folder.path("link"),
+    );
+    std::os::unix::fs::symlink(folder.write("web-token", "t"), &link).unwrap();
+    let output = flowsentry()
+        .args(["backup", "--config"])
+        .args([&config, &link])
+        .output();
+    assert!(String::from_utf8_lossy(&output.unwrap().stderr).contains("no plain file"));
+    assert!(link.is_symlink());
+}
+
+#[test]
 fn limits_and_backups_on_a_phone() {
     let port = std::net::TcpListener::bind("127.0.0.1:0")
         .unwrap()
