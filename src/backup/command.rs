@@ -90,7 +90,7 @@ fn open(config: &Config, path: &Path) -> anyhow::Result<File> {
         return Ok(File::open(path)?);
     }
     let mut file = tempfile::tempfile_in(path)?;
-    Backup::prepare(config, (path, path), false)?.write(&mut file)?;
+    Backup::prepare(config, (path, path), true)?.write(&mut file)?;
     file.rewind()?;
     Ok(file)
 }

@@ -9,6 +9,7 @@
 //!
 //! After that first rename every step is a rename too, so one that was cut off goes on from there.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -17,8 +18,9 @@ use anyhow::{Context, bail, ensure};
 
 use super::archive::{self, CONFIG};
 use super::{CLIPS, SETTINGS, files, unless_gone};
+use crate::clips::ClipFiles;
 use crate::config::Config;
-use crate::history::database;
+use crate::history::{History, database};
 use crate::{model, saved, state_dir};
 
 const WORK: &str = ".restore";
@@ -79,16 +81,17 @@ fn unpack_and_check(config: &Config, input: impl Read, source: Source) -> anyhow
             .context("only flowsentry restore, on the box, can take it")?;
     }
 
-    state_dir::create_folder(&folder.join(REPLACED))?;
-    flush(folder)?;
-    fs::rename(&unpacked, folder.join(STAGED))?;
-    File::open(folder.join(WORK))?.sync_all()?;
     let time = jiff::Timestamp::try_from(backup.manifest.time)?;
     let time = time.to_zoned_datetime(next.time_zone()).strftime("%F %R");
     let told = format!(
         "Restored the backup of {} from {time}.",
         backup.manifest.node
     );
+
+    state_dir::create_folder(&folder.join(REPLACED))?;
+    flush(folder)?;
+    fs::rename(&unpacked, folder.join(STAGED))?;
+    File::open(folder.join(WORK))?.sync_all()?;
     Ok(if differs {
         format!("{told} {advice}")
     } else {
@@ -131,6 +134,9 @@ fn swap(folder: &Path) -> io::Result<()> {
     };
     let (staged, replaced) = (folder.join(STAGED), folder.join(REPLACED));
     if replaced.exists() {
+        if let Err(cause) = set_kept_clips_aside(folder, &replaced) {
+            log::warn!("the clips of kept visits may expire after the restore: {cause:#}");
+        }
         move_state(folder, &replaced)?;
         // An empty box leaves nothing to keep.
         if fs::remove_dir(&replaced).is_err() {
@@ -154,6 +160,25 @@ fn swap(folder: &Path) -> io::Result<()> {
     }
     move_state(&staged, folder)?;
     fs::remove_dir_all(staged)
+}
+
+/// The restored history may not know that they are kept, and would let them expire.
+fn set_kept_clips_aside(folder: &Path, aside: &Path) -> anyhow::Result<()> {
+    let (history, mut videos) = (History::new(folder), BTreeSet::new());
+    for event in history.kept_events()? {
+        videos.extend(history.clip(event)?.map(PathBuf::from));
+    }
+    for name in videos
+        .into_iter()
+        .flat_map(|video| ClipFiles { video }.all())
+    {
+        let (from, to) = (folder.join(&name), aside.join(&name));
+        if from.exists() && !to.exists() {
+            state_dir::create_folder(to.parent().unwrap_or(aside))?;
+            fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop))?;
+        }
+    }
+    Ok(())
 }
 
 fn place_for_replaced(folder: &Path) -> PathBuf {

@@ -58,7 +58,7 @@ impl ClipFiles {
         self.video.with_extension(extension)
     }
 
-    pub(super) fn all(&self) -> [PathBuf; 3] {
+    pub(crate) fn all(&self) -> [PathBuf; 3] {
         [VIDEO, TRACKS, EVENTS].map(|extension| self.file(extension))
     }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::browser::Browser;
-use super::{DARK_CAMERA, DRAWING, Site, WEB, restart, upright};
+use super::{DARK_CAMERA, DRAWING, JSON, Site, WEB, restart, upright};
 use crate::support::camera::{Camera, Settings};
 use crate::support::daemon::Daemon;
 use crate::support::{Scratch, flowsentry, wait_for};
@@ -117,12 +117,21 @@ fn backup_wipe_and_restore_give_the_same_site() {
     viewer.get("/api/backup").assert_refused(403, "admin");
     assert_eq!(other.notified("STOPPING=1"), 0);
 
-    let log = other.log();
-    let (_, aside) = log.split_once("run flowsentry restore ").unwrap();
-    run(&other.folder, &["restore", aside.lines().next().unwrap()]);
-    let undone = site_of_start(&other, 3);
+    let go_back = |start| {
+        let log = other.log();
+        let (_, aside) = log.rsplit_once("run flowsentry restore ").unwrap();
+        run(&other.folder, &["restore", aside.lines().next().unwrap()]);
+        site_of_start(&other, start)
+    };
+    let visit = format!("/api/visit?visit={}", crossing["visit"].as_str().unwrap());
+    let kept = site_of_start(&other, 2).send("PATCH", &visit, &[JSON], r#"{"kept": true}"#);
+    assert_eq!(kept.status(), 204);
+    let undone = go_back(3);
     assert_eq!(undone.token, own_token);
     assert_eq!(undone.get("/api/state").json()["cameras"], json!([]));
+    // As if they had expired.
+    fs::remove_dir_all(other.folder.path("state/clips")).unwrap();
+    assert!(describe(&go_back(4)).2 == before.2);
 }
 
 #[test]
