@@ -18,6 +18,8 @@ from unittest.mock import MagicMock
 from homeassistant import bootstrap, config_entries, core, core_config, loader, setup
 
 BLUEPRINT = Path(__file__).parents[2] / "etc/home-assistant/notify.yaml"
+# The default ones, and one that is told event by event.
+TYPES = ["visit", "tamper", "camera_offline", "line_cross"]
 
 
 async def start(folder: Path, port: int, notifications: list[dict[str, Any]]) -> Any:
@@ -63,7 +65,7 @@ async def start(folder: Path, port: int, notifications: list[dict[str, Any]]) ->
     blueprints = folder / "blueprints/automation"
     blueprints.mkdir(parents=True, exist_ok=True)
     shutil.copy(BLUEPRINT, blueprints)
-    inputs = {"notify_action": "notify.phone", "media_folder": str(media)}
+    inputs = {"notify_action": "notify.phone", "media_folder": str(media), "types": TYPES}
     automation = {"alias": "alert", "use_blueprint": {"path": BLUEPRINT.name, "input": inputs}}
     assert await setup.async_setup_component(hass, "automation", {"automation": [automation]})
     await hass.async_start()

@@ -27,20 +27,23 @@ RATE, PAUSE_FRAMES, WALK_FRAMES = 10, 25, 40
 # A name that would break a template if it did not stay text.
 ODD_NAME = 'a "b" }} {% c'
 DRAWING = f"""
+visit-gap = "1s"
 lines.gate = {{ from = [0.5, 1], to = [0.5, 0] }}
 lines.'{ODD_NAME}' = {{ from = [0.6, 1], to = [0.6, 0] }}
 lines.far = {{ from = [0.7, 1], to = [0.7, 0] }}
 zones.porch = {{ polygon = [[0.3, 0], [0.8, 0], [0.8, 1], [0.3, 1]], loiter = "1s" }}
 """
-ALERTS = ("line_cross", "zone_enter", "loiter", "tamper")
+ALERTS = ("visit_start", "visit_update", "visit_end", "line_cross")
+# The blueprint looks once a minute for what has been offline for one.
+OUTAGE_PATIENCE_S = 180
 # What Home Assistant logs when the blueprint asks for a picture while the broker is away.
 FAILED_REQUEST = "Error talking to MQTT"
 
 Json = dict[str, Any]
 
 
-def wait_for(what: str, is_so: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE_S
+def wait_for(what: str, is_so: Callable[[], object], patience_s: int = PATIENCE_S) -> None:
+    deadline = time.monotonic() + patience_s
     while not is_so():
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.1)
@@ -74,13 +77,13 @@ class Site:
         self.configure(DRAWING)
         self.lines_read = 0
 
-    def configure(self, drawing: str | None) -> None:
+    def configure(self, drawing: str | None, last_element: str = "") -> None:
         """`None` leaves the camera out."""
         config = f"node = 'box'\nstate-dir = 'state'\nmqtt.url = 'mqtt://127.0.0.1:{self.port}'\n"
         if drawing is not None:
             caps = f"video/x-raw,format=GRAY8,width={WIDTH},height={HEIGHT},framerate={RATE}/1"
             source = f"multifilesrc location={self.folder}/%d.gray loop=true caps={caps}"
-            pipeline = f"{source} ! rawvideoparse use-sink-caps=true ! clocksync"
+            pipeline = f"{source} ! rawvideoparse use-sink-caps=true ! clocksync {last_element}"
             config += f"[cameras.yard]\npipeline = '{pipeline}'\n{drawing}"
         (self.folder / "config.toml").write_text(config)
         if "daemon" in self.processes:
@@ -158,18 +161,29 @@ class Site:
         return alerts
 
     def expect_notifications(self, alerts: list[Json]) -> None:
-        """Each alert reaches the phone, in order, with its own picture."""
+        """Each reaches the phone in order and with its picture, a visit's under one tag."""
 
-        def pictures() -> dict[str, str | None]:
-            return {note["data"]["tag"]: note["picture"] for note in self.ask()["notifications"]}
+        def tag(alert: Json) -> str:
+            return str(alert["visit"] if alert["type"].startswith("visit_") else alert["id"])
 
-        ids = [alert["id"] for alert in alerts]
-        wait_for("the last alert", lambda: ids[-1] in pictures())
-        got = pictures()
-        assert [tag for tag in got if tag in ids] == ids, (ids, got)
+        def told() -> list[Json]:
+            notes: list[Json] = self.ask()["notifications"]
+            return [note for note in notes if note["data"]["tag"] in map(tag, alerts)]
+
+        def has_last() -> bool:
+            own = [note["message"] for note in told() if note["data"]["tag"] == tag(alerts[-1])]
+            return bool(own) and (alerts[-1]["type"] != "visit_end" or " s, at " in own[-1])
+
+        wait_for("the last alert", has_last)
+        rest = iter(told())
         for alert in alerts:
+            note = next((note for note in rest if note["data"]["tag"] == tag(alert)), None)
+            assert note, (alert, told())
             jpeg = self.snapshot(alert)
-            assert got[alert["id"]] == (jpeg and hashlib.sha256(jpeg).hexdigest()), alert
+            if alert["type"] == "line_cross":
+                assert note["picture"] == (jpeg and hashlib.sha256(jpeg).hexdigest()), alert
+            else:
+                assert note["picture"] and note["title"] == "Movement at yard", note
 
 
 def entities_appear_and_follow_the_events(site: Site) -> None:
@@ -198,10 +212,14 @@ def the_switch_and_the_reset_work(site: Site) -> None:
 
 
 def each_alert_reaches_the_phone_with_its_line_drawn(site: Site) -> None:
-    alerts = site.next_alerts(8)
+    alerts = site.next_alerts(16)
     site.expect_notifications(alerts)
     messages = [note["message"] for note in site.ask()["notifications"]]
     assert any(text.startswith("Crossed gate, left to right, at ") for text in messages), messages
+    visits = [note for note in site.ask()["notifications"] if note["message"].startswith("By ")]
+    levels = [(note["data"]["tag"], note["data"]["push"]["interruption-level"]) for note in visits]
+    for start in (alert for alert in alerts if alert["type"] == "visit_start"):
+        assert levels.count((start["visit"], "active")) == 1, levels
     jpeg = site.snapshot(next(alert for alert in alerts if alert.get("line") == "gate"))
     assert jpeg
     red, _, blue = Image.open(io.BytesIO(jpeg)).convert("RGB").getpixel((WIDTH // 2, 20))
@@ -219,7 +237,8 @@ def an_outages_alerts_arrive(site: Site) -> None:
 
 def a_failed_request_costs_only_the_picture(site: Site) -> None:
     # Nobody answers for this node, so the second alert is still queued when the broker has gone.
-    alerts = [{**site.alerts()[0], "id": str(uuid.uuid4())} for _ in range(2)]
+    crossing = next(alert for alert in site.alerts() if alert["type"] == "line_cross")
+    alerts = [{**crossing, "id": str(uuid.uuid4())} for _ in range(2)]
     for alert in alerts:
         message = {"topic": "flowsentry/gone/cameras/yard/events", "payload": json.dumps(alert)}
         site.ask("mqtt", "publish", {**message, "qos": 1})
@@ -249,6 +268,18 @@ def home_assistant_restarts(site: Site) -> None:
     assert set(site.ask()["states"]) == before
 
 
+def a_camera_that_stays_offline_is_told(site: Site) -> None:
+    def titles() -> list[str]:
+        return [note["title"] for note in site.ask()["notifications"]]
+
+    assert not any("offline" in title for title in titles())
+    site.configure(DRAWING, "! valve drop=true")
+    site.wait_for_state("binary_sensor.yard_status", "off")
+    began = time.monotonic()
+    wait_for("the notification", lambda: "yard is offline" in titles(), OUTAGE_PATIENCE_S)
+    assert time.monotonic() - began > 55
+
+
 def entities_leave_with_their_line_and_camera(site: Site) -> None:
     site.configure(DRAWING.replace("lines.far", "# "))
     for entity in ("event.yard_far_event", "sensor.yard_far_left_to_right"):
@@ -267,6 +298,7 @@ STEPS = [
     an_outages_alerts_arrive,
     a_failed_request_costs_only_the_picture,
     home_assistant_restarts,
+    a_camera_that_stays_offline_is_told,
     entities_leave_with_their_line_and_camera,
 ]
 
