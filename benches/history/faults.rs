@@ -28,7 +28,6 @@ const KEEP: &str = "3m";
 const EVENTS: &str = "flowsentry/+/cameras/+/events";
 /// After so many faults all are mended until a crossing is stored, so that the next meet traffic.
 const FAULTS_PER_ROUND: u32 = 10;
-const LONGEST_PAUSE_MS: u32 = 400;
 /// By how many years the clock is wrong after a step. The first is back into the 1970s.
 const CLOCK_ERRORS: [i64; 6] = [-54, -3, 0, 0, 2, 10];
 /// So many of the last minute's events fit into the log whatever their snapshots take.
@@ -47,19 +46,6 @@ enum Fault {
     ClockSteps,
 }
 
-/// With their weights. A fault that ends the video is rarer, since no event comes for seconds.
-const FAULTS: [(Fault, usize); 9] = [
-    (Fault::Kill, 2),
-    (Fault::FullDisk, 4),
-    (Fault::HangingDisk, 3),
-    (Fault::BrokerHangsUp, 3),
-    (Fault::BrokerStalls, 3),
-    (Fault::BrokerRestarts, 3),
-    (Fault::CameraHangsUp, 1),
-    (Fault::CameraFallsSilent, 1),
-    (Fault::ClockSteps, 4),
-];
-
 struct Site {
     daemon: Option<Daemon>,
     /// Has the state and the faults' switches, which outlive each daemon.
@@ -76,30 +62,70 @@ struct Site {
     seen: Vec<Instant>,
 }
 
-pub fn soak(count: u32, seed: u8) {
+/// A daemon with its surroundings, in which faults can be caused.
+pub trait Victim {
+    type Fault: Copy + Ord + 'static;
+    /// With their weights.
+    const FAULTS: &[(Self::Fault, usize)];
+    const LONGEST_PAUSE_MS: u32;
+
+    fn cause(&mut self, fault: Self::Fault, choice: usize);
+    fn mend(&self);
+    /// Mends all, and waits for traffic.
+    fn recover(&mut self);
+    /// After each fault.
+    fn check(&mut self) {}
+}
+
+/// Returns how many there were of each kind.
+pub fn inflict<V: Victim>(site: &mut V, count: u32, seed: u8) -> BTreeMap<V::Fault, u32> {
     let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
-    let (mut site, mut caused) = (Site::start(), BTreeMap::<_, u32>::new());
-    let (is_running, largest_folder) = watch_size(site.folder.path("state"));
-    let faults = FAULTS.map(|(fault, weight)| vec![fault; weight]).concat();
+    let faults = Vec::from_iter(
+        V::FAULTS
+            .iter()
+            .flat_map(|(fault, weight)| vec![*fault; *weight]),
+    );
+    let mut caused = BTreeMap::new();
     for number in 0..count {
         if number.is_multiple_of(FAULTS_PER_ROUND) {
             site.recover();
         }
         if number.is_multiple_of(100) {
-            println!("{number} faults, {} events stored", site.stored.len());
+            println!("{number} faults");
         }
         let fault = faults[random.next_u32() as usize % faults.len()];
         *caused.entry(fault).or_default() += 1;
         site.cause(fault, random.next_u32() as usize);
         sleep(Duration::from_millis(
-            (random.next_u32() % LONGEST_PAUSE_MS).into(),
+            (random.next_u32() % V::LONGEST_PAUSE_MS).into(),
         ));
         if random.next_u32().is_multiple_of(2) {
             site.mend();
         }
-        site.read_log();
+        site.check();
     }
     site.recover();
+    caused
+}
+
+/// On the state in `folder`, which outlives it, and with the environment of `model`.
+pub fn start_daemon_in(folder: &Scratch, config: &str, model: &Command) -> Daemon {
+    let daemon = Daemon::start_with(config, |command, own| {
+        command.envs(
+            model
+                .get_envs()
+                .filter_map(|(key, value)| Some((key, value?))),
+        );
+        symlink(folder.path("state"), own.path("state")).unwrap();
+    });
+    daemon.wait_for_notification("READY=1", 1);
+    daemon
+}
+
+pub fn soak(count: u32, seed: u8) {
+    let mut site = Site::start();
+    let (is_running, largest_folder) = watch_size(site.folder.path("state"));
+    let caused = inflict(&mut site, count, seed);
     let oldest_kept = site.read_log();
     let last = site.stored.values().last().unwrap()["id"].clone();
     site.subscribers
@@ -178,17 +204,64 @@ impl Site {
             self.camera.uri(),
             many_lines()
         );
-        let daemon = Daemon::start_with(&config, |command, folder| {
-            command.envs(
-                self.preload
-                    .get_envs()
-                    .filter_map(|(key, value)| Some((key, value?))),
-            );
-            symlink(self.folder.path("state"), folder.path("state")).unwrap();
-        });
-        daemon.wait_for_notification("READY=1", 1);
-        self.daemon = Some(daemon);
+        self.daemon = Some(start_daemon_in(&self.folder, &config, &self.preload));
     }
+
+    /// Checks that the log has no gap, has changed no event and has lost no young one and no count,
+    /// and returns its oldest `seq`.
+    fn read_log(&mut self) -> u64 {
+        let file = self.folder.path("state/outbox.sqlite");
+        let log = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
+        let known = self.stored.keys().last().copied().unwrap_or(1);
+        // An entry that is only in the history has no number.
+        let mut select = log
+            .prepare("SELECT payload FROM events WHERE payload ->> 'seq' >= ? ORDER BY id")
+            .unwrap();
+        let rows = select
+            .query_map([known as i64], |row| row.get::<_, String>(0))
+            .unwrap();
+        for (payload, expected) in rows.zip(known..) {
+            let event = undated(serde_json::from_str(&payload.unwrap()).unwrap());
+            assert_eq!(seq(&event), expected);
+            assert_eq!(self.stored.entry(expected).or_insert(event.clone()), &event);
+        }
+        let oldest = "SELECT coalesce(min(nullif(payload ->> 'seq', 0)), 0) FROM events";
+        let oldest = log.query_one(oldest, [], |row| row.get::<_, u32>(0));
+        self.seen.resize(self.stored.len(), Instant::now());
+        let young =
+            (self.seen.iter().rev().take(SURELY_KEPT)).filter(|at| at.elapsed().as_secs() < 60);
+        let (oldest, young) = (oldest.unwrap() as usize, young.count());
+        assert!(
+            young == 0 || (1..=self.stored.len() + 1 - young).contains(&oldest),
+            "{oldest}"
+        );
+        let crossings = self
+            .stored
+            .values()
+            .filter(|event| event["type"] == "line_cross");
+        let counted = log.query_one("SELECT total(count) FROM counts", [], |row| {
+            row.get::<_, f64>(0)
+        });
+        assert!(counted.unwrap() as usize >= crossings.count());
+        oldest as u64
+    }
+}
+
+impl Victim for Site {
+    type Fault = Fault;
+    /// A fault that ends the video is rarer, since no event comes for seconds.
+    const FAULTS: &[(Fault, usize)] = &[
+        (Fault::Kill, 2),
+        (Fault::FullDisk, 4),
+        (Fault::HangingDisk, 3),
+        (Fault::BrokerHangsUp, 3),
+        (Fault::BrokerStalls, 3),
+        (Fault::BrokerRestarts, 3),
+        (Fault::CameraHangsUp, 1),
+        (Fault::CameraFallsSilent, 1),
+        (Fault::ClockSteps, 4),
+    ];
+    const LONGEST_PAUSE_MS: u32 = 400;
 
     fn cause(&mut self, fault: Fault, choice: usize) {
         match fault {
@@ -246,43 +319,8 @@ impl Site {
         });
     }
 
-    /// Checks that the log has no gap, has changed no event and has lost no young one and no count,
-    /// and returns its oldest `seq`.
-    fn read_log(&mut self) -> u64 {
-        let file = self.folder.path("state/outbox.sqlite");
-        let log = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
-        let known = self.stored.keys().last().copied().unwrap_or(1);
-        // An entry that is only in the history has no number.
-        let mut select = log
-            .prepare("SELECT payload FROM events WHERE payload ->> 'seq' >= ? ORDER BY id")
-            .unwrap();
-        let rows = select
-            .query_map([known as i64], |row| row.get::<_, String>(0))
-            .unwrap();
-        for (payload, expected) in rows.zip(known..) {
-            let event = undated(serde_json::from_str(&payload.unwrap()).unwrap());
-            assert_eq!(seq(&event), expected);
-            assert_eq!(self.stored.entry(expected).or_insert(event.clone()), &event);
-        }
-        let oldest = "SELECT coalesce(min(nullif(payload ->> 'seq', 0)), 0) FROM events";
-        let oldest = log.query_one(oldest, [], |row| row.get::<_, u32>(0));
-        self.seen.resize(self.stored.len(), Instant::now());
-        let young =
-            (self.seen.iter().rev().take(SURELY_KEPT)).filter(|at| at.elapsed().as_secs() < 60);
-        let (oldest, young) = (oldest.unwrap() as usize, young.count());
-        assert!(
-            young == 0 || (1..=self.stored.len() + 1 - young).contains(&oldest),
-            "{oldest}"
-        );
-        let crossings = self
-            .stored
-            .values()
-            .filter(|event| event["type"] == "line_cross");
-        let counted = log.query_one("SELECT total(count) FROM counts", [], |row| {
-            row.get::<_, f64>(0)
-        });
-        assert!(counted.unwrap() as usize >= crossings.count());
-        oldest as u64
+    fn check(&mut self) {
+        self.read_log();
     }
 }
 

@@ -5,6 +5,8 @@
 //! cargo bench --bench history -- backlog    # events a second to a distant broker
 //! cargo bench --bench history -- costs      # whether cost grows faster than the work
 //! cargo bench --bench history -- faults     # 1,000 seeded faults
+//! cargo bench --bench history -- notify     # 200 more, of ntfy and a webhook
+//! cargo bench --bench history -- delay      # from a crossing to the webhook
 //! ```
 
 #[path = "../../tests/all/support/mod.rs"]
@@ -15,6 +17,7 @@ mod support;
 mod common;
 mod costs;
 mod faults;
+mod notify;
 mod scale;
 
 use clap::{Parser, ValueEnum};
@@ -25,13 +28,15 @@ enum Part {
     Backlog,
     Costs,
     Faults,
+    Notify,
+    Delay,
 }
 
 #[derive(Parser)]
 struct Options {
     #[arg(value_enum, default_values = ["million", "backlog"])]
     parts: Vec<Part>,
-    /// How many events or faults, in place of a million, 10,000 and 1,000
+    /// How many events or faults, in place of each part's own number
     #[arg(long)]
     count: Option<u32>,
     /// Picks the faults
@@ -51,6 +56,8 @@ fn main() {
             Part::Million => scale::queries(count.unwrap_or(1_000_000)),
             Part::Backlog => scale::backlog(count.unwrap_or(10_000)),
             Part::Costs => costs::run(),
+            Part::Notify => notify::soak(count.unwrap_or(200), seed),
+            Part::Delay => notify::delay(count.unwrap_or(20)),
             Part::Faults => faults::soak(count.unwrap_or(1000), seed),
         }
     }
