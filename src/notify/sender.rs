@@ -155,7 +155,7 @@ impl Sender {
         let is_hopeless = |failure: &Failure| match failure.blame {
             Blame::Message => true,
             Blame::Settings => age > duration_millis(REFUSAL_PATIENCE),
-            Blame::Service | Blame::HangUp => false,
+            Blame::Service => false,
         };
         let passing = outcome.as_ref().err().filter(|it| !is_hopeless(it));
         let pause = passing.map(|failure| failure.retry_after);

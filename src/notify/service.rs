@@ -20,6 +20,8 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 /// Of ntfy's five, the least that wakes a dozing phone, and the most that makes no sound.
 const LOUD: &str = "4";
 const QUIET: &str = "2";
+/// Of a body that it refuses, ntfy's server reads so much. On a longer one it hangs up.
+const DRAINED_BYTES: usize = 256 << 10;
 /// ntfy's code for a user whose attachments have had their day's traffic.
 const NO_BANDWIDTH: u32 = 42905;
 
@@ -59,8 +61,6 @@ pub(super) struct Failure {
 pub(super) enum Blame {
     /// It is away or busy.
     Service,
-    /// The same, or it has not waited for the end of a body that it refuses.
-    HangUp,
     /// The address or the token.
     Settings,
     /// Sending the same again is of no use.
@@ -98,7 +98,7 @@ pub(super) fn send(notifier: &Notifier, message: &Message) -> Result<bool, Failu
     let answer = match with_picture {
         None
         | Some(Err(Failure {
-            blame: Blame::Message | Blame::HangUp,
+            blame: Blame::Message,
             ..
         })) => post(notifier, &query, ("text/plain", b""))?,
         Some(answer) => answer?,
@@ -120,7 +120,9 @@ fn post(
     let mut response = request.send(body).map_err(|cause| Failure {
         cause: hide_addresses(&format!("it cannot be reached: {cause}")),
         blame: match cause.into_io().kind() {
-            ErrorKind::BrokenPipe | ErrorKind::ConnectionReset => Blame::HangUp,
+            ErrorKind::BrokenPipe | ErrorKind::ConnectionReset if body.len() > DRAINED_BYTES => {
+                Blame::Message
+            }
             _ => Blame::Service,
         },
         retry_after: Duration::ZERO,
