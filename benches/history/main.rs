@@ -2,6 +2,7 @@
 //!
 //! ```sh
 //! cargo bench --bench history -- million    # queries and memory with a million events
+//! cargo bench --bench history -- visits     # a day's review and a week's report among 100,000 visits
 //! cargo bench --bench history -- backlog    # events a second to a distant broker
 //! cargo bench --bench history -- costs      # whether cost grows faster than the work
 //! cargo bench --bench history -- faults     # 1,000 seeded faults
@@ -19,12 +20,14 @@ mod costs;
 mod faults;
 mod notify;
 mod scale;
+mod visits;
 
 use clap::{Parser, ValueEnum};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Part {
     Million,
+    Visits,
     Backlog,
     Costs,
     Faults,
@@ -36,7 +39,7 @@ enum Part {
 struct Options {
     #[arg(value_enum, default_values = ["million", "backlog"])]
     parts: Vec<Part>,
-    /// How many events or faults, in place of each part's own number
+    /// How many events, visits or faults, in place of each part's own number
     #[arg(long)]
     count: Option<u32>,
     /// Picks the faults
@@ -54,6 +57,7 @@ fn main() {
     for part in parts {
         match part {
             Part::Million => scale::queries(count.unwrap_or(1_000_000)),
+            Part::Visits => visits::run(count.unwrap_or(100_000)),
             Part::Backlog => scale::backlog(count.unwrap_or(10_000)),
             Part::Costs => costs::run(),
             Part::Notify => notify::soak(count.unwrap_or(200), seed),

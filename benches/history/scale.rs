@@ -95,6 +95,19 @@ pub fn request_at(port: u16, path: &str, switch: Option<bool>) -> Vec<u8> {
     reply.body_mut().with_config().read_to_vec().unwrap()
 }
 
+pub fn time_queries(daemon: &Daemon, queries: &[&str]) {
+    println!("| /api/ | bytes | slowest of {REPEATS} |\n|---|---|---|");
+    for query in queries {
+        let runs = [(); REPEATS].map(|()| {
+            let began = Instant::now();
+            let bytes = request(daemon, query, None).len();
+            (began.elapsed(), bytes)
+        });
+        let (time, bytes) = runs.iter().max().unwrap();
+        println!("| `{query}` | {bytes} | {time:.1?} |");
+    }
+}
+
 pub fn queries(events: u32) {
     let mut memory = Vec::new();
     for daemon in [Daemon::start(WEB), start_on(&filled(events, 8, ""), WEB)] {
@@ -103,19 +116,8 @@ pub fn queries(events: u32) {
         let size = fs::metadata(daemon.folder.path("state/outbox.sqlite"))
             .unwrap()
             .len();
-        println!(
-            "\n{:.1} MB on disk\n| /api/ | bytes | slowest of {REPEATS} |\n|---|---|---|",
-            size as f64 / 1e6
-        );
-        for query in QUERIES {
-            let runs = [(); REPEATS].map(|()| {
-                let began = Instant::now();
-                let bytes = request(&daemon, query, None).len();
-                (began.elapsed(), bytes)
-            });
-            let (time, bytes) = runs.iter().max().unwrap();
-            println!("| `{query}` | {bytes} | {time:.1?} |");
-        }
+        println!("\n{:.1} MB on disk", size as f64 / 1e6);
+        time_queries(&daemon, &QUERIES);
         memory.push((idle.megabytes, Usage::of(daemon.id()).megabytes));
     }
     println!(
