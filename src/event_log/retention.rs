@@ -209,7 +209,9 @@ fn delete_oldest(batch: &Connection, room: i64) -> rusqlite::Result<usize> {
     if let cells @ 1.. = delete_heat(batch, number(batch, oldest)? - HOUR)? {
         return Ok(cells);
     }
-    if number(batch, "SELECT bytes FROM snapshot_total")? <= room / SNAPSHOT_SHARE
+    // A snapshot leaves half a page empty on average, which is much for a small one.
+    let taken = "SELECT bytes + count * page_size / 2 FROM snapshot_total, pragma_page_size";
+    if number(batch, taken)? <= room / SNAPSHOT_SHARE
         && let events @ 1.. = delete_events(batch, Millis::MAX, EVENTS_PER_STEP)?
     {
         return Ok(events);

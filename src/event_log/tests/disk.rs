@@ -71,6 +71,22 @@ fn no_write_takes_the_folder_past_its_size_even_for_a_moment() {
 }
 
 #[test]
+fn small_snapshots_leave_the_events_their_share() {
+    let folder = TempDir::new().unwrap();
+    let mut log = Log::open(folder.path());
+    for _ in 0..12 {
+        for _ in 0..10 {
+            log.deliver("yard", pictured(crossings(5, Duration::ZERO), &[7; 6300]));
+        }
+        log.prune(json!({"max-size": "1MB"}));
+    }
+    let pages = "SELECT 100 * sum(name = 'snapshots') / count(*) FROM dbstat";
+    let file = Connection::open(file(&folder)).unwrap();
+    let percent: u32 = file.query_one(pages, [], |row| row.get(0)).unwrap();
+    assert!((40..=52).contains(&percent), "{percent}");
+}
+
+#[test]
 fn nothing_is_written_while_nothing_happens() {
     let folder = TempDir::new().unwrap();
     let mut log = Log::open(folder.path());

@@ -64,13 +64,14 @@ DROP TABLE outbox;
 CREATE INDEX awaited_events ON events (id) WHERE awaited_by IS NOT NULL;
 CREATE INDEX events_by_age ON events (coalesce(vouched, time)) WHERE awaited_by IS NULL;
 
-CREATE TABLE snapshot_total (id INTEGER PRIMARY KEY, bytes INTEGER NOT NULL);
-INSERT INTO snapshot_total SELECT 1, coalesce(sum(bytes), 0) FROM snapshots;
+CREATE TABLE snapshot_total (
+    id INTEGER PRIMARY KEY, bytes INTEGER NOT NULL, count INTEGER NOT NULL);
+INSERT INTO snapshot_total SELECT 1, coalesce(sum(bytes), 0), count(*) FROM snapshots;
 DROP INDEX snapshots_by_size;
 CREATE TRIGGER snapshots_add_up AFTER INSERT ON snapshots
-BEGIN UPDATE snapshot_total SET bytes = bytes + new.bytes; END;
+BEGIN UPDATE snapshot_total SET bytes = bytes + new.bytes, count = count + 1; END;
 CREATE TRIGGER snapshots_make_room AFTER DELETE ON snapshots
-BEGIN UPDATE snapshot_total SET bytes = bytes - old.bytes; END;
+BEGIN UPDATE snapshot_total SET bytes = bytes - old.bytes, count = count - 1; END;
 
 ALTER TABLE counts RENAME TO old_counts;
 CREATE TABLE counts (
