@@ -79,12 +79,12 @@ function describeCount(shape, count) {
 /** The settings that hold alerts back, which should be seen without opening the row. */
 function describeLimits({ settings }) {
   const { alert, direction, active, cooldown, labels, "min-stay": stay } = settings;
-  if (alert === false) return "\nCounts only";
+  if (alert === false) return "Counts only";
   const limits = [
     direction && `only ${directionNames(settings)[direction]}`, active?.join("; "), labels?.join(", "),
     stay && `after ${stay}`, cooldown && `pause of ${cooldown}`,
   ].filter(Boolean);
-  return limits.length ? `\nAlerts: ${limits.join(" · ")}` : "";
+  return limits.length ? `Alerts: ${limits.join(" · ")}` : "";
 }
 
 function describeCover({ kind, points }, shapes) {
@@ -103,7 +103,8 @@ export function showShapes(draft, camera, actions) {
   for (const [shape, row] of rows) {
     const count = countOf(shape, camera);
     row.classList.toggle("selected", shape === draft.selected);
-    write(row.querySelector(".counts"), describeCount(shape, count) + describeLimits(shape));
+    write(row.querySelector(".counts"), describeCount(shape, count));
+    tell(row.querySelector(".limits"), describeLimits(shape));
     tell(row.querySelector(".pause"), shape.settings.alert === false ? "" : describePause(shape.settings.active));
     for (const [direction, name] of Object.entries(directionNames(shape.settings))) {
       row.querySelectorAll(`option[value=${direction}]`).forEach((option) => write(option, `only ${name}`));

@@ -76,7 +76,7 @@ export async function showRemedies({ id, camera }) {
     panel.querySelector("ul").replaceChildren(...remedies.map((remedy) => makeRow(camera, remedy)));
     write(outcome, remedies.length ? "" : "No mask or size limit would have stopped it.");
     const points = remedies.find(({ ignore }) => ignore)?.ignore;
-    offerMask(points ? { kind: "ignore", name: "", points } : null);
+    offerMask(points ? { kind: "ignore", name: "to ignore", points } : null);
   } catch (error) {
     if (shown === id) write(outcome, `${sentence(explain(error))}.`);
   }

@@ -40,7 +40,9 @@ function draw() {
   drawTracks(byId("clip-tracks"), byId("clip-labels"), recent.map(({ tracks }) =>
     tracks.map((track) => ({ ...track, part: marks.causes.includes(track.id) ? "cause" : "bystander" }))));
   const shapes = [...(video.hidden ? [] : marks.shapes), ...(offered ? [offered] : [])];
-  byId("clip-shape").replaceChildren(...shapes.map((shape) => figure(shape, screen).group));
+  const figures = shapes.map((shape) => figure(shape, screen));
+  byId("clip-shape").replaceChildren(...figures.map(({ group }) => group));
+  byId("clip-labels").prepend(...figures.flatMap(({ labels }) => labels));
 
   byId("controls").classList.toggle("no-clip", !hasClip);
   Object.assign(byId("play"), { className: paused ? "paused" : "", ariaLabel: paused ? "Play" : "Pause" });

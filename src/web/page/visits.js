@@ -45,16 +45,18 @@ export const VISITS = {
   }),
 };
 
-const preview = Object.assign(html("video"), { muted: true, loop: true, defaultPlaybackRate: PREVIEW_SPEED });
+const preview = Object.assign(html("video"), { muted: true, defaultPlaybackRate: PREVIEW_SPEED });
 /** @type {HTMLElement | null} */
 let pointedAt = null;
 
 /** @param {HTMLElement} card */
 async function play(card) {
   if (card !== pointedAt) return;
-  const { url } = await json("POST clip/link", { visit: card.dataset.id });
+  const ask = (/** @type {string} */ route) => json(route, { visit: card.dataset.id });
+  const [{ url }, { events: [alert] }, notes] = await Promise.all(["POST clip/link", "visit", "clip/tracks"].map(ask));
   if (card !== pointedAt) return;
-  preview.src = url;
+  // Visits that follow each other closely share a clip.
+  Object.assign(preview, { src: url, currentTime: notes.events.find(({ id }) => id === alert?.id)?.at ?? 0 });
   await preview.play();
   card.querySelector(".thumbnail").append(preview);
 }

@@ -190,7 +190,6 @@ fn alerts_distances_and_the_ground_are_set_on_two_cameras_and_outlive_a_reload()
     browser.click("#tools .zones");
     browser.stroke(&[[0.2, 0.2], [0.3, 0.3], [0.6, 0.6]]);
     browser.click("#shapes [name=alert]");
-    browser.wait_for_text("#shapes .counts", "Counts only");
     for (key, text) in [("min-stay", "2s"), ("nearest", "3.5"), ("farthest", "2")] {
         set(&browser, key, text);
     }
@@ -198,6 +197,7 @@ fn alerts_distances_and_the_ground_are_set_on_two_cameras_and_outlive_a_reload()
     browser.wait_for_text("#problem", "Farthest: 2 is not allowed");
     set(&browser, "farthest", "6");
     browser.save_drawing();
+    browser.wait_for_text("#shapes .limits", "Counts only");
     browser.press("back");
     browser.save_drawing();
 

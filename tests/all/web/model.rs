@@ -43,6 +43,9 @@ fn one_button_gives_labels_to_events_counts_and_the_broker() {
         (has("yard/labels", r#""person":1"#) && has("/config", "person occupancy")).then_some(())
     });
     browser.click("#views a");
+    browser.click("#review-labels [value=person]");
+    browser.wait_until("location.search.includes('label=person') && $('#visits [data-id]')");
+    browser.wait_for_text("#visits [data-id]", "Person");
     browser.click("#all-events");
     browser.choose("#history-filter [name=label]", "cat");
     browser.wait_for_text("#history-events", "No event matches");

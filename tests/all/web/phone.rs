@@ -1,14 +1,31 @@
 //! On a small screen and a poor link: nothing moves under a finger, hides a field or is lost.
 
+use std::io::{Read, Write};
+use std::net::TcpListener;
+
 use serde_json::json;
 
 use super::browser::{Browser, ENTER};
-use super::{DARK_CAMERA, DRAWING, Site, restart};
+use super::{DARK_CAMERA, DRAWING, Site, assert_near, restart};
 use crate::support::broker::free_port;
 use crate::support::camera::{Camera, Settings};
 use crate::support::daemon::Daemon;
 
 const SETTINGS: &str = "/api/camera?camera=yard";
+
+/// The port of a server that gives everybody the same answer.
+fn answering(answer: &'static [u8]) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let _ = stream.read(&mut [0; 1024]);
+            let _ = stream.write_all(answer);
+            let _ = stream.read(&mut [0; 1024]);
+        }
+    });
+    port
+}
 
 #[test]
 fn on_a_phone_shapes_and_forms_stay_put_and_outlast_the_daemons_absence() {
@@ -35,13 +52,20 @@ fn on_a_phone_shapes_and_forms_stay_put_and_outlast_the_daemons_absence() {
     daemon.stop();
     browser.keys(ENTER);
     browser.wait_for_text("#camera-form .outcome", "Waiting");
-    let daemon = restart(&daemon, &config);
+    let _daemon = restart(&daemon, &config);
     browser.wait_for_text("#camera-form .outcome", "Saved");
     browser.lose_next_answer();
+    browser.choose("#camera-form [name=rotate]", "90");
     browser.type_over("#camera-name", &format!("lawn{ENTER}"));
     browser.wait_for_text("#camera-title", "Settings of lawn");
     let lawn = SETTINGS.replace("yard", "lawn");
     assert_eq!(site.get(&lawn).json()["settings"]["analysis-width"], 128);
+    let turned = site.get(&DRAWING.replace("yard", "lawn")).json();
+    let line = &turned["drawing"]["lines"]["line-1"];
+    assert_near(
+        &json!([line["from"], line["to"]]),
+        &[[0.9, 0.5], [0.1, 0.5]],
+    );
     browser.wait_until("$('#camera-form [name=analysis-width]').value === '128'");
     site.put(&lawn, &json!({"sensitivity": 0.9})).json();
     browser.type_over("#camera-form [name=min-size]", &format!("1{ENTER}"));
@@ -57,6 +81,22 @@ fn on_a_phone_shapes_and_forms_stay_put_and_outlast_the_daemons_absence() {
     browser.click("#open-broker");
     browser.wait_until("!$('#broker-form').inert");
     browser.assert_in_sight("#broker-form [name=url]");
+    // MQTT's answer to a ping, where a greeting is due.
+    let address = format!("127.0.0.1:{}{ENTER}", answering(b"\xd0\x00"));
+    browser.type_over("#broker-form [name=url]", &address);
+    browser.wait_for_text(
+        "#broker-form .notice",
+        "Its answer is not MQTT; check the port in its address",
+    );
+    let port = answering(b"HTTP/1.1 500 Broken\r\ncontent-length: 0\r\n\r\n");
+    let tested = site.post(
+        "/api/camera/test",
+        &json!({"uri": format!("http://127.0.0.1:{port}/")}),
+    );
+    assert_eq!(
+        tested.text().trim(),
+        "it gives no video: Broken (500); check its address"
+    );
 
     // A camera is added although its form is left during the test.
     let camera = Camera::start(&Settings::default());
@@ -71,7 +111,6 @@ fn on_a_phone_shapes_and_forms_stay_put_and_outlast_the_daemons_absence() {
     browser.wait_for_text("#review-camera", "door");
     browser.assert_no_sideways_scrolling();
     browser.assert_no_script_failed();
-    drop(daemon);
 }
 
 fn draw_with_taps(browser: &Browser, site: &Site) {

@@ -58,6 +58,10 @@ fn a_day_is_reviewed_and_its_visits_are_kept_deleted_and_called_false() {
     browser.wait_for_text(&card(lasting), "Now");
     browser.wait_for_text("#unseen", &visits.len().to_string());
     browser.wait_until("$('#marks .unseen') && $('#visits img').naturalWidth === 160");
+    browser.click("#hours button:enabled");
+    browser.wait_for_text("#chosen-hour", ":00");
+    browser.wait_for_text(&card(first), "");
+    browser.click("#chosen-hour");
     browser.point_at(&card(first));
     browser.wait_until(&format!("$(\"{} video\")?.currentTime > 0", card(first)));
 

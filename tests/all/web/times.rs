@@ -114,5 +114,10 @@ fn the_browsers_time_zone_is_offered_and_then_holds_for_hours_counts_and_filters
         browser.press("back");
         browser.wait_until("$('#history-filter [name=name]').value === 'gate'");
     }
+
+    browser.open_view(&site, &format!("review&date={day}"));
+    browser.wait_until("/^yard: no picture for 20.5 h from 0?3:30/.test($('#trouble').innerText)");
+    browser.assert_that("$('#hours').children.length === 25");
+    browser.assert_that("parseFloat($('#marks .outage').style.left) === 100 * 4.5 / 25");
     browser.assert_no_script_failed();
 }
