@@ -2,7 +2,7 @@
 //
 // A field with `data-secret` cannot be read back from the daemon. While it is empty, it stays as it is.
 
-import { explain, json, NOT_FOUND, patiently, Refusal, request } from "./api.js";
+import { explain, json, patiently, Refusal, request } from "./api.js";
 import { announce, tell, write } from "./dom.js";
 import { blame, fieldsIn, fill, read } from "./fields.js";
 
@@ -13,8 +13,9 @@ const UNREAD_KEYS = ["name", "uri", "record-uri", "url", "password"];
 const CONFLICT = 409;
 const NOTHING_STORED = { revision: "none", settings: {}, addresses: {}, has_password: false };
 
-/** Equal for tables that look the same, whatever their revisions. A key that is null is absent. */
-const looksOf = (settings) => JSON.stringify(Object.entries(settings).filter(([, value]) => value !== null).sort());
+/** Equal for keys that look the same when they are read back. A key that is null is absent. */
+const looksOf = (keys) => JSON.stringify(Object.entries(keys).filter(([, value]) => value !== null).sort());
+const readable = (keys) => Object.fromEntries(Object.entries(keys).filter(([key]) => !UNREAD_KEYS.includes(key)));
 
 export class SettingsForm {
   /** From a press of Save until it has worked, or its refusal was in sight. Meanwhile the form is not opened anew. */
@@ -54,7 +55,7 @@ export class SettingsForm {
     this.#stored = null;
     this.#form.inert = true;
     await this.run(async () => {
-      const stored = await this.#ifStillOpen(query ? this.#insist(this.#hooks.route, query) : NOTHING_STORED);
+      const stored = await this.#ifStillOpen(query ? this.#insist([this.#hooks.route, query]) : NOTHING_STORED);
       this.#show(stored);
       this.#proven = query && this.#connection;
       this.report("");
@@ -111,10 +112,12 @@ export class SettingsForm {
   }
 
   /** Asks until the daemon answers, or another table is open. */
-  #insist(...what) {
+  #insist(what, waiting = () => {}) {
     const session = this.#session;
-    const ask = () => (session === this.#session ? json(...what) : null);
-    return patiently(ask, () => session === this.#session && this.report("Waiting for flowsentry…"));
+    return patiently(() => session === this.#session && json(...what), () => {
+      if (session === this.#session) this.report("Waiting for flowsentry…");
+      waiting();
+    });
   }
 
   /** Runs one request of the form's at a time, and shows its refusal at the buttons. */
@@ -187,18 +190,18 @@ export class SettingsForm {
   async #put(query, keys) {
     const { route } = this.#hooks;
     const stored = this.#stored;
+    let isRepeated = false;
     try {
-      return await this.#insist(`PUT ${route}`, { ...query, revision: stored.revision }, keys);
+      return await this.#insist([`PUT ${route}`, { ...query, revision: stored.revision }, keys], () => (isRepeated = true));
     } catch (error) {
       if (error.status !== CONFLICT) throw error;
-      const current = await this.#insist(route, query).catch((missing) => {
-        if (missing.status !== NOT_FOUND || !keys.name) throw missing;
-        query = { camera: keys.name };
-        return this.#insist(route, query).catch(() => Promise.reject(error));
-      });
-      const sent = Object.fromEntries(Object.entries(keys).filter(([key]) => !UNREAD_KEYS.includes(key)));
-      if (![stored.settings, sent].map(looksOf).includes(looksOf(current.settings))) throw error;
-      return this.#insist(`PUT ${route}`, { ...query, revision: current.revision }, keys);
+      const get = (table) => this.#insist([route, table]).then((current) => [table, current]);
+      // The lost save may have renamed it.
+      const [table, current] = await get(query).catch(() => get({ camera: isRepeated && keys.name })).catch(() => Promise.reject(error));
+      const isEqual = (part, wanted) => looksOf(current[part]) === looksOf(wanted);
+      const isAsOpened = isEqual("settings", stored.settings) && isEqual("addresses", stored.addresses);
+      if (!isAsOpened && !(isRepeated && isEqual("settings", readable(keys)))) throw error;
+      return this.#insist([`PUT ${route}`, { ...table, revision: current.revision }, keys]);
     }
   }
 }

@@ -79,7 +79,7 @@ export function showReview({ cameras, former_cameras: former, events }, here) {
   if (!chosenHour.hidden) write(chosenHour, `${clock(hour)} ×`);
   byId("all-events").setAttribute("href", link({ view: "history", camera, until: day < today && `${startOf("day", day, 1)}T00:00` }));
   const empty = { unseen: "Nothing new: you have seen it all.", kept: "No visit is kept. Open one and press Keep, and it never expires." };
-  byId("visits").dataset.empty = empty[only] ?? "No visit to show. Each time somebody comes, a card appears here.";
+  byId("visits").dataset.empty = empty[only] ?? "No visit to show. Each time somebody comes, a card appears here. All else is under All events.";
   all.show(filterOf(here, day), events[0]?.id);
   return all;
 }

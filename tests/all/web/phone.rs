@@ -38,7 +38,10 @@ fn on_a_phone_shapes_and_forms_stay_put_and_outlast_the_daemons_absence() {
 
     browser.set_phone_size(390, 720);
     browser.click("#close-edit");
+    browser.block(&["camera"]);
     browser.click("#open-settings");
+    browser.wait_for_text("#camera-form .outcome", "Waiting");
+    browser.block(&[]);
     browser.wait_until("$('#camera-form [name=timeout]').value === '1h'");
     browser.assert_in_sight("#camera-form [name=sensitivity]");
     browser.click("#camera-form summary");
