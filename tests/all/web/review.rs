@@ -41,7 +41,10 @@ fn a_day_is_reviewed_and_its_visits_are_kept_deleted_and_called_false() {
     );
     let mut daemon = Daemon::start(&config);
     let (site, browser) = (Site::of(&daemon), Browser::desktop());
-    wait_for_visits(&site, |visits| visits.len() > 2);
+    // The camera may come, and be connected anew, in the middle of a walk.
+    let is_whole =
+        |visit: &Value| visit["lines"] == json!(["gate"]) && visit["zones"] == json!(["porch"]);
+    wait_for_visits(&site, |visits| visits[1..].iter().any(is_whole));
     // From here on, the walks make one visit that goes on.
     let before = wait_for_visits(&site, |_| true).len();
     site.put("/api/camera?camera=yard", &json!({"visit-gap": "5m"}))
@@ -49,9 +52,8 @@ fn a_day_is_reviewed_and_its_visits_are_kept_deleted_and_called_false() {
     let visits = wait_for_visits(&site, |visits| {
         visits.len() > before && visits[0]["is_open"] == true
     });
-    let [lasting, .., second, first] = &visits[..] else {
-        unreachable!()
-    };
+    let oldest = visits.iter().rposition(is_whole).unwrap();
+    let [lasting, second, first] = [0, oldest - 1, oldest].map(|index| &visits[index]);
 
     browser.open(&site);
     browser.wait_for_text(&card(first), "yard · gate · porch");
@@ -106,12 +108,13 @@ fn a_day_is_reviewed_and_its_visits_are_kept_deleted_and_called_false() {
         &format!("camera's {} stored", visits.len() - 1),
     );
     browser.wait_until("$('#clip-shape .ignore')");
-    // Every walk is alike, so each remedy would hide them all, and asks.
-    for remedy in ["ignore", "max-size"].map(|key| format!("#remedies [value={key}]")) {
-        browser.click(&remedy);
-        browser.press("alert/accept");
-        browser.wait_for_text(&remedy, "Applied");
-    }
+    // Every walk takes the same way, so the mask would hide them all, and asks.
+    browser.click("#remedies [value=ignore]");
+    browser.press("alert/accept");
+    browser.wait_for_text("#remedies [value=ignore]", "Applied");
+    browser.evaluate("void (window.confirm = () => true)");
+    browser.click("#remedies [value=max-size]");
+    browser.wait_for_text("#remedies [value=max-size]", "Applied");
     assert!(site.get(DRAWING).json()["drawing"]["ignore"]["mask-1"].is_object());
     let settings = site.get("/api/camera?camera=yard").json()["settings"].take();
     assert!(settings["max-size"].is_f64() && settings["visit-gap"] == "5m");
