@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 
-use crate::common::Usage;
+use crate::common::{Usage, cpu_time};
 use crate::support::broker::{Broker, Gate};
 use crate::support::daemon::Daemon;
 
@@ -96,15 +96,17 @@ pub fn request_at(port: u16, path: &str, switch: Option<bool>) -> Vec<u8> {
 }
 
 pub fn time_queries(daemon: &Daemon, queries: &[&str]) {
-    println!("| /api/ | bytes | slowest of {REPEATS} |\n|---|---|---|");
+    println!("| /api/ | bytes | slowest of {REPEATS} | mean CPU time |\n|---|---|---|---|");
     for query in queries {
+        let before = cpu_time(daemon.id());
         let runs = [(); REPEATS].map(|()| {
             let began = Instant::now();
             let bytes = request(daemon, query, None).len();
             (began.elapsed(), bytes)
         });
         let (time, bytes) = runs.iter().max().unwrap();
-        println!("| `{query}` | {bytes} | {time:.1?} |");
+        let cpu = (cpu_time(daemon.id()) - before) / REPEATS as u32;
+        println!("| `{query}` | {bytes} | {time:.1?} | {cpu:.1?} |");
     }
 }
 
