@@ -17,7 +17,7 @@ use crate::history::{HOUR, Millis, QUARTER, duration_millis};
 const EVENTS_PER_CALL: u32 = 100;
 /// When over the size, one step deletes a snapshot or so many events, about a page of them.
 const EVENTS_PER_STEP: u32 = 10;
-/// About a megabyte. No more are ever free, since a vacuum searches them all for each page.
+/// About a megabyte. Freeing more ahead would not pay: a vacuum searches all free pages for each.
 const PAGES_FREED_PER_CALL: i64 = 256;
 /// The write-ahead log gets this share of `max-size`, up to `MAX_LOG_BYTES`.
 const LOG_SHARE: i64 = 4;
