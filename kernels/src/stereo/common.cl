@@ -32,6 +32,9 @@
 #elif LANES == 8
 #define LANE (short8)(0, 1, 2, 3, 4, 5, 6, 7)
 #define LEAST(v) LEAST_OF_8(v)
+#elif LANES == 4
+#define LANE (short4)(0, 1, 2, 3)
+#define LEAST(v) LEAST_OF_4(v)
 #else
 #define LANE (short)0
 #endif
@@ -42,6 +45,7 @@
 // Unlike `abs_diff`, this stays a vector operation on CPU runtimes.
 #define DISTANCE(a, b) (max(a, b) - min(a, b))
 #define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 
 // Mali's compiler splits a vector of bytes into several loads, so volumes are moved as words.
 #if SHAPE_ROWS
@@ -55,6 +59,8 @@
 #define unpack as_uchar16
 #endif
 
+typedef uint4 __attribute__((aligned(4))) UnalignedWords;
+
 // Descriptors: a row for each row of cells, and a value for each px. A vector may start before them.
 // Each has census bits and three bytes of features, of which the first is the brightness. A CPU
 // keeps a plane for each feature. A GPU keeps them in the word after the census, and has only the
@@ -65,19 +71,22 @@ INLINE int descriptor_at(int x_px, int row, int width_px) {
     return DESCRIPTOR_LEAD + row * PITCH(width_px) + x_px;
 }
 
-// Maps of cells have a border of zeros, so that a window needs no bounds.
-#define MAP_BORDER_ROWS 3
-#define MAP_PITCH(width) (PITCH(width) + 16)
+// A map has a word for each cell, since Mali pays for each load whatever its width: from the top
+// its match, its brightness and its confidence. A border of zeros saves windows their bounds.
+#define MAP_PITCH(width) (PITCH(width) + MAP_BORDER)
 INLINE int map_at(int x, int y, int width) {
-    return (y + MAP_BORDER_ROWS) * MAP_PITCH(width) + 16 + x;
+    return (y + MAP_BORDER) * MAP_PITCH(width) + MAP_BORDER + x;
 }
+#define MATCH(cell) ((cell) >> 16)
+#define BRIGHTNESS(cell) ((cell) >> 8 & 0xff)
+#define CONFIDENCE(cell) ((cell) & 0xff)
+// The cell with another match and confidence.
+#define REMATCHED(cell, match, confidence) ((match) << 16 | ((cell) & 0xff00) | (confidence))
 
-// Values in a map of matches. The lowest disparity is far from both marks, so that no tolerance
-// takes a mark for a match.
+// A match is one of two marks, or a disparity in steps from LOWEST_MATCH. That is far from the
+// marks, so that no tolerance takes one for a disparity.
 #define OUTSIDE 0
 #define UNKNOWN 1
-#define LOWEST_MATCH 256
-#define STEPS_PER_PX 32
 #define WHOLE_PX(match) (((match) - LOWEST_MATCH + STEPS_PER_PX / 2) / STEPS_PER_PX)
 
 // Steps and jumps in depth mostly come with an edge in the picture, so they cost less there.

@@ -5,7 +5,7 @@
 
 // Where the other view has ended. It is dearer than a true match and cheaper than a false one, so
 // that the surface beside it decides.
-#define UNSEEN_COST (CELL == 1 ? 12 : 18)
+#define UNSEEN_COST (CELL == 1 ? 12 : 19)
 #define HIGHEST_COST (16 * CELL + 3 * FEATURE_CAP)
 
 // The census bits, and the features in the bytes of a second word.

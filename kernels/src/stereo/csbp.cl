@@ -150,7 +150,7 @@ kernel void pick_plane_winners(global const uint *restrict own_census, global co
                                int2 size, // px, rows of cells
                                float cap, global const short *restrict shifts, global const energy *restrict data,
                                global const energy4 *restrict messages, int planes, int2 cells, int4 search,
-                               global short *restrict matches, global uchar *restrict confidence, global uint *claims) {
+                               global int *restrict map, global uint *claims) {
     const int y = get_global_id(1);
     if (y >= cells.y) return;
     FOR_OWN_COLUMNS(x, cells.x) {
@@ -180,6 +180,6 @@ kernel void pick_plane_winners(global const uint *restrict own_census, global co
         const float cost = around[1] / ((end.x - from.x) * (end.y - from.y)) / (ABSOLUTE ? max(cap, FLT_EPSILON) : UNSEEN_COST);
         const float doubt = max((least + 1.0f) / (rival + 1.0f), DOUBT_OF_UNSEEN * cost);
         const float bid = 1024.0f * cost + 1.0f;
-        store_match(x, y, shift, steps, (int)bid, (int)(bid / clamp(doubt, 0.5f, 1.0f)), search, cells.x, matches, confidence, claims);
+        store_match(x, y, shift, steps, (int)bid, (int)(bid / clamp(doubt, 0.5f, 1.0f)), search, cells.x, map, claims);
     }
 }

@@ -1,8 +1,8 @@
 //! Constant-space belief propagation.
 
+use super::cells::Matches;
 use super::describe::Descriptors;
 use super::plan::{self, Plan, Role};
-use super::post_process::Matches;
 use super::settings::check_within;
 use super::{CsbpSettings, MessageType};
 use crate::device::{Grid, Kernel, launch};
@@ -91,7 +91,6 @@ struct Planes {
 
 pub(super) struct Csbp {
     device: Device,
-    plan: Plan,
     tuning: Tuning,
     /// The finest first.
     levels: Vec<Level>,
@@ -139,7 +138,6 @@ impl Csbp {
         let program = plan::program(device, "stereo-csbp", &sources, 1, &defines)?;
         Ok(Self {
             device: device.clone(),
-            plan: plan.clone(),
             planes: [planes(0)?, planes(1)?],
             tuning,
             levels,
@@ -150,40 +148,46 @@ impl Csbp {
         })
     }
 
-    pub fn run(&self, role: Role, [own, other]: [&Descriptors; 2], into: &Matches) -> Result<()> {
+    pub fn run(
+        &self,
+        plan: &Plan,
+        role: Role,
+        [own, other]: [&Descriptors; 2],
+        into: &Matches,
+    ) -> Result<()> {
         for index in (0..self.levels.len()).rev() {
-            self.choose_planes(index, role, [own, other])?;
-            self.pass_messages(index, own)?;
+            self.choose_planes(plan, index, role, [own, other])?;
+            self.pass_messages(plan, index, own)?;
         }
-        let (cells, finest) = (self.plan.cells(), &self.planes[0]);
+        let (cells, finest) = (plan.cells(), &self.planes[0]);
         launch!(self.pick, plan::rows_or_items(&self.device, cells),
             own_census: &own.census,
             own_features: &own.features,
             other_census: &other.census,
             other_features: &other.features,
-            size: self.plan.descriptors(),
+            size: plan.descriptors(),
             cap: self.tuning.data_cap_and_weight[0],
             shifts: &finest.shifts,
             data: &finest.data,
             messages: &finest.messages,
             planes: self.levels[0].planes,
             cells: cells,
-            search: self.plan.search(role),
-            matches: &into.matches,
-            confidence: &into.confidence,
+            search: plan.search(role),
+            map: &into.map,
             claims: &into.claims,
         )
     }
 
     fn choose_planes(
         &self,
+        plan: &Plan,
         index: usize,
         role: Role,
         [own, other]: [&Descriptors; 2],
     ) -> Result<()> {
         let (level, parent) = (self.levels[index], self.levels.get(index + 1));
         let (planes, parent_planes) = (&self.planes[index % 2], &self.planes[1 - index % 2]);
-        let candidates = parent.map_or(self.plan.shifts(), |parent| parent.planes);
+        let candidates = parent.map_or(plan.shifts(), |parent| parent.planes);
         let group = match self.device.shape() {
             KernelShape::Rows => 1,
             _ => 1 << self.choose.max_group_size().clamp(1, MAX_GROUP).ilog2(),
@@ -191,14 +195,14 @@ impl Csbp {
         let team = candidates.next_power_of_two().min(group);
         let groups = [level.nodes.width.div_ceil(group / team), level.nodes.height];
         let entries = level.entries() + parent.map_or(0, |parent| parent.entries());
-        let bytes = entries * self.entry_bytes + 2 * 7 * self.plan.descriptors().area();
+        let bytes = entries * self.entry_bytes + 2 * 7 * plan.descriptors().area();
         launch!(self.choose, Grid::groups(groups, [group, 1]).moving(bytes),
             own_census: &own.census,
             own_features: &own.features,
             other_census: &other.census,
             other_features: &other.features,
-            size: self.plan.descriptors(),
-            first_shift_px: self.plan.first_shift_px(role),
+            size: plan.descriptors(),
+            first_shift_px: plan.first_shift_px(role),
             cap_and_weight: self.tuning.data_cap_and_weight,
             level: index,
             nodes: level.nodes,
@@ -215,7 +219,7 @@ impl Csbp {
         )
     }
 
-    fn pass_messages(&self, index: usize, own: &Descriptors) -> Result<()> {
+    fn pass_messages(&self, plan: &Plan, index: usize, own: &Descriptors) -> Result<()> {
         let (level, planes) = (self.levels[index], &self.planes[index % 2]);
         let quads = level.nodes.width.div_ceil(2) * level.padded_planes() / 4;
         let grid = Grid::over(Size::new(quads, level.nodes.height));
@@ -228,9 +232,9 @@ impl Csbp {
                 planes: level.planes,
                 colour: iteration % 2,
                 step_and_cap: self.tuning.step_and_cap,
-                follow_edges: index == 0 && !self.plan.absolute,
+                follow_edges: index == 0 && !plan.absolute,
                 guide: &own.features,
-                width_px: self.plan.width_px(),
+                width_px: plan.width_px(),
             )?;
         }
         Ok(())

@@ -1,30 +1,29 @@
 // What is compared between the views. The brightness also guides smoothing.
 
-INLINE shortN pixels_at(global const uchar *restrict frame, int2 frame_size, int x_px, int y_px) {
-    const int2 last = frame_size - 1;
-    const int x = x_px * (1 << LEVEL), y = y_px * (1 << LEVEL);
-    global const uchar *upper = frame + clamp(y, 0, last.y) * PITCH(frame_size.x);
-    global const uchar *lower = frame + clamp(y + LEVEL, 0, last.y) * PITCH(frame_size.x);
-#if LANES > 1
-    if (x >= 0 && x + (LANES << LEVEL) <= frame_size.x) {
-#if LEVEL
-        const ushortN a = load_lanes((global const ushort *)(upper + x));
-        const ushortN b = load_lanes((global const ushort *)(lower + x));
-        const ushort low = 255, high = 8, two = 2;
-        return to_shortN(((a & low) + (a >> high) + (b & low) + (b >> high) + two) >> two);
-#else
-        return to_shortN(load_lanes(upper + x));
-#endif
-    }
-#endif
+#if SHAPE_ROWS
+
+// The pixels from column `x + dx` on. The border repeats.
+INLINE shortN pixels_at(global const uchar *restrict view, int2 size_px, int x, int dx, int y) {
+    global const uchar *row = view + clamp(y, 0, size_px.y - 1) * PITCH(size_px.x);
+    if (x + dx >= 0 && x + dx + LANES <= size_px.x) return to_shortN(load_lanes(row + x + dx));
     short pixels[LANES];
-    for (int lane = 0; lane < LANES; lane++) {
-        const int left = clamp(x + (lane << LEVEL), 0, last.x);
-        const int right = clamp(x + (lane << LEVEL) + LEVEL, 0, last.x);
-        pixels[lane] = LEVEL ? (upper[left] + upper[right] + lower[left] + lower[right] + 2) >> 2 : upper[left];
-    }
+    for (int lane = 0; lane < LANES; lane++) pixels[lane] = row[clamp(x + dx + lane, 0, size_px.x - 1)];
     return load_lanes(pixels);
 }
+
+#else
+
+// As above. Whatever `dx` is, the same words are read, so the compiler loads them once for a row.
+INLINE shortN pixels_at(global const uchar *restrict view, int2 size_px, int x, const int dx, int y) {
+    global const uchar *row = view + clamp(y, 0, size_px.y - 1) * PITCH(size_px.x);
+    const uint4 read = *(global const UnalignedWords *)(row + max(x - 4, 0));
+    const uint3 words = x > 0 ? read.xyz : (uint3)((read.x & 0xff) * 0x01010101u, read.xy);
+    const uint four = dx < 0 ? words.x >> (32 + 8 * dx) | words.y << -8 * dx :
+                      dx > 0 ? words.y >> 8 * dx | words.z << (32 - 8 * dx) : words.y;
+    return LANE < (short)(size_px.x - x - dx) ? to_shortN(as_uchar4(four)) : (shortN)row[size_px.x - 1];
+}
+
+#endif
 
 INLINE ucharN slope_byte(shortN slope) {
     return to_ucharN(clamp((shortN)(slope + (short)128), (shortN)0, (shortN)255));
@@ -32,19 +31,25 @@ INLINE ucharN slope_byte(shortN slope) {
 
 #define SIDE (4 + CELL)
 #define REACH 2
-#define FAR_PX (2 >> LEVEL) // two pixels of the frame
 
-// Colour views come as three channels, of which only the absolute cost uses the last two.
-kernel void describe_view(global const uchar *restrict channel0, global const uchar *restrict channel1,
-                          global const uchar *restrict channel2, int2 frame_size,
-                          global uint *restrict census, global uchar *restrict features,
-                          int2 size) { // px, rows of cells
-    const int x = get_global_id(0) * LANES, row = get_global_id(1);
+// Rows of the launch take the two views in turn. Colour views come as three channels, of which only
+// the absolute cost uses the last two. It also clears the claims of the pair before, which saves a launch.
+kernel void describe_views(global const uchar *left0, global const uchar *left1, global const uchar *left2,
+                           global const uchar *right0, global const uchar *right1, global const uchar *right2, int2 view_size,
+                           global uint *left_census, global uchar *left_features,
+                           global uint *right_census, global uchar *right_features,
+                           int2 size, // px, rows of cells
+                           global uint *claims) {
+    const int x = get_global_id(0) * LANES, row = get_global_id(1) >> 1;
     if (x >= size.x || row >= size.y) return;
+#define OF_VIEW(left, right) (get_global_id(1) & 1 ? right : left)
+    global const uchar *channel0 = OF_VIEW(left0, right0);
+    global uint *census = OF_VIEW(left_census, right_census);
+    global uchar *features = OF_VIEW(left_features, right_features);
     shortN window[SIDE][SIDE];
     UNROLLED for (int j = 0; j < SIDE; j++)
         UNROLLED for (int i = 0; i < SIDE; i++)
-            window[j][i] = pixels_at(channel0, frame_size, x + i - REACH, row * CELL + j - REACH);
+            window[j][i] = pixels_at(channel0, view_size, x, i - REACH, row * CELL + j - REACH);
 #define AT(i, j) window[(j) + REACH][(i) + REACH]
 
     // A cell of one px compares along eight rays of two px. A cell of four compares each of them
@@ -67,8 +72,8 @@ kernel void describe_view(global const uchar *restrict channel0, global const uc
 
 #if ABSOLUTE
     const ucharN first = to_ucharN(AT(0, 0));
-    const ucharN second = to_ucharN(pixels_at(channel1, frame_size, x, row));
-    const ucharN third = to_ucharN(pixels_at(channel2, frame_size, x, row));
+    const ucharN second = to_ucharN(pixels_at(OF_VIEW(left1, right1), view_size, x, 0, row));
+    const ucharN third = to_ucharN(pixels_at(OF_VIEW(left2, right2), view_size, x, 0, row));
 #elif CELL == 1
     const ucharN first = to_ucharN(AT(0, 0));
     const ucharN second = slope_byte(AT(1, 0) - AT(-1, 0)), third = slope_byte(AT(0, 1) - AT(0, -1));
@@ -77,14 +82,21 @@ kernel void describe_view(global const uchar *restrict channel0, global const uc
     const ucharN second = slope_byte((AT(1, 0) + AT(1, 1) - AT(-1, 0) - AT(-1, 1)) >> 1);
     const ucharN third = slope_byte((AT(2, 0) + AT(2, 1) - AT(0, 0) - AT(0, 1)) >> 1);
 #endif
+    // Each view takes half of the cells.
+    claims += map_at(x / CELL + OF_VIEW(0, LANES / CELL / 2), row, (size.x + CELL - 1) / CELL);
+    UNROLLED for (int i = 0; i < LANES / CELL / 2; i++) claims[i] = 0;
     const int at = descriptor_at(x, row, size.x);
-    store_lanes(first, features + at);
 #if SHAPE_ROWS
+    store_lanes(first, features + at);
     const int plane = size.y * PITCH(size.x);
     store_lanes(bits, census + at);
     store_lanes(second, features + at + plane);
     store_lanes(third, features + at + 2 * plane);
 #else
-    ((global uint2 *)census)[at] = (uint2)(bits, as_uint((uchar4)(first, second, third, 0)));
+    const uintN words = to_uintN(first) | to_uintN(second) << 8 | to_uintN(third) << 16;
+    global uint4 *pairs = (global uint4 *)(census + CENSUS_WORDS * at);
+    pairs[0] = (uint4)(bits.x, words.x, bits.y, words.y);
+    pairs[1] = (uint4)(bits.z, words.z, bits.w, words.w);
+    *(global uint *)(features + at) = as_uint(first);
 #endif
 }

@@ -1,8 +1,10 @@
 //! Disparity from a rectified pair of views.
 //!
 //! Each view becomes descriptors, semi-global matching or belief propagation finds the best
-//! disparity for each cell of a few pixels, and one clean-up turns those into a checked map.
+//! disparity for each cell of a few pixels, and one clean-up turns those into a checked map. The
+//! same is first done coarsely over a far wider range.
 
+mod cells;
 mod csbp;
 mod describe;
 mod disparity;
@@ -11,6 +13,7 @@ mod plan;
 mod post_process;
 mod settings;
 mod sgm;
+mod survey;
 mod temporal;
 
 pub use disparity::Disparity;

@@ -2,9 +2,19 @@
 
 use std::ops::Range;
 
+use bytemuck::Pod;
+
 use super::Settings;
 use crate::device::{Grid, Program};
-use crate::{Device, KernelShape, Quality, Result, Size};
+use crate::frame::PITCH_MULTIPLE;
+use crate::{Buffer, Device, KernelShape, Quality, Result, Size};
+
+/// Cells around a map, which is as far as any window reaches.
+const MAP_BORDER: usize = 16;
+/// The values of a match; see `common.cl`.
+const UNKNOWN: i32 = 1;
+const LOWEST_MATCH: i32 = 256;
+const STEPS_PER_PX: i32 = 32;
 
 /// Which view is matched against the other; the values are those of `winner.cl`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,7 +29,7 @@ pub(super) struct Plan {
     pub frame: Size,
     /// In pixels of the frame.
     pub range: Range<i32>,
-    /// The views are halved this many times, 0 or 1. A "px" is a pixel at that size.
+    /// The views are halved this many times. A "px" is a pixel at that size.
     pub level: usize,
     /// One disparity is found for a square of this many px, 1 or 2.
     pub cell_px: usize,
@@ -51,8 +61,13 @@ impl Plan {
         })
     }
 
+    /// In px.
+    pub fn view(&self) -> Size {
+        self.frame.cells(1 << self.level, 1 << self.level)
+    }
+
     pub fn width_px(&self) -> usize {
-        self.frame.width.div_ceil(1 << self.level)
+        self.view().width
     }
 
     pub fn cells(&self) -> Size {
@@ -82,6 +97,29 @@ impl Plan {
         }
     }
 
+    /// The match in a map that stands for a disparity in pixels of the frame.
+    pub fn match_of(&self, disparity: i32) -> i32 {
+        LOWEST_MATCH + ((disparity * STEPS_PER_PX) >> self.level)
+            - self.min_disparity_px() * STEPS_PER_PX
+    }
+
+    /// The reverse; none for a mark.
+    pub fn disparity_of(&self, found: i32) -> Option<i32> {
+        let steps = found - LOWEST_MATCH + self.min_disparity_px() * STEPS_PER_PX;
+        (found > UNKNOWN).then(|| (steps << self.level) / STEPS_PER_PX)
+    }
+
+    /// A word for each cell, as `common.cl` lays them out.
+    pub fn map<T: Pod>(&self, device: &Device) -> Result<Buffer<T>> {
+        let cells = self.cells();
+        let pitch = cells.width.next_multiple_of(PITCH_MULTIPLE) + MAP_BORDER;
+        device.buffer(pitch * (cells.height + 2 * MAP_BORDER) + 2 * MAP_BORDER)
+    }
+
+    pub fn defines(&self) -> [(&'static str, usize); 2] {
+        [("LEVEL", self.level), ("CELL", self.cell_px)]
+    }
+
     /// The `search` of `winner.cl`.
     pub fn search(&self, role: Role) -> [i32; 4] {
         let (shifts, cell_px) = (self.shifts() as i32, self.cell_px as i32);
@@ -98,18 +136,23 @@ pub(super) fn program(
     defines: &[(&str, usize)],
 ) -> Result<Program> {
     let sources = [&[include_str!("common.cl")], sources].concat();
-    let fixed = [("LANES", lanes), ("MAX_DEPTH", Settings::MAX_DISPARITIES)];
+    let fixed = [
+        ("LANES", lanes),
+        ("MAX_DEPTH", Settings::MAX_DISPARITIES),
+        ("MAP_BORDER", MAP_BORDER),
+        ("LOWEST_MATCH", LOWEST_MATCH as usize),
+        ("STEPS_PER_PX", STEPS_PER_PX as usize),
+    ];
     let defines = fixed.iter().chain(defines);
     let defines: Vec<_> = defines.map(|&(name, value)| (name, value as i64)).collect();
     device.program(name, &sources, &defines)
 }
 
-/// Neighbouring pixels or cells that an item of an image filter works on.
-pub(super) fn filter_lanes(device: &Device) -> usize {
-    if device.shape() == KernelShape::Rows {
-        16
-    } else {
-        1
+/// Neighbouring values that an item works on: a CPU's vector, or else `on_gpu`.
+pub(super) fn lanes(device: &Device, on_gpu: usize) -> usize {
+    match device.shape() {
+        KernelShape::Rows => 16,
+        _ => on_gpu,
     }
 }
 

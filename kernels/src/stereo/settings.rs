@@ -41,7 +41,8 @@ pub struct Settings {
     pub quality: Quality,
     /// The search covers `min_disparity..min_disparity + disparities`, in pixels.
     pub min_disparity: i32,
-    /// By default a fifth of the width, rounded up to 16, at most 256.
+    /// By default as many as the nearest surface needs, and at least a fifth of the width, rounded
+    /// up to 16, or 256 if that is less.
     pub disparities: Option<usize>,
     /// Gives unknown pixels the disparity of a similar surface near them, with no confidence.
     pub fill_holes: bool,
@@ -82,7 +83,7 @@ impl CsbpSettings {
 impl Settings {
     pub const MAX_DISPARITIES: usize = 512;
 
-    /// The disparities that are searched in views of this size.
+    /// The disparities that are searched in views of this size, whatever the scene.
     pub fn range(&self, frame: Size) -> Result<Range<i32>> {
         let by_width = frame.width.div_ceil(5).next_multiple_of(16).min(256);
         let count = self.disparities.unwrap_or(by_width);

@@ -15,18 +15,16 @@ INLINE int subpixel_steps(float before, float at, float after) {
 
 // `shift` counts from `first_shift_px`. `rival` is the least energy more than one px from it.
 INLINE void store_match(int x, int y, int shift, int steps, int energy, int rival,
-                    int4 search, // first shift in px, shifts, px along a cell, role
-                    int width, global short *restrict matches, global uchar *restrict confidence,
-                    global uint *claims) {
+                        int4 search, // first shift in px, shifts, px along a cell, role
+                        int width, global int *restrict map, global uint *claims) {
     const int at = map_at(x, y, width), found = shift * STEPS_PER_PX + steps;
     if (search.w == RIGHT_OF_BOTH) {
         claims[at] = LOWEST_MATCH + found;
         return;
     }
     const int match = LOWEST_MATCH + (search.y - 1) * STEPS_PER_PX - found;
-    matches[at] = match;
-    // Full when the rival has twice the energy.
-    confidence[at] = min(510 * (rival - energy) / max(rival, 1), 255);
+    // The confidence is full when the rival has twice the energy.
+    map[at] = REMATCHED(0, match, clamp(510 * (rival - energy) / max(rival, 1), 0, 255));
     const int other_px = x * search.z + search.x + shift;
     if (search.w == LEFT_ALONE && other_px >= 0 && other_px < width * search.z) {
         global uint *claim = claims + at - x + (other_px >> (search.z - 1));

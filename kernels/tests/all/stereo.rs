@@ -381,3 +381,93 @@ fn the_aloe_pair_works_at_full_size_and_at_an_odd_height() {
         assert!(bad < 0.12, "{bad} by {settings:?}");
     }
 }
+
+/// A board at 90 px before a wall at 6, in views of which a fifth is 64.
+const NEAR_BOARD: Scene = Scene {
+    size: Size::new(320, 200),
+    ground_px: [6.0; 2],
+    board_px: Some(90.0),
+};
+
+#[test]
+fn the_default_range_follows_the_scene_and_comes_back() {
+    let device = device();
+    let mut settings = Settings::default();
+    for algorithm in [Algorithm::Sgm, Algorithm::Csbp] {
+        settings.algorithm = algorithm;
+        let mut matcher = Matcher::new(&device, NEAR_BOARD.size, &settings).unwrap();
+        let far = Scene::wall(NEAR_BOARD.size, 6.0);
+        for (scene, ends) in [(far, 64..65), (NEAR_BOARD, 91..129), (far, 64..65)] {
+            let found = compute(&mut matcher, &device, scene.size, &scene.views());
+            scene.assert_found(&found, 0.9, &settings);
+            assert!(ends.contains(&matcher.range().end), "{:?}", matcher.range());
+            assert!(!matcher.seems_swapped().unwrap());
+        }
+    }
+}
+
+#[test]
+fn what_is_nearer_than_a_fixed_range_never_reads_as_far() {
+    for fill_holes in [false, true] {
+        let mut settings = sgm(48);
+        settings.fill_holes = fill_holes;
+        let found = solve_in_every_shape(NEAR_BOARD, &settings);
+        let pixels = NEAR_BOARD.truth().zip(found.values);
+        let board = Vec::from_iter(
+            pixels.filter_map(|((truth, _), found)| (truth > 48.0).then_some(found)),
+        );
+        let too_far = share(&board, |found| found < 46.0);
+        // What is filled may lose a rim of one cell, which is 7.5% of it.
+        assert!(
+            too_far < if fill_holes { 0.075 } else { 0.02 },
+            "{too_far} by {settings:?}"
+        );
+    }
+}
+
+#[test]
+fn swapped_views_are_told_and_give_no_depth() {
+    let (scene, device) = (Scene::YARD, device());
+    let [left, right] = scene.views();
+    let mut matcher = Matcher::new(&device, scene.size, &Settings::default()).unwrap();
+    let found = compute(&mut matcher, &device, scene.size, &[right, left]);
+    assert!(matcher.seems_swapped().unwrap());
+    let known = share(&found.values, f32::is_finite);
+    assert!(known < 0.05, "{known}");
+}
+
+/// A sky's slow gradient falls into bands of one grey level, whose edges lie elsewhere in each view.
+#[test]
+fn a_saturated_noisy_or_banded_sky_is_unknown() {
+    let size = Size::new(320, 160);
+    let skies: [fn(u32, f32, f32) -> f32; 3] = [
+        |_, _, _| 255.0,
+        |eye, x, y| 180.0 + 3.0 * hash(eye, x as i32, y as i32),
+        |eye, x, y| 150.0 + 0.2 * y + 0.02 * x + texture(eye, 0.3 * x, 0.6 * y) / 200.0,
+    ];
+    for (sky, quality) in skies
+        .into_iter()
+        .flat_map(|sky| QUALITIES.map(|quality| (sky, quality)))
+    {
+        let views = [0, 1].map(|eye| {
+            render(size.width, size.height, |x, y| match y < 100.0 {
+                true => sky(eye, x, y),
+                false => texture(1, 1.5 * (x + 8.0 * eye as f32), 1.5 * y),
+            })
+        });
+        let found = run(
+            &device(),
+            size,
+            &settings(Algorithm::Auto, quality, 64),
+            &views,
+        )
+        .values;
+        let [sky, ground] = [0..80, 105..160].map(|rows| {
+            share(
+                &found[rows.start * size.width..rows.end * size.width],
+                f32::is_finite,
+            )
+        });
+        assert!(sky < 0.01 && ground > 0.9, "{quality:?}: {sky}, {ground}");
+    }
+}
