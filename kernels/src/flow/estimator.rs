@@ -3,7 +3,7 @@
 use super::confidence::Confidence;
 use super::level::{self, Level, LevelFlow, Pair};
 use super::recipe::{Recipe, recipes};
-use super::search::{GROUP_PATCHES, Hint, Search};
+use super::search::{FIT_ITEMS, GROUP_PATCHES, Hint, Search};
 use super::tvl1::TvL1;
 use super::{Anchor, Flow, FlowSettings};
 use crate::device::{Grid, Kernel, launch};
@@ -62,6 +62,7 @@ impl FlowEstimator {
             include_str!("resample.cl"),
             include_str!("median.cl"),
             include_str!("patch.cl"),
+            include_str!("dominant.cl"),
             include_str!("search.cl"),
             include_str!("densify.cl"),
         ];
@@ -69,7 +70,7 @@ impl FlowEstimator {
             device,
             "flow",
             &sources,
-            &[("GROUP_PATCHES", GROUP_PATCHES)],
+            &[("GROUP_PATCHES", GROUP_PATCHES), ("FIT_ITEMS", FIT_ITEMS)],
         )?;
         let cells = frame.cells(settings.grid, settings.grid);
         let confidence = settings.confidence.then(|| Confidence::new(device, cells));

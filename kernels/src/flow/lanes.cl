@@ -55,8 +55,7 @@ INLINE floatN square(floatN value) { return value * value; }
 INLINE floatN falloff(floatN value) { return native_recip(1.0f + value * value); }
 INLINE int within(int index, int count) { return index < 0 ? 0 : index < count ? index : count - 1; }
 
-// Mesa passes and returns a struct through memory, so on a GPU these are vectors, and other structs
-// go by pointer.
+// Mesa keeps a struct in memory, even one that goes by pointer, so on a GPU these are vectors.
 #if LANES == 1
 typedef float2 Vectors;
 typedef float4 Taps;

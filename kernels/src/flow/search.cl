@@ -1,18 +1,20 @@
-// Dense inverse search (after Kroeger, Timofte, Dai and Van Gool 2016), with a patch centred on each
-// cell of 4x4 pixels. A patch tries the coarser level's vectors from around it, then if it still
-// matches badly every offset within reach, and descends from the best.
+// Dense inverse search (after Kroeger, Timofte, Dai and Van Gool 2016). A patch tries the coarser
+// level's vectors from around it, then if it still matches badly every offset within reach, and
+// descends from the best.
 //
 // A group has up to GROUP_PATCHES patches along its first axis. Those along its second share the attempts.
 
-// The attempts: the patch's own vector, the hint, four near neighbours and four far ones, then offsets.
-enum { OWN, HINT, NEAR, FAR = NEAR + 4, OFFSETS = FAR + 4 };
+// The attempts: the patch's own vector, the hint, the dominant motion, four near neighbours and four far
+// ones, then offsets.
+enum { OWN, HINT, DOMINANT, NEAR, FAR = NEAR + 4, OFFSETS = FAR + 4 };
 // A rival this close to the patch's own vector is left to the descent.
 #define SAME_PX 0.25f
-// A rival must leave less than this share of the mismatch, and an offset, as one among many, less still.
-#define RIVAL_SHARE 0.85f
-#define OFFSET_SHARE 0.36f
+// A patch with less mismatch tries no offsets.
+#define MATCHED_GREY 3.5f
+// An offset, as one among many, must leave less than this share of the mismatch.
+#define OFFSET_SHARE 0.4f
 // Below this, a better match is an accident of rounding.
-#define NOISE_GREY 0.05f
+#define NOISE_GREY 0.04f
 // The longest step for which the slopes hold.
 #define MAX_STEP_PX 1.0f
 // The mismatch that halves the rank of a claim.
@@ -23,21 +25,12 @@ enum { OWN, HINT, NEAR, FAR = NEAR + 4, OFFSETS = FAR + 4 };
 #define NO_KEY 0xffffffffu
 INLINE uint key_of(float grey, int attempt) { return (as_uint(grey) & ~ATTEMPT_MASK) | attempt; }
 
-typedef struct {
-    global const int *flow;
-    int2 size_px, under_px;
-    float gain;
-    int far_px;
-    float2 own, hint;
-} Starts;
-
-INLINE float2 start(const Starts *starts, int attempt) {
-    if (attempt < NEAR) return attempt == OWN ? starts->own : starts->hint;
-    // From the first of the four coarse pixels under the patch's middle, in a pinwheel.
+// The coarser level's vector in a pinwheel around the four pixels under a patch.
+INLINE float2 neighbour(global const int *flow, int2 size_px, int2 cell, int far_px, int attempt) {
     const int2 side = (int2)(attempt & 1, attempt >> 1 & 1);
-    const int2 reach = attempt >= FAR ? (int2)starts->far_px : side.x == side.y ? (int2)(1, 0) : (int2)(0, 1);
-    const int2 at = starts->under_px + side + (2 * side - 1) * reach;
-    return starts->gain * unpack_vector(ROW(starts->flow, at.y, starts->size_px)[within(at.x, starts->size_px.x)]);
+    const int2 reach = attempt >= FAR ? (int2)far_px : side.x == side.y ? (int2)(1, 0) : (int2)(0, 1);
+    const int2 at = cell * (PATCH / 2) + side + (2 * side - 1) * reach;
+    return unpack_vector(ROW(flow, at.y, size_px)[within(at.x, size_px.x)]);
 }
 
 INLINE float2 mean_under(global const int *flow, int2 size_px, int2 at) {
@@ -74,10 +67,11 @@ kernel void search_patches(global const ushort *restrict first, global const ush
                            float coarse_gain, // 2, or 0 on the coarsest level
                            global const float2 *restrict hint, int2 hint_cells, float hint_cells_per_px,
                            float hint_gain, // 0 without a hint
+                           global const float2 *restrict dominant, int has_dominant,
                            int far_px,      // of the far neighbours, on the coarser level
                            int reach_px,    // of the offsets, at most 10
-                           float matched_grey, // a patch with less mismatch tries no offsets
-                           float flat_grey, float step_gain,
+                           float rival_share, // a rival must leave less than this of the mismatch
+                           float step_gain,
                            global Match *restrict matches, int2 patch_count,
                            global uint *restrict claims, global uint *restrict next_claims) {
     local uint keys[2][GROUP_PATCHES];
@@ -92,45 +86,55 @@ kernel void search_patches(global const ushort *restrict first, global const ush
     const int item = 0, items = 1;
 #endif
     const bool exists = cell.x < patch_count.x && cell.y < patch_count.y;
-    const int2 middle_px = cell * STRIDE + STRIDE / 2;
-    const Patch patch = {first, second, size_px, middle_px - PATCH / 2};
-    const float2 own = coarse_gain * mean_under(coarse_flow, coarse_size_px, cell * (STRIDE / 2));
-    const Starts starts = {coarse_flow, coarse_size_px, cell * (STRIDE / 2), coarse_gain, far_px, own,
-                           hint_gain == 0.0f ? own : hint_at(hint, hint_cells, hint_cells_per_px, hint_gain, middle_px)};
+    const int2 corner_px = cell * PATCH, middle_px = corner_px + PATCH / 2;
+    const float2 own = coarse_gain * mean_under(coarse_flow, coarse_size_px, cell * (PATCH / 2));
+    const float2 hinted = hint_gain == 0.0f ? own : hint_at(hint, hint_cells, hint_cells_per_px, hint_gain, middle_px);
+    const float2 common = has_dominant ? dominant_at(dominant, cell, size_px) : own;
+#define NEIGHBOUR(attempt) (coarse_gain * neighbour(coarse_flow, coarse_size_px, cell, far_px, attempt))
+#define START(attempt) ((attempt) >= NEAR ? NEIGHBOUR(attempt) : (attempt) == OWN ? own : (attempt) == HINT ? hinted : common)
     // A patch that leaves the frame has nothing to match, and keeps its vector.
     const float2 goal_px = convert_float2(middle_px) + own;
     const bool searches = exists && goal_px.x >= -1.0f && goal_px.y >= -1.0f && goal_px.x <= size_px.x + 1 && goal_px.y <= size_px.y + 1;
 
     uint key = NO_KEY;
     for (int attempt = OFFSETS - 1 - item; searches && attempt >= OWN; attempt -= items) {
-        const float2 vector = start(&starts, attempt);
+        const float2 vector = START(attempt);
         // An item that has seen all rivals and found none need not rate the patch's own vector.
         if (attempt == OWN ? items == 1 && key == NO_KEY && reach_px == 0 : taxicab(vector - own) < SAME_PX) continue;
-        const float grey = mismatch(&patch, vector, false);
-        const uint rated = key_of(attempt == OWN ? grey : (grey + NOISE_GREY) * (1.0f / RIVAL_SHARE), attempt);
+        const float grey = mismatch(first, second, size_px, corner_px, vector, false);
+        const uint rated = key_of(attempt == OWN ? grey : (grey + NOISE_GREY) * native_recip(rival_share), attempt);
         key = rated < key ? rated : key;
     }
     key = least_key(key, &keys[0][slot]);
-    float2 best = key == NO_KEY ? own : start(&starts, key & ATTEMPT_MASK);
+    float2 best = key == NO_KEY ? own : START(key & ATTEMPT_MASK);
 
-    const bool looks_around = searches && reach_px > 0 && as_float(key) > matched_grey;
+    const bool looks_around = searches && reach_px > 0 && as_float(key) > MATCHED_GREY;
     const int attempts = looks_around ? OFFSETS + (2 * reach_px + 1) * (2 * reach_px + 1) : 0;
     for (int attempt = OFFSETS + item; attempt < attempts; attempt += items) {
-        const uint rated = key_of((mismatch(&patch, offset(best, reach_px, attempt), true) + NOISE_GREY) * (1.0f / OFFSET_SHARE), attempt);
+        const uint rated = key_of((mismatch(first, second, size_px, corner_px, offset(best, reach_px, attempt), true) + NOISE_GREY) * (1.0f / OFFSET_SHARE), attempt);
         key = rated < key ? rated : key;
     }
     key = least_key(key, &keys[1][slot]);
     if (item > 0 || !exists) return;
     if (looks_around && (key & ATTEMPT_MASK) >= OFFSETS) best = offset(best, reach_px, key & ATTEMPT_MASK);
 
-    const float3 descent = descend(&patch, best, flat_grey);
+    // A patch that turns out to be occluded is mostly background. That moves like the neighbour
+    // which is closest to the dominant motion.
+    float2 fallback = own;
+    for (int attempt = has_dominant && searches ? NEAR : OFFSETS; attempt < OFFSETS; attempt++) {
+        const float2 vector = NEIGHBOUR(attempt);
+        fallback = taxicab(vector - common) < taxicab(fallback - common) ? vector : fallback;
+    }
+    const int packed_fallback = pack_vector(fallback);
+
+    const float4 descent = descend(first, second, size_px, corner_px, best);
     const float2 step_px = descent.xy * (searches ? step_gain : 0.0f);
     best += step_px > -MAX_STEP_PX ? (step_px < MAX_STEP_PX ? step_px : (float2)MAX_STEP_PX) : (float2)-MAX_STEP_PX;
 
-    const int2 landing = cell + nearest(best * (1.0f / STRIDE));
+    const int2 landing = cell + nearest(best * (1.0f / PATCH));
     const int target = (uint)landing.x < patch_count.x && (uint)landing.y < patch_count.y ? landing.y * patch_count.x + landing.x : -1;
     const int index = cell.y * patch_count.x + cell.x;
-    matches[index] = (Match)(pack_vector(best), pack_vector(own), as_int(descent.z), target);
+    matches[index] = (Match)(pack_vector(best), packed_fallback, pack_vector(descent.zw), target);
     next_claims[index] = 0;
     if (target < 0) return;
     const uint rank = (uint)(((1 << (32 - 2 * CLAIM_BITS)) - 1) * HALF_RANK_GREY / (HALF_RANK_GREY + descent.z));

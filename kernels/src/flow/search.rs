@@ -4,11 +4,11 @@ use std::cell::Cell;
 
 use super::Flow;
 use super::level::{Level, LevelFlow, Pair};
-use super::recipe::SearchRecipe;
+use super::recipe::{Dominant, SearchRecipe};
 use crate::device::{Grid, Kernel, Program, launch};
 use crate::{Buffer, Device, KernelShape, Result, Size};
 
-const STRIDE_PX: usize = 4;
+const PATCH_PX: usize = 4;
 /// Patches in a GPU's work-group: a Mali warp, so that its lanes all do the same part of the work.
 pub(super) const GROUP_PATCHES: usize = 16;
 /// The most work-items that share a patch. More would idle until the offsets are tried.
@@ -16,7 +16,13 @@ const MAX_SHARERS: usize = 16;
 /// Patches in a group, and their sharers, where compute units would idle otherwise.
 const IDLE_GROUP: [usize; 2] = [4, 64];
 /// Vectors that a patch tries before the offsets.
-const RIVALS: usize = 10;
+const RIVALS: usize = 11;
+/// For the estimates, a Mali's loads and stores in `search_patches`: of each sharer whatever it tries, of
+/// a rival, of an offset, of the descent with what follows it, and of the kernel with each loop counted once.
+const LOADS: [usize; 5] = [18, 15, 8, 42, 51];
+/// The most work-items that fit the dominant motion, and about the most patches that they take.
+pub(super) const FIT_ITEMS: usize = 64;
+const FITTED_PATCHES: usize = 512;
 
 /// A finished field that the search may start from.
 #[derive(Clone, Copy)]
@@ -35,6 +41,9 @@ struct Claims {
 pub(super) struct Search {
     search: Kernel,
     densify: Kernel,
+    fit: Kernel,
+    /// See `dominant.cl`.
+    dominant: Buffer<[f32; 2]>,
     /// A record for each patch. The levels use it in turn.
     matches: Buffer<[u32; 4]>,
     /// By depth, as the levels.
@@ -56,6 +65,8 @@ impl Search {
         Ok(Self {
             search: program.kernel("search_patches")?,
             densify: program.kernel("densify_patches")?,
+            fit: program.kernel("fit_dominant_motion")?,
+            dominant: device.buffer(3)?,
             matches: device.buffer(patch_count(&levels[0]).area())?,
             claims: levels.iter().map(claims).collect::<Result<_>>()?,
             no_hint: device.buffer(1)?,
@@ -89,10 +100,11 @@ impl Search {
             hint_cells: hint.map_or(Size::new(1, 1), |hint| hint.flow.cells()),
             hint_cells_per_px: hint.map_or(0.0, |hint| level.scale() / hint.flow.grid() as f32),
             hint_gain: hint.map_or(0.0, |hint| hint.sign / level.scale()),
+            dominant: &self.dominant,
+            has_dominant: recipe.dominant == Dominant::Follow,
             far_px: recipe.far_px,
             reach_px: recipe.reach_px,
-            matched_grey: recipe.matched_grey,
-            flat_grey: recipe.flat_grey,
+            rival_share: recipe.rival_share,
             step_gain: recipe.step_gain,
             matches: &self.matches,
             patch_count: count,
@@ -100,6 +112,19 @@ impl Search {
             next_claims: next_claims,
         )?;
         turn.set(1 - turn.get());
+        if recipe.dominant == Dominant::Fit {
+            let items = match self.shape {
+                KernelShape::Rows => 1,
+                _ => self.fit.max_group_size().min(FIT_ITEMS),
+            };
+            launch!(self.fit, Grid::groups([1, 1], [items, 1]).looping(items),
+                matches: &self.matches,
+                patch_count: count,
+                step: count.area().div_ceil(FITTED_PATCHES) | 1,
+                size_px: level.size,
+                dominant: &self.dominant,
+            )?;
+        }
         launch!(self.densify, pixels.moving(12 * level.size.area() + 20 * count.area()),
             matches: &self.matches,
             patch_count: count,
@@ -116,10 +141,10 @@ impl Search {
     fn grids(&self, level: &Level, recipe: &SearchRecipe) -> (Grid, Grid) {
         let (size, count) = (level.size, patch_count(level));
         if self.shape == KernelShape::Rows {
-            let shifted = Size::new(size.width + STRIDE_PX / 2, size.height + STRIDE_PX / 2);
+            let shifted = Size::new(size.width + PATCH_PX / 2, size.height + PATCH_PX / 2);
             return (
                 Grid::over(count),
-                Grid::over(shifted.cells(STRIDE_PX, STRIDE_PX)),
+                Grid::over(shifted.cells(PATCH_PX, PATCH_PX)),
             );
         }
         // A level with many patches fills the device without sharing them out widely.
@@ -131,17 +156,16 @@ impl Search {
         };
         let sharers = (self.search.max_group_size() / across).clamp(1, wanted);
         let groups = [count.width.div_ceil(across), count.height];
-        // The worst case, in comparisons between pixels: the descent costs four, an offset 2/3.
+        // The worst case, in which every patch tries every rival and offset.
+        let [for_each_sharer, rival, offset, descent, compiled] = LOADS;
         let offsets = (2 * recipe.reach_px + 1).pow(2) - 1;
-        let comparisons = RIVALS + 4 + offsets * 2 / 3;
+        let shared = RIVALS * rival + offsets * offset + descent;
+        let turns = (for_each_sharer + shared.div_ceil(sharers)) as f32 / compiled as f32;
         let patches = Grid::groups(groups, [across, sharers]);
-        (
-            patches.looping(comparisons.div_ceil(sharers)),
-            Grid::over(size),
-        )
+        (patches.weighted(turns), Grid::over(size))
     }
 }
 
 fn patch_count(level: &Level) -> Size {
-    level.size.cells(STRIDE_PX, STRIDE_PX)
+    level.size.cells(PATCH_PX, PATCH_PX)
 }

@@ -9,26 +9,10 @@
 // Residuals below these, in grey levels and grey levels per pixel, count as squares.
 #define SMALL_BRIGHTNESS 0.2f
 #define SMALL_GRADIENT 0.13f
-// The least that a link keeps across an edge, where motion may change.
-#define WEAKEST_LINK 0.12f
 // What a dual variable keeps in each step. The leak rounds off total variation as Huber's norm does,
 // so that a slanted surface is not cut into terraces.
 #define DUAL_KEPT 0.98f
 #define DUAL_ONE 127.0f
-
-// The host's weights for one level.
-typedef struct {
-    float brightness, gradient, theta;
-    // The curvature, in grey levels per pixel squared, above which a gradient gains no more weight.
-    float strong_curvature;
-    // The step between neighbours that about halves their link.
-    float edge_grey;
-    // Where the flow converges by this much, pixels are being covered, and the data count half.
-    float covering_px;
-} Weights;
-
-// The data step takes (dx, dy) to (xx dx + xy dy + offset_x, xy dx + yy dy + offset_y).
-typedef struct { floatN xx, xy, yy, offset_x, offset_y, link_across, link_down; } Terms;
 
 // The words on the left of `at`, at it, and on its right.
 INLINE Three load_three(global const int *at) {
@@ -53,18 +37,28 @@ INLINE floatN visibility(global const int *flow, int2 size_px, int x, int y, flo
     return x + LANE > 0 && x + LANE + 1 < size_px.x ? visible : 0.0f;
 }
 
-INLINE floatN link_strength(floatN step_grey, const Weights *weights) {
-    return weights->theta * BLEND(WEAKEST_LINK, 1.0f, falloff(step_grey * native_recip(weights->edge_grey)));
+INLINE Vectors times(Taps matrix, Vectors v) {
+    return (Vectors){matrix.x * v.x + matrix.y * v.y, matrix.y * v.x + matrix.z * v.y};
 }
 
-// `grain` is the step to which the caller rounds the matrix, or 0.
-INLINE void linearise(Terms *terms, global const int *warped, global const int *flow, int2 size_px, int x, int y,
-                      const Weights *weights, const float grain) {
+// `edges` are the step in grey levels that halves a link, and the share that it keeps across any edge.
+INLINE floatN link_strength(floatN step_grey, float2 edges) {
+    return BLEND(edges.y, 1.0f, falloff(step_grey * native_recip(edges.x)));
+}
+
+// The data step takes a vector to `matrix`, which holds xx, xy and yy, times it plus `offset`. `links` go
+// across and down. `grain` is the step to which the caller rounds the matrix, or 0.
+//
+// `weights` are those of the brightness and of its gradient; the curvature, in grey levels per pixel
+// squared, above which a gradient gains no more weight; and how far the flow converges where pixels
+// are being covered and the data count half.
+INLINE void linearise(Taps *matrix, Vectors *offset, Vectors *links, global const int *warped, global const int *flow,
+                      int2 size_px, int x, int y, float theta, float4 weights, float2 edges, const float grain) {
     const Three above = load_three(ROW(warped, y - 1, size_px) + x), below = load_three(ROW(warped, y + 1, size_px) + x);
     const Three before = load_three(ROW(warped, y, size_px) + x - 1), after = load_three(ROW(warped, y, size_px) + x + 1);
     const intN own = before.z, left = before.y, right = after.y;
-    terms->link_across = x + LANE + 1 < size_px.x ? link_strength(first_of(right) - first_of(own), weights) : 0.0f;
-    terms->link_down = y + 1 < size_px.y ? link_strength(first_of(below.y) - first_of(own), weights) : (floatN)0.0f;
+    *links = (Vectors){x + LANE + 1 < size_px.x ? theta * link_strength(first_of(right) - first_of(own), edges) : 0.0f,
+                       y + 1 < size_px.y ? theta * link_strength(first_of(below.y) - first_of(own), edges) : (floatN)0.0f};
 
     // Derivatives of the mean of the two frames. The second ones average two spacings, against noise.
     const floatN twice = 2.0f * mean_of(own);
@@ -79,11 +73,11 @@ INLINE void linearise(Terms *terms, global const int *warped, global const int *
     const floatN residual_y = 0.5f * (residual_of(below.y) - residual_of(above.y));
 
     Vectors v;
-    const floatN trust = weights->theta * visibility(flow, size_px, x, y, weights->covering_px, &v);
-    const float per_curvature = native_recip(weights->strong_curvature * weights->strong_curvature);
+    const floatN trust = theta * visibility(flow, size_px, x, y, weights.w, &v);
+    const float per_curvature = native_recip(weights.z * weights.z);
     const floatN norm_x = native_recip(1.0f + (xx * xx + xy * xy) * per_curvature), norm_y = native_recip(1.0f + (xy * xy + yy * yy) * per_curvature);
-    const floatN of_brightness = trust * weights->brightness * native_rsqrt(square(residual) + SMALL_BRIGHTNESS * SMALL_BRIGHTNESS);
-    const floatN of_gradient = trust * weights->gradient
+    const floatN of_brightness = trust * weights.x * native_rsqrt(square(residual) + SMALL_BRIGHTNESS * SMALL_BRIGHTNESS);
+    const floatN of_gradient = trust * weights.y
                              * native_rsqrt(norm_x * square(residual_x) + norm_y * square(residual_y) + SMALL_GRADIENT * SMALL_GRADIENT);
     const floatN of_x = of_gradient * norm_x, of_y = of_gradient * norm_y;
 #define WEIGHTED(brightness, along_x, along_y) (of_brightness * (brightness) + of_x * (along_x) + of_y * (along_y))
@@ -94,18 +88,15 @@ INLINE void linearise(Terms *terms, global const int *warped, global const int *
 
     // The inverse of the identity plus (a b; b c). On a straight edge, rounding decides the sign of ac - bb.
     const floatN share = 1.0f / (1.0f + a + c + greater(a * c - b * b, 0.0f));
-    terms->xx = (1.0f + c) * share, terms->xy = -b * share, terms->yy = (1.0f + a) * share;
-    const floatN goal_x = v.x - terms->xx * pull_x - terms->xy * pull_y, goal_y = v.y - terms->xy * pull_x - terms->yy * pull_y;
+    Taps inverse = {(1.0f + c) * share, -b * share, (1.0f + a) * share, (floatN)0.0f};
+    const Vectors step = times(inverse, (Vectors){pull_x, pull_y});
     if (grain > 0.0f) {
 #define ROUNDED(value) (to_float(to_int((value) * (1.0f / grain))) * grain)
-        terms->xx = ROUNDED(terms->xx), terms->xy = ROUNDED(terms->xy), terms->yy = ROUNDED(terms->yy);
+        inverse.x = ROUNDED(inverse.x), inverse.y = ROUNDED(inverse.y), inverse.z = ROUNDED(inverse.z);
     }
-    terms->offset_x = goal_x - terms->xx * v.x - terms->xy * v.y;
-    terms->offset_y = goal_y - terms->xy * v.x - terms->yy * v.y;
-}
-
-INLINE Vectors data_step(const Terms *terms, Vectors v) {
-    return (Vectors){terms->xx * v.x + terms->xy * v.y + terms->offset_x, terms->xy * v.x + terms->yy * v.y + terms->offset_y};
+    const Vectors kept = times(inverse, v);
+    *matrix = inverse;
+    *offset = (Vectors){v.x - step.x - kept.x, v.y - step.y - kept.y};
 }
 
 INLINE Vectors dual_step(Vectors dual, Vectors own, Vectors next, floatN link, float tau) {

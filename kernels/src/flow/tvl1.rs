@@ -17,13 +17,13 @@ const TILES: [Size; 4] = [
     Size::new(16, 8),
 ];
 /// Floats for each pixel of a `Cell` in `tvl1_rows.cl`.
-const CELL_FLOATS: usize = 13;
+const CELL_FLOATS: usize = 14;
 /// More rows in flight than this would not fit a core's cache.
 const MAX_ROW_ITERATIONS: usize = 16;
 /// A band of fewer rows would be mostly halo.
 const MIN_BAND_ROWS: usize = 24;
 /// An iteration's share of the loads and stores of `solve_tiles` on a Mali, for the estimates.
-const ITERATION_SHARE: f32 = 8.0 / 96.0;
+const ITERATION_SHARE: f32 = 8.0 / 57.0;
 
 enum Form {
     Rows { rings: Buffer<f32> },
@@ -85,7 +85,6 @@ impl TvL1 {
                 size_px: level.size,
                 radii_px: recipe.tuning.median_radii_px,
                 unlike_grey: recipe.tuning.unlike_grey,
-                unmatched_grey: recipe.tuning.unmatched_grey,
                 flow: &level.flow,
                 with_warp: with_warp,
                 first: pair.first,
@@ -121,11 +120,8 @@ impl TvL1 {
                     iterations: iterations,
                     tau: recipe.tau,
                     theta: tuning.theta,
-                    brightness_weight: tuning.brightness_weight,
-                    gradient_weight: tuning.gradient_weight,
-                    strong_curvature: tuning.strong_curvature,
-                    edge_grey: tuning.edge_grey,
-                    covering_px: tuning.covering_px,
+                    weights: [tuning.brightness_weight, tuning.gradient_weight, tuning.strong_curvature, tuning.covering_px],
+                    edges: [tuning.edge_grey, tuning.weakest_link],
                     turns: &self.turns,
                     warp: warp,
                     stamp: self.stamp.get(),

@@ -3,7 +3,8 @@
 
 typedef struct {
     Vectors flow, across, down;
-    Terms terms;
+    Taps matrix;
+    Vectors offset, links;
 } Cell;
 
 INLINE Vectors from_right(Vectors here, Vectors after) {
@@ -18,17 +19,16 @@ INLINE void iterate_row(global Cell *restrict row, global Cell *restrict above, 
     for (int at = 0; at < cells; at++) {
         global Cell *cell = row + at, *up = above + at;
         const Vectors across = cell->across, from_above = up->down;
-        const Terms terms = cell->terms;
-        Vectors v = data_step(&terms, cell->flow);
-        v.x += (across.x - FROM_LEFT(left_across.x, across.x)) + (cell->down.x - from_above.x);
-        v.y += (across.y - FROM_LEFT(left_across.y, across.y)) + (cell->down.y - from_above.y);
+        Vectors v = times(cell->matrix, cell->flow);
+        v.x += cell->offset.x + (across.x - FROM_LEFT(left_across.x, across.x)) + (cell->down.x - from_above.x);
+        v.y += cell->offset.y + (across.y - FROM_LEFT(left_across.y, across.y)) + (cell->down.y - from_above.y);
         cell->flow = v;
-        up->down = dual_step(from_above, up->flow, v, up->terms.link_down, tau);
-        if (at > 0) cell[-1].across = dual_step(left_across, left, from_right(left, v), cell[-1].terms.link_across, tau);
+        up->down = dual_step(from_above, up->flow, v, up->links.y, tau);
+        if (at > 0) cell[-1].across = dual_step(left_across, left, from_right(left, v), cell[-1].links.x, tau);
         left = v, left_across = across;
     }
     global Cell *last = row + cells - 1;
-    last->across = dual_step(left_across, left, from_right(left, left), last->terms.link_across, tau);
+    last->across = dual_step(left_across, left, from_right(left, left), last->links.x, tau);
 }
 
 kernel void solve_rows(global const int *restrict warped, global const int *warp_flow, int2 size_px,
@@ -36,28 +36,28 @@ kernel void solve_rows(global const int *restrict warped, global const int *warp
                        int has_dual, // else the dual variables start from zero
                        global int *restrict flow_out, global int *restrict dual_out,
                        int iterations, float tau, float theta,
-                       float brightness_weight, float gradient_weight, float strong_curvature, float edge_grey, float covering_px,
+                       float4 weights, float2 edges, // see `linearise`
                        global const uint *turns, int warp, uint stamp,
                        int band_rows,
                        global Cell *rings) { // iterations + 2 rows for each band
     if (warp > 0 && TURN(warp) != stamp) return;
-    const Weights weights = {brightness_weight, gradient_weight, theta, strong_curvature, edge_grey, covering_px};
     const int band = get_global_id(0), cells = PITCH(size_px.x) / LANES, ring_rows = iterations + 2;
     const int band_top = band * band_rows, band_end = min(band_top + band_rows, size_px.y);
     const int top = max(band_top - iterations, 0), end = min(band_end + iterations, size_px.y);
 #define RING(y) (rings + (band * ring_rows + ((y) + ring_rows) % ring_rows) * cells)
     for (int at = 0; at < cells; at++) {
         global Cell *cell = RING(top - 1) + at;
-        cell->flow.x = cell->flow.y = cell->down.x = cell->down.y = cell->terms.link_down = 0.0f;
+        cell->flow.x = cell->flow.y = cell->down.x = cell->down.y = cell->links.y = 0.0f;
     }
     for (int front = top; front < band_end + iterations; front++) {
         for (int at = 0; front < end && at < cells; at++) {
             const int x = at * LANES;
-            Terms terms;
-            linearise(&terms, warped, warp_flow, size_px, x, front, &weights, 0.0f);
+            Taps matrix;
+            Vectors offset, links;
+            linearise(&matrix, &offset, &links, warped, warp_flow, size_px, x, front, theta, weights, edges, 0.0f);
             const intN dual = has_dual ? WORDS(ROW(dual_in, front, size_px) + x) : (intN)0;
             RING(front)[at] = (Cell){unpack_flow(WORDS(ROW(flow_in, front, size_px) + x)),
-                                     unpack_dual(dual, 0, theta), unpack_dual(dual, 16, theta), terms};
+                                     unpack_dual(dual, 0, theta), unpack_dual(dual, 16, theta), matrix, offset, links};
         }
         for (int done = 0; done < iterations; done++) {
             const int y = front - done;

@@ -9,25 +9,21 @@
 // the links, and the offsets.
 #define GRAIN 0x1p-15f
 
-INLINE int4 pack_terms(const Terms *terms, float link_step) {
-    const int2 links = convert_int2((float2)(terms->link_across, terms->link_down) * native_recip(link_step) + 0.5f);
-    const int3 matrix = convert_int3((float3)(terms->xx, terms->yy, terms->xy) * (1.0f / GRAIN));
-    return (int4)(matrix.x | matrix.y << 16, matrix.z << 16 | links.y << 8 | links.x, as_int(terms->offset_x), as_int(terms->offset_y));
-}
-
 // Zero outside the picture.
-INLINE int4 terms_at(global const int *warped, global const int *flow, int2 size_px, int2 at, const Weights *weights, float link_step) {
+INLINE int4 terms_at(global const int *warped, global const int *flow, int2 size_px, int2 at,
+                     float theta, float4 weights, float2 edges, float link_step) {
     if ((uint)at.x >= size_px.x || (uint)at.y >= size_px.y) return 0;
-    Terms terms;
-    linearise(&terms, warped, flow, size_px, at.x, at.y, weights, GRAIN);
-    return pack_terms(&terms, link_step);
+    Taps matrix;
+    Vectors offset, links;
+    linearise(&matrix, &offset, &links, warped, flow, size_px, at.x, at.y, theta, weights, edges, GRAIN);
+    const int2 steps = convert_int2(links * native_recip(link_step) + 0.5f);
+    const int4 grains = convert_int4(matrix * (1.0f / GRAIN));
+    return (int4)(grains.x | grains.z << 16, grains.y << 16 | steps.y << 8 | steps.x, as_int2(offset));
 }
 
-INLINE Vectors packed_data_step(int4 packed, Vectors v) {
-    Terms terms;
-    terms.xx = (packed.x & 0xffff) * GRAIN, terms.yy = ((uint)packed.x >> 16) * GRAIN, terms.xy = (packed.y >> 16) * GRAIN;
-    terms.offset_x = as_float(packed.z), terms.offset_y = as_float(packed.w);
-    return data_step(&terms, v);
+INLINE Vectors data_step(int4 packed, Vectors v) {
+    const Taps matrix = (Taps)(packed.x & 0xffff, packed.y >> 16, (uint)packed.x >> 16, 0.0f) * GRAIN;
+    return times(matrix, v) + as_float2(packed.zw);
 }
 
 // Across, and down.
@@ -38,20 +34,19 @@ kernel void solve_tiles(global const int *restrict warped, global const int *war
                         int has_dual, // else the dual variables start from zero
                         global int *restrict flow_out, global int *restrict dual_out,
                         int iterations, float tau, float theta,
-                        float brightness_weight, float gradient_weight, float strong_curvature, float edge_grey, float covering_px,
+                        float4 weights, float2 edges, // see `linearise`
                         global const uint *turns, int warp, uint stamp,
                         float link_step, // theta / 255
                         int2 halo_px) {  // the iterations, or zero where one tile spans the level
     local float4 right_duals[ROWS * COLUMNS], bottom_duals[ROWS * COLUMNS], left_flows[ROWS * COLUMNS], top_flows[ROWS * COLUMNS];
     if (warp > 0 && TURN(warp) != stamp) return;
 
-    const Weights weights = {brightness_weight, gradient_weight, theta, strong_curvature, edge_grey, covering_px};
     const int2 tile = (int2)(TILE_WIDTH, TILE_HEIGHT);
     uint own = get_local_id(1) * COLUMNS + get_local_id(0);
     const int2 origin = (int2)(get_group_id(0), get_group_id(1)) * (tile - 2 * halo_px) - halo_px;
 #define PIXEL(i) (origin + 2 * (int2)(own % COLUMNS, own / COLUMNS) + (int2)((i) & 1, (i) >> 1))
     // Written out, since Intel's compiler unrolls no loop this long, and keeps `packed` in memory.
-#define TERMS(i) terms_at(warped, warp_flow, size_px, PIXEL(i), &weights, link_step)
+#define TERMS(i) terms_at(warped, warp_flow, size_px, PIXEL(i), theta, weights, edges, link_step)
     int4 packed[4];
     packed[0] = TERMS(0), packed[1] = TERMS(1), packed[2] = TERMS(2), packed[3] = TERMS(3);
     Vectors flow[4], across[4], down[4];
@@ -82,7 +77,7 @@ kernel void solve_tiles(global const int *restrict warped, global const int *war
 #pragma unroll
         for (int i = 0; i < 4; i++) {
             const Vectors left = i & 1 ? across[i & 2] : END(from_left, i & 2), up = i & 2 ? down[i & 1] : END(from_above, i & 1);
-            flow[i] = packed_data_step(packed[i], flow[i]) + ((across[i] - left) + (down[i] - up));
+            flow[i] = data_step(packed[i], flow[i]) + ((across[i] - left) + (down[i] - up));
         }
         left_flows[own] = (float4)(flow[0], flow[2]);
         top_flows[own] = (float4)(flow[0], flow[1]);

@@ -10,28 +10,33 @@ pub struct Parameters {
 
 /// What differs between the levels.
 struct Tuning {
-    brightness_weight: f32,
     strong_curvature: f32,
     edge_grey: f32,
     axis_radius: i32,
-    unmatched_grey: f32,
+    unlike_grey: f32,
+    gradient_weight: f32,
+    weakest_link: f32,
 }
 
 const FINE: Tuning = Tuning {
-    brightness_weight: 0.02,
-    strong_curvature: 2.1,
-    edge_grey: 22.0,
-    axis_radius: 5,
-    unmatched_grey: 4.0,
+    gradient_weight: 2.85,
+    strong_curvature: 1.8,
+    edge_grey: 13.0,
+    weakest_link: 0.67,
+    axis_radius: 6,
+    unlike_grey: 8.5,
 };
 const COARSE: Tuning = Tuning {
-    brightness_weight: 0.05,
-    strong_curvature: 3.3,
-    edge_grey: 11.0,
-    axis_radius: 3,
-    unmatched_grey: 5.0,
+    gradient_weight: 2.5,
+    strong_curvature: 2.6,
+    edge_grey: 4.8,
+    weakest_link: 0.3,
+    axis_radius: 2,
+    ..FINE
 };
-const GRADIENT_WEIGHT: f32 = 2.45;
+const BRIGHTNESS_WEIGHT: f32 = 0.05;
+const COVERING_PX: f32 = 0.65;
+const UNMATCHED_GREY: f32 = 4.5;
 const AXES: [(i32, i32); 2] = [(1, 0), (0, 1)];
 
 #[derive(Clone)]
@@ -159,7 +164,8 @@ fn constraints(
             .min(to_y.min(first.height as f32 - 1.0 - to_y));
         let covering = 2.0 * (spread[0].at(x, y) + spread[1].at(x, y)).min(0.0);
         let has_slopes = f32::from(x > 0 && x + 1 < first.width);
-        let trust = gain * has_slopes * (room + 1.0).clamp(0.0, 1.0) * falloff(covering);
+        let trust =
+            gain * has_slopes * (room + 1.0).clamp(0.0, 1.0) * falloff(covering / COVERING_PX);
 
         let [xx, yy] = AXES.map(|axis| mean.curvature(x, y, axis));
         let rows = [[xx, mixed.at(x, y)], [mixed.at(x, y), yy]];
@@ -168,12 +174,12 @@ fn constraints(
             .map(|axis| norms[axis] * residuals[axis].at(x, y).powi(2))
             .sum();
         let gradient = |axis: usize| Constraint {
-            weight: trust * GRADIENT_WEIGHT * norms[axis] / squares.sqrt().hypot(0.13),
+            weight: trust * tuning.gradient_weight * norms[axis] / squares.sqrt().hypot(0.13),
             slope: rows[axis],
             residual: residuals[axis].at(x, y),
         };
         let brightness = Constraint {
-            weight: trust * tuning.brightness_weight / residual.at(x, y).hypot(0.2),
+            weight: trust * BRIGHTNESS_WEIGHT / residual.at(x, y).hypot(0.2),
             slope: [0, 1].map(|axis| slopes[axis].at(x, y)),
             residual: residual.at(x, y),
         };
@@ -204,7 +210,8 @@ fn solve(
     let links = AXES.map(|(dx, dy)| {
         first.like(|x, y| {
             let step = (first.at(x + dx, y + dy) - first.at(x, y)) / tuning.edge_grey;
-            f32::from(x + dx < first.width && y + dy < first.height) * (0.12 + 0.88 * falloff(step))
+            f32::from(x + dx < first.width && y + dy < first.height)
+                * (tuning.weakest_link + (1.0 - tuning.weakest_link) * falloff(step))
         })
     });
     // For each component of the flow, across and down.
@@ -266,8 +273,8 @@ fn weighted_median(
         .filter(|(x, _)| (0..grey.width).contains(x));
     let weigh = |(at_x, at_y)| {
         let own = if (at_x, at_y) == (x, y) { 0.7 } else { 1.0 };
-        let like = falloff((grey.at(at_x, at_y) - grey.at(x, y)) / 10.0);
-        let matched = falloff(residual.at(at_x, at_y) / tuning.unmatched_grey);
+        let like = falloff((grey.at(at_x, at_y) - grey.at(x, y)) / tuning.unlike_grey);
+        let matched = falloff(residual.at(at_x, at_y) / UNMATCHED_GREY);
         (flow.at(at_x, at_y), own * like * matched)
     };
     let mut samples: Vec<(f32, f32)> = inside.map(weigh).collect();
