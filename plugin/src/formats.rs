@@ -6,11 +6,11 @@ use gst_video::{VideoFormat, VideoInfo};
 
 use crate::failure::Result;
 
-pub(crate) const FORMATS: [VideoFormat; 21] = {
+pub(crate) const FORMATS: [VideoFormat; 24] = {
     use VideoFormat::*;
     [
-        Nv12, I420, Nv21, Yv12, Y42b, Y444, Yuy2, Uyvy, P01010le, Rgbx, Bgrx, Xrgb, Xbgr, Rgba,
-        Bgra, Argb, Abgr, Rgb, Bgr, Gray8, Gray16Le,
+        Nv12, I420, Nv21, Yv12, Y42b, Y444, Yuy2, Uyvy, P01010le, I42010le, I42210le, Y44410le,
+        Rgbx, Bgrx, Xrgb, Xbgr, Rgba, Bgra, Argb, Abgr, Rgb, Bgr, Gray8, Gray16Le,
     ]
 };
 

@@ -26,6 +26,25 @@ pub(crate) fn component_offset(info: &VideoInfo, component: usize) -> usize {
     }
 }
 
+/// How far a sample's word is shifted to leave its eight highest bits. None for a format of bytes.
+pub(crate) fn word_shift(info: &VideoInfo) -> Option<u32> {
+    let format = info.format_info();
+    (format.depth()[0] > 8).then(|| format.shift()[0] + format.depth()[0] - 8)
+}
+
+/// The eight highest bits of the sample with which `bytes` begin.
+pub(crate) fn level(bytes: &[u8], word_shift: Option<u32>) -> u8 {
+    match word_shift {
+        Some(shift) => (u16::from_le_bytes([bytes[0], bytes[1]]) >> shift) as u8,
+        None => bytes[0],
+    }
+}
+
+/// Whether samples leave the high bits of their words unused.
+pub(crate) fn is_in_low_bits(info: &VideoInfo) -> bool {
+    word_shift(info).is_some_and(|shift| shift < 8)
+}
+
 /// Where the brightness lies in the first plane.
 pub(crate) fn pixel_layout(info: &VideoInfo) -> PixelLayout {
     let format = info.format_info();
@@ -36,6 +55,9 @@ pub(crate) fn pixel_layout(info: &VideoInfo) -> PixelLayout {
             step,
             offsets: [0, 1, 2].map(offset),
         }
+    } else if is_in_low_bits(info) {
+        let bits = format.depth()[0] as usize;
+        PixelLayout::LowBits { bits }
     } else {
         let high_byte = usize::from(format.depth()[0] > 8);
         PixelLayout::Luma {

@@ -1,6 +1,11 @@
 // A frame as the network's input. A `layout` says where a component lies in its plane: the first
 // byte, the bytes from sample to sample and from row to row, and in bits 0 and 1 whether it has
-// half the frame's samples across and down.
+// half the frame's samples across and down. The bits above those are the shift that leaves a byte of a
+// word whose low bits hold the sample, or 0.
+
+INLINE float level_at(global const uchar *plane, int4 layout, int at) {
+    return layout.w >> 2 ? *(global const ushort *)(plane + at) >> (layout.w >> 2) : plane[at];
+}
 
 // The grey with which YOLOX pads.
 #define PADDING 114.0f
@@ -15,7 +20,7 @@ kernel void measure_gain(global const uchar *restrict plane, int4 layout, int2 f
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int sample = get_local_id(0); sample < GRID_SIDE * GRID_SIDE; sample += get_local_size(0)) {
         const int2 at = (2 * (int2)(sample % GRID_SIDE, sample / GRID_SIDE) + 1) * frame_px / (2 * GRID_SIDE);
-        const int level = plane[layout.x + at.x * layout.y + at.y * layout.z] * to_level.x + to_level.y + 0.5f;
+        const int level = level_at(plane, layout, layout.x + at.x * layout.y + at.y * layout.z) * to_level.x + to_level.y + 0.5f;
         atomic_inc(counts + GREATER(0, LESSER(level, BRIGHT_LEVEL)));
     }
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -42,7 +47,7 @@ INLINE float2 weights_of(float4 spans, int2 places) {
 
 // A component at the 2x2 pixels of a cell.
 INLINE float4 component_of(global const uchar *plane, int4 layout, int2 frame_px, int2 cell, float step_px) {
-    const int2 halved = (int2)(layout.w & 1, layout.w >> 1), samples = (frame_px + halved) >> halved;
+    const int2 halved = (int2)(layout.w & 1, layout.w >> 1 & 1), samples = (frame_px + halved) >> halved;
     const float2 steps = step_px * (1.0f - 0.5f * convert_float2(halved));
     const float4 across = spans_of(cell.x, steps.x, samples.x), down = spans_of(cell.y, steps.y, samples.y);
     // The same for every cell, so that branches are predicted.
@@ -53,7 +58,8 @@ INLINE float4 component_of(global const uchar *plane, int4 layout, int2 frame_px
         for (int column = 0; column < taps.x; column++) {
             const int2 x = convert_int2(across.lo) + column;
             const int4 at = rows.xxyy + (LESSER(x, samples.xx - 1) * layout.y).xyxy;
-            const float4 levels = (float4)(plane[at.x], plane[at.y], plane[at.z], plane[at.w]);
+            const float4 levels = (float4)(level_at(plane, layout, at.x), level_at(plane, layout, at.y),
+                                           level_at(plane, layout, at.z), level_at(plane, layout, at.w));
             sums += levels * (weights_of(down, y).xxyy * weights_of(across, x).xyxy);
         }
     }

@@ -85,6 +85,8 @@ pub(super) struct Letterbox {
     frame: Size,
     plane_sizes: Vec<Size>,
     components: [Component; 3],
+    /// See `PixelLayout::shift`.
+    shift: usize,
     matrix: [[f32; 4]; 3],
     /// The component that tells a dark picture, and its factor and offset to a level.
     brightness: Option<(Component, [f32; 2])>,
@@ -123,6 +125,7 @@ impl Letterbox {
             .map(|side| ((side as f32 / step_px).round() as usize).max(1));
         Ok(Self {
             frame,
+            shift: format.luma.shift(),
             plane_sizes: format.plane_sizes(frame),
             components,
             matrix,
@@ -154,11 +157,11 @@ impl Letterbox {
                 "the format has planes of {sizes:?} bytes"
             )));
         }
-        // Of a word, the high byte is enough.
+        // Of a word, eight bits are enough.
         let layout = |it: Component| {
-            let halved = usize::from(it.halved[0]) + 2 * usize::from(it.halved[1]);
-            let first = it.offset + usize::from(it.bits > 8);
-            [first, it.step, planes[it.plane].pitch(), halved].map(|number| number as i32)
+            let flags = usize::from(it.halved[0]) + 2 * usize::from(it.halved[1]) + 4 * self.shift;
+            let first = it.offset + usize::from(it.bits > 8 && self.shift == 0);
+            [first, it.step, planes[it.plane].pitch(), flags].map(|number| number as i32)
         };
         if let Some((component, to_level)) = self.brightness {
             let (items, samples) = (kernels.gain_items, GRID_SIDE * GRID_SIDE);

@@ -11,7 +11,8 @@ pub struct Component {
     pub step: usize,
     /// Whether it has one sample for every two pixels, across and down.
     pub halved: [bool; 2],
-    /// 8 for a byte. From 9 to 16, the high bits of a little-endian word.
+    /// 8 for a byte. From 9 to 16, the high bits of a little-endian word, or the low ones
+    /// where the format's luma is [`PixelLayout::LowBits`].
     pub bits: usize,
 }
 
@@ -81,6 +82,14 @@ impl Format {
         Self {
             components: vec![grey],
             luma: PixelLayout::GREY,
+        }
+    }
+
+    /// The unused bits below a sample of `component` in its word.
+    pub(crate) fn padding_bits(&self, component: &Component) -> usize {
+        match (self.luma, component.bits) {
+            (PixelLayout::LowBits { .. }, _) | (_, 8) => 0,
+            (_, bits) => 16 - bits,
         }
     }
 

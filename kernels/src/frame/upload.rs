@@ -14,6 +14,8 @@ pub enum PixelLayout {
     Luma { step: usize, offset: usize },
     /// Red, green and blue at `offsets` in every `step`.
     Rgb { step: usize, offsets: [usize; 3] },
+    /// The low `bits` of little-endian words, from 9 to 15, as software decoders give them.
+    LowBits { bits: usize },
 }
 
 impl PixelLayout {
@@ -25,6 +27,15 @@ impl PixelLayout {
         match self {
             Self::Luma { step, offset } => (step, [offset; 3]),
             Self::Rgb { step, offsets } => (step, offsets),
+            Self::LowBits { .. } => (2, [0; 3]),
+        }
+    }
+
+    /// How far a word is shifted to leave a byte, or 0 where a byte is read as it lies.
+    pub(crate) fn shift(self) -> usize {
+        match self {
+            Self::LowBits { bits } => bits.clamp(9, 15) - 8,
+            _ => 0,
         }
     }
 }
@@ -196,6 +207,7 @@ impl LumaKernels {
             packed_pitch_bytes: stride,
             offsets_and_step_bytes: offsets_and_step.map(|bytes| bytes as i32),
             luma: luma,
+            shift: layout.shift(),
             luma_pitch_px: luma.pitch(),
             size_px: size,
         )

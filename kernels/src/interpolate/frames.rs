@@ -112,6 +112,7 @@ impl Frames {
             packed_pitch_bytes: planes[0].pitch(),
             offsets_and_step_bytes: [red, green, blue, step].map(|bytes| bytes as i32),
             luma: luma,
+            shift: self.format.luma.shift(),
             luma_pitch_px: luma.pitch(),
             size_px: self.size,
         )?;
@@ -130,6 +131,7 @@ impl Frames {
             offset_bytes: component.offset,
             step_bytes: component.step,
             bits: component.bits,
+            padding_bits: self.format.padding_bits(component),
             size: component.size(self.size),
             unpacked: unpacked,
         )

@@ -158,6 +158,7 @@ impl Interpolator {
                 offset_bytes: component.offset,
                 step_bytes: component.step,
                 bits: component.bits,
+                padding_bits: self.frames.format.padding_bits(component),
             )?;
         }
         Ok(planes)

@@ -25,7 +25,7 @@ INLINE global const ushort *patch_at(global const ushort *plane, int2 size, int2
 }
 
 kernel void unpack_component(global const uchar *restrict plane, int pitch_bytes, int offset_bytes, int step_bytes,
-                             int bits, int2 size, // in samples
+                             int bits, int padding_bits, int2 size, // in samples
                              global ushort *restrict unpacked) {
     const int x = get_global_id(0) * 8 - MARGIN, y = (int)get_global_id(1) - MARGIN;
     if (x >= size.x + MARGIN || y >= size.y + MARGIN) return;
@@ -37,6 +37,6 @@ kernel void unpack_component(global const uchar *restrict plane, int pitch_bytes
     }
     for (int i = 0; i < 8; i++) {
         global const uchar *sample = row + LIMIT(x + i, 0, size.x - 1) * step_bytes;
-        to[i] = bits == 8 ? sample[0] : (sample[0] | sample[1] << 8) >> (16 - bits);
+        to[i] = bits == 8 ? sample[0] : (sample[0] | sample[1] << 8) >> padding_bits;
     }
 }

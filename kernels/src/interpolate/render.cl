@@ -43,7 +43,8 @@ INLINE float4 presence(int2 first, float2 shift, int2 size) {
 kernel void render_component(global const uint2 *restrict plan, int2 frame_px, float instant,
                              global const ushort *restrict earlier, global const ushort *restrict later,
                              int2 halved, global const float8 *restrict filters,
-                             global uchar *restrict plane, int pitch_bytes, int offset_bytes, int step_bytes, int bits) {
+                             global uchar *restrict plane, int pitch_bytes, int offset_bytes, int step_bytes,
+                             int bits, int padding_bits) {
     const int2 cell = (int2)(get_global_id(0), get_global_id(1)), cells = cells_of(frame_px);
     if (cell.x >= cells.x || cell.y >= cells.y) return;
     const int2 size = (frame_px + halved) >> halved, first = 2 * cell >> halved;
@@ -65,7 +66,7 @@ kernel void render_component(global const uint2 *restrict plan, int2 frame_px, f
         weights += weight;
     }
     const float4 mean = sum / weights + 0.5f, most = (1 << bits) - 1;
-    const int4 values = convert_int4(LIMIT(mean, (float4)0, most)) << (bits == 8 ? 0 : 16 - bits);
+    const int4 values = convert_int4(LIMIT(mean, (float4)0, most)) << padding_bits;
     const int2 count = LIMIT(size - first, (int2)1, 2 - halved);
 #pragma unroll
     for (int i = 0; i < 4; i++) {

@@ -112,7 +112,12 @@ fn channel(info: &VideoInfo, component: usize) -> Channel {
     Channel {
         offset_bytes: input::component_offset(info, component),
         step_bytes: format.pixel_stride()[component] as usize,
-        depth_bits,
+        // Whole words are blended, and so their unused high bits stay zero.
+        depth_bits: if input::is_in_low_bits(info) {
+            16
+        } else {
+            depth_bits
+        },
         black: black << (depth_bits - 8),
         target_plane_bytes: info.offset()[plane],
         target_pitch_bytes: info.stride()[plane] as usize,

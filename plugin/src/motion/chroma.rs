@@ -70,21 +70,21 @@ fn read_row(
 ) -> Result<()> {
     let format = frame.format_info();
     let (bytes, stride) = input::plane(frame, format.plane()[component] as usize)?;
-    let high_byte = usize::from(format.depth()[component] > 8);
+    let shift = input::word_shift(frame.info());
     let start = ((y * step) >> format.h_sub()[component]) * stride
-        + input::component_offset(frame.info(), component)
-        + high_byte;
+        + input::component_offset(frame.info(), component);
     let step_bytes =
         (step >> format.w_sub()[component]) * format.pixel_stride()[component] as usize;
-    let bytes = bytes.get(start..=start + (row.len() - 1) * step_bytes);
+    let bytes =
+        bytes.get(start..=start + (row.len() - 1) * step_bytes + usize::from(shift.is_some()));
     let bytes =
         bytes.ok_or_else(|| Failure::Stream("a frame is smaller than its caps say".into()))?;
-    match step_bytes {
-        1 => row.copy_from_slice(bytes),
-        _ => row
-            .iter_mut()
-            .zip(bytes.iter().step_by(step_bytes))
-            .for_each(|(level, &byte)| *level = byte),
+    if step_bytes == 1 {
+        row.copy_from_slice(bytes);
+        return Ok(());
+    }
+    for (level, sample) in row.iter_mut().zip(bytes.chunks(step_bytes)) {
+        *level = input::level(sample, shift);
     }
     Ok(())
 }

@@ -14,15 +14,17 @@ pub(super) fn blend(canvas: &Canvas, frame: &mut VideoFrameRef<&mut gst::BufferR
         let plane = format.plane()[component];
         let stride = usize::try_from(info.stride()[plane as usize]).unwrap_or(0);
         let step = format.pixel_stride()[component] as usize;
-        // Of a 16-bit sample, the high byte is enough.
-        let first = input::component_offset(&info, component) + usize::from(format.depth()[0] > 8);
+        let (first, shift) = (
+            input::component_offset(&info, component),
+            input::word_shift(&info),
+        );
         let [wide, high] = [format.w_sub(), format.h_sub()].map(|bits| 1_usize << bits[component]);
         let weights = weights(&info, component).map(|weight| (weight * 256.0).round() as i32);
 
         let rows = frame.plane_data_mut(plane)?.chunks_mut(stride.max(1));
         for (y, row) in (0..canvas.size().height).step_by(high).zip(rows) {
             let (upper, lower) = (canvas.row(y), canvas.row(y + high - 1));
-            let samples = row.iter_mut().skip(first).step_by(step);
+            let samples = row.get_mut(first..).unwrap_or_default().chunks_mut(step);
             for (x, sample) in (0..upper.len()).step_by(wide).zip(samples) {
                 // Two opposite corners stand for the pixels that share the sample.
                 let inks = [upper[x], lower[(x + wide).min(lower.len()) - 1]];
@@ -31,8 +33,12 @@ pub(super) fn blend(canvas: &Canvas, frame: &mut VideoFrameRef<&mut gst::BufferR
                 }
                 let twice = |part: usize| i32::from(inks[0][part]) + i32::from(inks[1][part]);
                 let drawn: i32 = (0..4).map(|part| weights[part] * twice(part)).sum();
-                let kept = i32::from(*sample) * (510 - twice(3)) * 257 / 256;
-                *sample = ((drawn + kept + 256) >> 9).clamp(0, 255) as u8;
+                let kept = i32::from(input::level(sample, shift)) * (510 - twice(3)) * 257 / 256;
+                let level = ((drawn + kept + 256) >> 9).clamp(0, 255) as u16;
+                match shift {
+                    Some(shift) => sample[..2].copy_from_slice(&(level << shift).to_le_bytes()),
+                    None => sample[0] = level as u8,
+                }
             }
         }
     }

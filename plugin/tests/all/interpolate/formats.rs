@@ -33,10 +33,11 @@ fn colour_pan(info: &VideoInfo, position: f32) -> Vec<u8> {
     let mut bytes = vec![0; info.size()];
     for component in 0..info.n_components() as usize {
         let bits = info.format_info().depth()[component];
+        let shift = info.format_info().shift()[0];
         for (at, [x, y]) in samples(info, component) {
             let value = texture(component as u32, x - 4.0 * position, y - 4.0 * position);
-            let word = ((value * 256.0) as u16 >> (16 - bits) << (16 - bits)).to_le_bytes();
-            let sample = &word[usize::from(bits == 8)..];
+            let word = ((value * 256.0) as u16 >> (16 - bits) << shift).to_le_bytes();
+            let sample = &word[..bits.div_ceil(8) as usize];
             bytes[at..][..sample.len()].copy_from_slice(sample);
         }
     }
@@ -79,13 +80,16 @@ fn every_component_of_every_format_moves() {
         assert!(frames[0] == colour_pan(&info, 0.0) && frames[2] == colour_pan(&info, 1.0));
         let truth = colour_pan(&info, 0.5);
         for component in 0..info.n_components() as usize {
-            let high_byte = usize::from(info.format_info().depth()[component] > 8);
+            let (bits, shift) = (info.format_info().depth()[0], info.format_info().shift()[0]);
             let [made, truth] = [&frames[1], &truth].map(|frame| {
-                Vec::from_iter(
-                    samples(&info, component)
-                        .iter()
-                        .map(|(at, _)| frame[at + high_byte]),
-                )
+                let level = |&(at, _): &(usize, _)| match bits {
+                    8 => frame[at],
+                    // Fails for a sample that has grown out of its bits.
+                    _ => (u16::from_le_bytes([frame[at], frame[at + 1]]) >> (shift + bits - 8))
+                        .try_into()
+                        .unwrap(),
+                };
+                Vec::from_iter(samples(&info, component).iter().map(level))
             });
             let off = mean_difference(&made, &truth);
             assert!(off < 1.5, "{format} component {component} is off by {off}");
