@@ -40,7 +40,11 @@ impl Entries {
         let is_text_format = |(name, values): &(String, Vec<String>)| match name.as_str() {
             // Kalibr's YAML has these names too, with more names under them.
             "cam0" | "cam1" => values.first().is_some_and(|it| it.parse::<f64>().is_ok()),
-            name => matches!(name, "doffs" | "p0" | "p3") || name.starts_with("p_rect_"),
+            name => {
+                matches!(name, "doffs" | "p0" | "p3" | "stereo/baseline")
+                    || name.starts_with("left_cam_")
+                    || name.starts_with("p_rect_")
+            }
         };
         match lines.0.iter().any(is_text_format) {
             true => Ok(vec![lines]),
@@ -109,12 +113,22 @@ impl Entries {
     }
 
     /// `name: values`, `name=[values]`, or values alone, which are named P0, P1 and so on.
+    /// Under `[section]`, as in ZED's files, a name becomes `section/name`.
     fn from_lines(text: &str) -> Self {
-        let mut unnamed = 0..;
+        let (mut unnamed, mut section) = (0.., String::new());
         let entry = |line: &str| {
             let line = line.split('#').next()?;
+            if let Some(name) = line
+                .trim()
+                .strip_prefix('[')
+                .and_then(|it| it.strip_suffix(']'))
+                && name.trim().starts_with(char::is_alphabetic)
+            {
+                section = format!("{:.40}/", name.trim().to_lowercase());
+                return None;
+            }
             let (name, values) = match line.split_once([':', '=']) {
-                Some((name, values)) => (name.trim().to_lowercase(), values),
+                Some((name, values)) => (section.clone() + &name.trim().to_lowercase(), values),
                 None => {
                     let numbers = line.split_whitespace().flat_map(str::parse::<f64>);
                     (numbers.count() >= MIN_BARE_NUMBERS).then_some(())?;

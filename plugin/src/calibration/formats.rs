@@ -1,15 +1,24 @@
-//! What OpenCV, ROS, Kalibr, KITTI and Middlebury call the parts of a rig.
+//! What OpenCV, ROS, Kalibr, EuRoC, ZED, KITTI and Middlebury call the parts of a rig.
 
 use std::array::from_fn;
 
-use glam::{DMat3, DVec3};
+use glam::{DAffine3, DVec3};
 
 use super::entries::Entries;
 use super::geometry::{self, Distortion, Lens, Pinhole, Rig, View};
-
-type Result<T> = std::result::Result<T, String>;
+use super::numbers::{Files, Result};
 
 const SIDES: [&str; 2] = ["left", "right"];
+const ONE_CAMERA: &str = "it describes one camera: give the right one's file as calibration-right";
+/// A ZED's modes, with the size of one view. They differ in their field of view.
+const ZED_MODES: [(&str, [f64; 2]); 6] = [
+    ("2K", [2208.0, 1242.0]),
+    ("FHD1200", [1920.0, 1200.0]),
+    ("FHD", [1920.0, 1080.0]),
+    ("HD", [1280.0, 720.0]),
+    ("SVGA", [960.0, 600.0]),
+    ("VGA", [672.0, 376.0]),
+];
 
 /// A rig as a file describes it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,6 +37,10 @@ pub(super) fn describe(files: &[Entries], colour: bool) -> Result<Vec<ParsedRig>
     let any = |names: &[&str]| names.iter().any(|name| files.has(name));
     if any(&["cam0/intrinsics", "cam0/camera_model", "cam1/intrinsics"]) {
         Ok(vec![kalibr(files)?])
+    } else if files.has("T_BS") {
+        Ok(vec![euroc(files)?])
+    } else if files.has("STEREO/Baseline") || zed_modes(files).next().is_some() {
+        zed(files)
     } else if any(&["cam0", "cam1", "doffs"]) {
         Ok(vec![middlebury(files)?])
     } else if any(&["P_rect_00", "P_rect_01", "P_rect_02", "P_rect_03"]) {
@@ -62,36 +75,140 @@ fn middlebury(files: Files) -> Result<ParsedRig> {
     })
 }
 
-/// A camchain, whose second camera says how to get there from the first.
+/// A camchain. Its second camera says how to get there from the first, or both do from the IMU.
 fn kalibr(files: Files) -> Result<ParsedRig> {
-    let name = |side: usize, part: &str| format!("cam{side}/{part}");
-    let lenses = both(|side| {
-        let (camera, lens) = (name(side, "camera_model"), name(side, "distortion_model"));
-        if let Some(model) = files.word(&camera)?.filter(|model| model != "pinhole") {
+    let pose = |name| files.need(name)?.pose();
+    let left_to_right = match files.has("cam1/T_cn_cnm1") || !files.has("cam1/T_cam_imu") {
+        true => pose("cam1/T_cn_cnm1"),
+        false => {
+            pose("cam0/T_cam_imu").and_then(|left| Ok(pose("cam1/T_cam_imu")? * left.inverse()))
+        }
+    };
+    asl_rig(
+        [(files, "cam0/"), (files, "cam1/")],
+        "distortion_coeffs",
+        left_to_right,
+    )
+}
+
+/// A `sensor.yaml` for each camera, which says where it is on the body.
+fn euroc(files: Files) -> Result<ParsedRig> {
+    if files.0.len() < 2 {
+        return Err(ONE_CAMERA.into());
+    }
+    let poses = both(|side| files.own(side).need("T_BS")?.pose());
+    let left_to_right = poses.map(|[left, right]| right.inverse() * left);
+    asl_rig(
+        [0, 1].map(|side| (files.own(side), "")),
+        "distortion_coefficients",
+        left_to_right,
+    )
+}
+
+/// Kalibr and EuRoC describe a camera alike. Each of `cameras` is where, with the prefix of its names.
+fn asl_rig(
+    cameras: [(Files, &str); 2],
+    coefficients: &str,
+    left_to_right: Result<DAffine3>,
+) -> Result<ParsedRig> {
+    let [(left, left_size), (right, right_size)] = both(|side| {
+        let (files, prefix) = cameras[side];
+        let need = |part: &str| files.need(&format!("{prefix}{part}"));
+        let word = |part: &str| files.word(&format!("{prefix}{part}"));
+        if let Some(model) = word("camera_model")?.filter(|model| model != "pinhole") {
             return Err(format!(
-                "{camera} is \"{model:.40}\": calibrate with pinhole-radtan or pinhole-equi"
+                "{prefix}camera_model is \"{model:.40}\": calibrate with pinhole-radtan or pinhole-equi"
             ));
         }
-        let intrinsics = files.need(&name(side, "intrinsics"))?;
+        let intrinsics = need("intrinsics")?;
         let [fx, fy, cx, cy] = intrinsics.exactly()?;
-        let coefficients = || files.need(&name(side, "distortion_coeffs"));
-        Ok(Lens {
+        let lens = Lens {
             pinhole: intrinsics.pinhole_of([fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0])?,
-            distortion: match files.word(&lens)?.as_deref() {
-                None => return Err(format!("{lens} is missing")),
+            distortion: match word("distortion_model")?.as_deref() {
+                None => return Err(format!("{prefix}distortion_model is missing")),
                 Some("none") => Distortion::NONE,
-                Some("radtan") => coefficients()?.distortion(Some("plumb_bob"))?,
-                model => coefficients()?.distortion(model)?,
+                Some("radtan" | "radial-tangential") => {
+                    need(coefficients)?.distortion(Some("plumb_bob"))?
+                }
+                model => need(coefficients)?.distortion(model)?,
             },
-        })
+        };
+        Ok((lens, need("resolution")?.size()?))
     })?;
-    let pose = files.need("cam1/T_cn_cnm1")?;
-    let rows = pose.exactly::<16>()?;
-    let turn = pose.rotation_of(geometry::from_rows(from_fn(|at| rows[at / 3 * 4 + at % 3])))?;
-    let rig = Rig::from_pose(lenses, turn, DVec3::new(rows[3], rows[7], rows[11]));
-    match both(|side| files.need(&name(side, "resolution"))?.size())? {
-        [left, right] if left == right => Ok(in_metres(rig, Some(left))),
-        _ => Err("the cameras have two picture sizes".into()),
+    if left_size != right_size {
+        return Err("the cameras have two picture sizes".into());
+    }
+    let pose = left_to_right?;
+    Ok(in_metres(
+        Rig::from_pose([left, right], pose.matrix3, pose.translation),
+        Some(left_size),
+    ))
+}
+
+fn zed_modes(files: Files) -> impl Iterator<Item = (&'static str, [f64; 2])> {
+    (ZED_MODES.into_iter()).filter(move |(mode, _)| files.has(&format!("LEFT_CAM_{mode}/fx")))
+}
+
+/// A rig for each mode in Stereolabs' `SN<serial>.conf`. What it leaves out is zero.
+fn zed(files: Files) -> Result<Vec<ParsedRig>> {
+    let number = |name: String| Ok::<_, String>(files.need(&name)?.exactly::<1>()?[0]);
+    let or_zero = |name: String| {
+        if files.has(&name) {
+            number(name)
+        } else {
+            Ok(0.0)
+        }
+    };
+    let lens = |camera: &str, mode: &str| {
+        let own = format!("{camera}_CAM_{mode}/");
+        let [fx, fy, cx, cy] =
+            all(["fx", "fy", "cx", "cy"].map(|part| number(own.clone() + part)))?;
+        // Newer files have a finer model for all modes. The Mini's fisheye has no tangential terms.
+        let finer = format!("{camera}_DISTO/");
+        let section = if files.has(&format!("{finer}k1")) {
+            &finer
+        } else {
+            &own
+        };
+        let term = |name: &str| or_zero(section.clone() + name);
+        let has = |name: &str| files.has(&(section.clone() + name));
+        let distortion = if has("k4") && !has("p1") {
+            Distortion::Fisheye(all(["k1", "k2", "k3", "k4"].map(term))?)
+        } else {
+            let terms = all(["k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6"].map(term))?;
+            Distortion::Polynomial(from_fn(|at| terms.get(at).copied().unwrap_or_default()))
+        };
+        let pinhole = files
+            .need(&format!("{own}fx"))?
+            .pinhole_of([fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0])?;
+        Ok(Lens {
+            pinhole,
+            distortion,
+        })
+    };
+    let rig = |(mode, size_px)| {
+        let lenses = both(|side| lens(["LEFT", "RIGHT"][side], mode))?;
+        let axis = all(["RX", "CV", "RZ"].map(|part| or_zero(format!("STEREO/{part}_{mode}"))))?;
+        let [y, z] = all(["TY", "TZ"].map(|part| or_zero(format!("STEREO/{part}"))))?;
+        let shift = DVec3::new(-number("STEREO/Baseline".into())?, y, z);
+        Ok(ParsedRig {
+            rig: Rig::from_pose(lenses, geometry::rotation(axis.into()), shift),
+            size_px: Some(size_px),
+            unit_m: Some(1e-3),
+        })
+    };
+    match zed_modes(files).map(rig).collect::<Result<Vec<_>>>()? {
+        rigs if rigs.is_empty() => {
+            Err("a section such as [LEFT_CAM_HD], with fx, is missing".into())
+        }
+        rigs => Ok(rigs),
+    }
+}
+
+fn all<const COUNT: usize>(numbers: [Result<f64>; COUNT]) -> Result<[f64; COUNT]> {
+    match numbers.iter().find_map(|number| number.as_ref().err()) {
+        Some(fault) => Err(fault.clone()),
+        None => Ok(numbers.map(Result::unwrap_or_default)),
     }
 }
 
@@ -144,22 +261,19 @@ fn baseline([(_, left), (_, right)]: [(Pinhole, [f64; 2]); 2]) -> [f64; 2] {
 
 /// OpenCV numbers the cameras, in any of the files; ROS has a file for each.
 fn opencv_or_ros(files: Files) -> Result<ParsedRig> {
-    let own = |side: usize| Files(files.0.get(side..=side).unwrap_or_default());
     let part = |side: usize, numbered: &[&str], plain: &[&str]| -> Result<_> {
         let numbered = numbered.iter().map(|name| format!("{name}{}", side + 1));
-        Ok(files.find(numbered)?.or(own(side).find(plain)?))
+        Ok(files.find(numbered)?.or(files.own(side).find(plain)?))
     };
     let lenses = both(|side| {
         let (number, camera) = (side + 1, SIDES[side]);
         let matrix = part(side, &["K", "M", "cameraMatrix"], &["camera_matrix", "K"])?;
         let matrix = matrix.ok_or_else(|| match side {
-            1 if files.0.len() == 1 && files.has("camera_matrix") => {
-                "it describes one camera: give the right one's file as calibration-right".into()
-            }
+            1 if files.0.len() == 1 && files.has("camera_matrix") => ONE_CAMERA.into(),
             _ => format!(
                 "the {camera} camera's matrix (K{number}, M{number} or camera_matrix) is missing: \
                  give the intrinsics as calibration and the extrinsics as calibration-right, \
-                 or use ROS, Kalibr, KITTI or Middlebury files"
+                 or use ROS, Kalibr, EuRoC, ZED, KITTI or Middlebury files"
             ),
         })?;
         let coefficients = part(
@@ -170,7 +284,7 @@ fn opencv_or_ros(files: Files) -> Result<ParsedRig> {
         let coefficients = coefficients.ok_or_else(|| {
             format!("the {camera} camera's D{number} or distortion_coefficients is missing")
         })?;
-        let model = own(side).word("distortion_model")?;
+        let model = files.own(side).word("distortion_model")?;
         let model = model.or(files.word("distortion_model")?);
         Ok(Lens {
             pinhole: matrix.pinhole()?,
@@ -178,8 +292,8 @@ fn opencv_or_ros(files: Files) -> Result<ParsedRig> {
         })
     })?;
 
-    let turns = both(|side| match own(side).has("P") {
-        true => own(side).find(["R"]),
+    let turns = both(|side| match files.own(side).has("P") {
+        true => files.own(side).find(["R"]),
         false => part(side, &["R"], &["rectification_matrix"]),
     })?;
     let projections = both(|side| part(side, &["P"], &["projection_matrix", "P"]))?;
@@ -224,160 +338,4 @@ fn opencv_or_ros(files: Files) -> Result<ParsedRig> {
 
 fn both<T>(part: impl Fn(usize) -> Result<T>) -> Result<[T; 2]> {
     Ok([part(0)?, part(1)?])
-}
-
-/// Of two files that have the same name, the first counts.
-#[derive(Clone, Copy)]
-struct Files<'a>(&'a [Entries]);
-
-impl Files<'_> {
-    fn has(self, name: &str) -> bool {
-        self.0.iter().any(|file| file.has(name))
-    }
-
-    fn find(self, names: impl IntoIterator<Item: AsRef<str>>) -> Result<Option<Numbers>> {
-        for name in names {
-            let name = name.as_ref();
-            for file in self.0 {
-                if let Some(words) = file.words(name)? {
-                    return Numbers::parse(name, words).map(Some);
-                }
-            }
-        }
-        Ok(None)
-    }
-
-    fn need(self, name: &str) -> Result<Numbers> {
-        self.find([name])?.ok_or(format!("{name} is missing"))
-    }
-
-    fn word(self, name: &str) -> Result<Option<String>> {
-        for file in self.0 {
-            if let Some([word]) = file.words(name)? {
-                return Ok(Some(word.to_lowercase()));
-            }
-        }
-        Ok(None)
-    }
-
-    fn size(self) -> Result<Option<[f64; 2]>> {
-        let mut sizes = Vec::new();
-        for file in self.0.chunks(1).map(Files) {
-            let width = file.find(["image_width", "width"])?;
-            let size = match (width, file.find(["image_height", "height"])?) {
-                (Some(width), Some(height)) => Some(Numbers {
-                    name: format!("{} with {}", width.name, height.name),
-                    values: [width.values, height.values].concat(),
-                }),
-                (None, None) => file.find(["image_size", "imageSize"])?,
-                _ => return Err("one of image_width and image_height is missing".into()),
-            };
-            sizes.extend(size.map(|size| size.size()).transpose()?);
-        }
-        match sizes[..] {
-            [left, right] if left != right => Err("the files are for two picture sizes".into()),
-            _ => Ok(sizes.first().copied()),
-        }
-    }
-}
-
-struct Numbers {
-    name: String,
-    values: Vec<f64>,
-}
-
-impl Numbers {
-    fn parse(name: &str, words: &[String]) -> Result<Self> {
-        let number = |word: &String| match word.parse::<f64>() {
-            Ok(value) if value.is_finite() => Ok(value),
-            _ => Err(format!(
-                "{name} holds \"{word:.40}\": write a number such as -1.25"
-            )),
-        };
-        Ok(Self {
-            name: name.to_owned(),
-            values: words.iter().map(number).collect::<Result<_>>()?,
-        })
-    }
-
-    fn exactly<const COUNT: usize>(&self) -> Result<[f64; COUNT]> {
-        let (name, found) = (&self.name, self.values.len());
-        let values = self.values[..].try_into();
-        values.map_err(|_| format!("{name} has {found} numbers, and needs {COUNT}"))
-    }
-
-    fn size(&self) -> Result<[f64; 2]> {
-        match self.exactly()? {
-            [width, height] if width >= 1.0 && height >= 1.0 => Ok([width, height]),
-            _ => Err(format!("{} is not a size in pixels", self.name)),
-        }
-    }
-
-    fn pinhole(&self) -> Result<Pinhole> {
-        self.pinhole_of(self.exactly()?)
-    }
-
-    fn pinhole_of(&self, matrix: [f64; 9]) -> Result<Pinhole> {
-        match matrix {
-            [fx, skew_px, cx, 0.0, fy, cy, 0.0, 0.0, 1.0] if fx.min(fy) >= 1.0 => Ok(Pinhole {
-                focal_px: [fx, fy],
-                centre_px: [cx, cy],
-                skew_px,
-            }),
-            _ => Err(format!(
-                "{} does not begin each row as [fx 0 cx; 0 fy cy; 0 0 1] does, in pixels",
-                self.name
-            )),
-        }
-    }
-
-    /// The rectified camera, and where it stands.
-    fn projection(&self) -> Result<(Pinhole, [f64; 2])> {
-        let matrix = self.exactly::<12>()?;
-        let pinhole = self.pinhole_of(from_fn(|at| matrix[at / 3 * 4 + at % 3]))?;
-        let place = from_fn(|axis| {
-            (pinhole.centre_px[axis] * matrix[11] - matrix[4 * axis + 3]) / pinhole.focal_px[axis]
-        });
-        Ok((pinhole, place))
-    }
-
-    /// A matrix, or an axis whose length is the angle.
-    fn rotation(&self) -> Result<DMat3> {
-        self.rotation_of(match self.exactly() {
-            Ok(axis) => geometry::rotation(axis.into()),
-            Err(_) => geometry::from_rows(self.exactly()?),
-        })
-    }
-
-    fn rotation_of(&self, matrix: DMat3) -> Result<DMat3> {
-        match geometry::is_rotation(matrix) {
-            true => Ok(matrix),
-            false => Err(format!("{} is not a rotation", self.name)),
-        }
-    }
-
-    fn distortion(&self, model: Option<&str>) -> Result<Distortion> {
-        let (name, values) = (&self.name, &self.values);
-        match (model, values.len()) {
-            (Some("equidistant" | "fisheye"), _) => Ok(Distortion::Fisheye(self.exactly()?)),
-            (None, 4) if values.iter().any(|&value| value != 0.0) => Err(format!(
-                "the 4 numbers of {name} fit two kinds of lens: add \"distortion_model: \
-                 equidistant\" for a fisheye calibration, or else \"distortion_model: plumb_bob\""
-            )),
-            (_, 14) if values[12..] != [0.0; 2] => Err(format!(
-                "{name} describes a tilted sensor: calibrate without CALIB_TILTED_MODEL"
-            )),
-            (None | Some("" | "plumb_bob" | "rational_polynomial"), count) => match count {
-                0 | 4 | 5 | 8 | 12 | 14 => Ok(Distortion::Polynomial(from_fn(|term| {
-                    values.get(term).copied().unwrap_or_default()
-                }))),
-                _ => Err(format!(
-                    "{name} has {count} numbers, and needs 4, 5, 8, 12 or 14"
-                )),
-            },
-            (Some(model), _) => Err(format!(
-                "distortion_model is \"{model:.40}\": use plumb_bob, rational_polynomial or equidistant"
-            )),
-        }
-    }
 }

@@ -6,6 +6,7 @@
 mod entries;
 mod formats;
 mod geometry;
+mod numbers;
 mod rectification;
 #[cfg(test)]
 mod tests;
@@ -25,10 +26,9 @@ use crate::meta::disparity::DepthScale;
 
 /// How much a stream's shape may differ from the calibrated one: scalers round the sides.
 const ASPECT_TOLERANCE: f64 = 0.02;
-/// How far a lens's axis usually meets the picture from its middle, and how far it can, as a share
-/// of a side. They tell whether a file that has no picture size suits a stream.
-const USUAL_OFF_CENTRE: f64 = 0.05;
-const MAX_OFF_CENTRE: f64 = 0.12;
+/// A file that has no picture size is taken to be for a stream in which its principal point lies this
+/// close to the middle, as a share of a side. Distances are then off by twice that at most.
+const MAX_OFF_CENTRE: f64 = 0.02;
 /// A longer one is more likely in another unit.
 const USUAL_BASELINE_M: f64 = 3.0;
 
@@ -54,17 +54,27 @@ impl Unit {
     }
 }
 
+/// What an element's properties add to the files.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Hints {
+    pub unit: Option<Unit>,
+    /// The size that was calibrated.
+    pub size: Option<Size>,
+    /// That of the camera's views, if they were scaled on the way.
+    pub camera_size: Option<Size>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Calibration {
     name: String,
-    /// For a grey stream, and for one in colour.
+    /// For a grey stream, and for one in colour. Baselines are in metres.
     rigs: [Vec<ParsedRig>; 2],
-    unit: Unit,
+    camera_size: Option<Size>,
 }
 
 impl Calibration {
     /// Reads the files of the properties `calibration` and `calibration-right`, if any are named.
-    pub fn load(paths: [Option<String>; 2], unit: Unit) -> Result<Option<Self>> {
+    pub fn load(paths: [Option<String>; 2], hints: Hints) -> Result<Option<Self>> {
         let paths = match paths.map(|path| path.filter(|path| !path.is_empty())) {
             [None, None] => return Ok(None),
             [None, Some(_)] => {
@@ -80,46 +90,28 @@ impl Calibration {
         };
         let files = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
         let files = Vec::from_iter(files.into_iter().flatten());
-        Self::new(paths.join(" and "), &files, unit).map(Some)
+        Self::new(paths.join(" and "), &files, hints).map(Some)
     }
 
-    fn new(name: String, files: &[Entries], unit: Unit) -> Result<Self> {
+    fn new(name: String, files: &[Entries], hints: Hints) -> Result<Self> {
         let rigs = |colour| {
-            let rigs = formats::describe(files, colour)?;
-            rigs.iter().try_for_each(|found| check(&found.rig))?;
-            Ok(rigs)
+            let mut rigs = formats::describe(files, colour)?;
+            for parsed in &mut rigs {
+                check(&parsed.rig)?;
+                parsed.rig.baseline[0] = baseline_m(parsed, hints.unit)?;
+            }
+            match hints.size {
+                Some(size) => of_size(&rigs, size).map(|parsed| vec![parsed]),
+                None => Ok(rigs),
+            }
         };
         let rigs = |colour| rigs(colour).map_err(|fault: String| refusal(&name, &fault));
         let rigs = [rigs(false)?, rigs(true)?];
-        Ok(Self { name, rigs, unit })
-    }
-
-    fn baseline_m(&self, parsed: &ParsedRig) -> f64 {
-        parsed.rig.baseline[0] * parsed.unit_m.unwrap_or(self.unit.metres())
-    }
-
-    /// What is worth a warning.
-    pub fn unit_warning(&self) -> Option<String> {
-        let unitless = self.rigs[0].iter().find(|rig| rig.unit_m.is_none())?;
-        let (name, baseline_m) = (&self.name, self.baseline_m(unitless));
-        (baseline_m > USUAL_BASELINE_M).then(|| {
-            format!(
-                "By the calibration {name}, the cameras are {baseline_m:.1} m apart. \
-                 If they are not, set calibration-unit to mm or cm."
-            )
+        Ok(Self {
+            name,
+            rigs,
+            camera_size: hints.camera_size,
         })
-    }
-
-    /// What is worth a warning about views like `view`.
-    pub fn size_warning(&self, view: &VideoInfo) -> Option<String> {
-        let parsed = self.rigs[usize::from(!view.is_gray())].first()?;
-        let (name, fault) = (
-            &self.name,
-            misfit(parsed, input::size(view), USUAL_OFF_CENTRE)?,
-        );
-        Some(format!(
-            "Distances by the calibration {name} may be wrong: {fault}."
-        ))
     }
 
     /// What gives depth for views like `view`, and what rectifies them unless they already are.
@@ -136,54 +128,108 @@ impl Calibration {
     }
 
     fn rig_for(&self, size: Size, colour: bool) -> Result<(Rig, DepthScale)> {
-        let stream = [size.width as f64, size.height as f64];
-        let scale_of = |parsed: &ParsedRig| {
-            let calibrated = parsed.size_px.unwrap_or(stream);
-            [0, 1].map(|axis| stream[axis] / calibrated[axis])
-        };
-        let has_its_shape = |parsed: &&ParsedRig| {
-            let [across, down] = scale_of(parsed);
-            (across / down - 1.0).abs() <= ASPECT_TOLERANCE
-        };
         let rigs = &self.rigs[usize::from(colour)];
-        let Some(parsed) = rigs.iter().find(has_its_shape) else {
-            let sizes = rigs.iter().filter_map(|parsed| parsed.size_px);
-            let sizes: Vec<_> = sizes.map(|[x, y]| format!("{x}x{y}")).collect();
-            let fault = format!(
-                "it is for views of {}, and {size} has another shape. If the stream is only \
-                 squeezed, scale it back; if it is cropped, calibrate the camera in this mode",
-                sizes.join(" or ")
-            );
-            return Err(refusal(&self.name, &fault));
-        };
-        let rig = parsed.rig.scaled(scale_of(parsed));
-        if let Some(fault) = misfit(parsed, size, MAX_OFF_CENTRE) {
-            return Err(refusal(&self.name, &fault));
-        }
+        let chosen = choose(rigs, self.camera_size.unwrap_or(size));
+        let (rig, calibrated) = chosen.map_err(|fault| refusal(&self.name, &fault))?;
+        let rig = rig.scaled([0, 1].map(|axis| sides(size)[axis] / calibrated[axis]));
         let [left, right] = rig.views.map(|view| view.rectified);
         let scale = DepthScale {
             focal_length_px: left.focal_px[0],
             focal_length_y_px: left.focal_px[1],
             principal_px: left.centre_px,
-            baseline_m: self.baseline_m(parsed),
+            baseline_m: rig.baseline[0],
             offset_px: right.centre_px[0] - left.centre_px[0],
         };
         Ok((rig, scale))
     }
 }
 
-/// Says so if a calibration has no picture size, and its principal point lies more than
-/// `off_centre` from the middle of views of `size`.
-fn misfit(parsed: &ParsedRig, size: Size, off_centre: f64) -> Option<String> {
-    let [x, y] = parsed.rig.views[0].lens.pinhole.centre_px;
-    let is_off = |px: f64, side: usize| (px / side as f64 - 0.5).abs() > off_centre;
-    (parsed.size_px.is_none() && (is_off(x, size.width) || is_off(y, size.height))).then(|| {
+/// Reads the text of `property`, as in `1280x720`.
+pub(crate) fn parse_size(property: &str, text: Option<String>) -> Result<Option<Size>> {
+    let parse = |text: String| {
+        let side = |side: &str| side.trim().parse().ok().filter(|&px| px > 0);
+        let sides = text.split_once(['x', 'X']);
+        let size = sides.and_then(|(width, height)| Some(Size::new(side(width)?, side(height)?)));
+        size.ok_or_else(|| {
+            Failure::Settings(format!(
+                "{property} is \"{text:.40}\": give one view's size, as in 1280x720"
+            ))
+        })
+    };
+    text.filter(|text| !text.is_empty()).map(parse).transpose()
+}
+
+fn sides(size: Size) -> [f64; 2] {
+    [size.width as f64, size.height as f64]
+}
+
+/// A format's own unit holds, unless it gives so long a baseline that the board was measured in another.
+fn baseline_m(parsed: &ParsedRig, unit: Option<Unit>) -> Result<f64, String> {
+    let (length, given_m) = (parsed.rig.baseline[0], unit.map(Unit::metres));
+    let likely_m = length * parsed.unit_m.or(given_m).unwrap_or(1.0);
+    match given_m {
+        _ if likely_m <= USUAL_BASELINE_M => Ok(likely_m),
+        Some(unit_m) => Ok(length * unit_m),
+        None => Err(format!(
+            "its cameras would be {likely_m:.1} m apart: set calibration-unit to the unit of its \
+             baseline, mm, cm or m"
+        )),
+    }
+}
+
+/// The rig that was calibrated at `size`.
+fn of_size(rigs: &[ParsedRig], size: Size) -> Result<ParsedRig, String> {
+    let size_px = Some(sides(size));
+    let found = rigs
+        .iter()
+        .find(|parsed| parsed.size_px.or(size_px) == size_px);
+    let fault = || {
         format!(
-            "it does not give its picture size, and its principal point ({x:.0}, {y:.0}) does not \
-             suit views of {size}: add \"image_width: W\" and \"image_height: H\" with the size \
-             that was calibrated"
+            "it is for views of {}, and calibration-size is {size}",
+            list_sizes(rigs)
         )
-    })
+    };
+    found
+        .map(|&parsed| ParsedRig { size_px, ..parsed })
+        .ok_or_else(fault)
+}
+
+/// The rig for a camera whose views have `size`, and the size that it was calibrated at.
+fn choose(rigs: &[ParsedRig], size: Size) -> Result<(Rig, [f64; 2]), String> {
+    let stream = sides(size);
+    if let Ok(parsed) = of_size(rigs, size) {
+        let [x, y] = parsed.rig.views[0].lens.pinhole.centre_px;
+        let is_off = |px: f64, side: f64| ((px + 0.5) / side - 0.5).abs() > MAX_OFF_CENTRE;
+        if rigs[0].size_px.is_none() && (is_off(x, stream[0]) || is_off(y, stream[1])) {
+            return Err(format!(
+                "it does not give its picture size, and its principal point ({x:.0}, {y:.0}) is not \
+                 in the middle of views of {size}: set calibration-size to the size that was \
+                 calibrated, as in calibration-size={size}"
+            ));
+        }
+        return Ok((parsed.rig, stream));
+    }
+    let sized = rigs
+        .iter()
+        .filter_map(|parsed| Some((parsed.rig, parsed.size_px?)));
+    let mut alike = sized
+        .filter(|(_, [x, y])| (stream[0] * y / (stream[1] * x) - 1.0).abs() <= ASPECT_TOLERANCE);
+    let sizes = list_sizes(rigs);
+    match (alike.next(), alike.next()) {
+        (Some(only), None) => Ok(only),
+        (Some(_), Some(_)) => Err(format!(
+            "it is for views of {sizes}: set calibration-size to the one that {size} was scaled from"
+        )),
+        _ => Err(format!(
+            "it is for views of {sizes}, and {size} has another shape. If the stream is only \
+             squeezed, scale it back; if it is cropped, calibrate the camera in this mode"
+        )),
+    }
+}
+
+fn list_sizes(rigs: &[ParsedRig]) -> String {
+    let sizes = rigs.iter().filter_map(|parsed| parsed.size_px);
+    Vec::from_iter(sizes.map(|[x, y]| format!("{x}x{y}"))).join(" or ")
 }
 
 fn refusal(name: &str, fault: &str) -> Failure {

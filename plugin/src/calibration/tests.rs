@@ -1,6 +1,6 @@
 //! The formats, each with a small made-up rig, and the geometry.
 
-use glam::DVec3;
+use glam::{DAffine3, DMat4, DVec3};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -136,10 +136,23 @@ P_rect_0{number}: 700 0 600 {shift} 0 700 180 0 0 0 1 0\n"
 }
 
 fn fit(texts: &[&str], size: Size, colour: bool) -> Result<(Rig, DepthScale), String> {
+    let hints = Hints {
+        unit: Some(Unit::Millimetres),
+        ..Hints::default()
+    };
+    fit_with(hints, texts, size, colour)
+}
+
+fn fit_with(
+    hints: Hints,
+    texts: &[&str],
+    size: Size,
+    colour: bool,
+) -> Result<(Rig, DepthScale), String> {
     let files = texts.iter().map(|text| Entries::parse(text));
     let files = files.collect::<Result<Vec<_>, _>>()?;
     let files = Vec::from_iter(files.into_iter().flatten());
-    Calibration::new("x".into(), &files, Unit::Millimetres)
+    Calibration::new("x".into(), &files, hints)
         .and_then(|calibration| calibration.rig_for(size, colour))
         .map_err(|failure| failure.to_string())
 }
@@ -214,7 +227,7 @@ fn kalibr_xml_and_ost_give_the_rig_of_their_yaml_twins() {
     let rig = |texts: &[String], save: fn(&str) -> String| {
         let texts = Vec::from_iter(texts.iter().map(|text| save(text)));
         let texts = Vec::from_iter(texts.iter().map(String::as_str));
-        fit(&texts, VGA, false).unwrap().0
+        fit_with(Hints::default(), &texts, VGA, false).unwrap().0
     };
     for (texts, twin) in twins {
         for save in savings {
@@ -226,17 +239,178 @@ fn kalibr_xml_and_ost_give_the_rig_of_their_yaml_twins() {
 }
 
 #[test]
-fn a_file_without_a_size_is_doubted_where_its_principal_point_is_off_centre() {
-    gst::init().unwrap();
-    let doubt = |text: &str, width, height| {
-        let files = Entries::parse(text).unwrap();
-        let view = VideoInfo::builder(gst_video::VideoFormat::Gray8, width, height).build();
-        let calibration = Calibration::new("x".into(), &files, Unit::Millimetres).unwrap();
-        calibration.size_warning(&view.unwrap())
+fn a_file_without_a_size_is_taken_only_where_that_is_known_or_its_principal_point_is_central() {
+    let fit = |width, size, camera_size| {
+        let hints = Hints {
+            size,
+            camera_size,
+            ..Hints::default()
+        };
+        fit_with(hints, &[UNLABELLED], Size::new(width, width * 3 / 4), false)
     };
-    assert_eq!(doubt(UNLABELLED, 640, 480), None);
-    assert!(doubt(UNLABELLED, 800, 600).unwrap().contains("(320, 240)"));
-    assert_eq!(doubt(MIDDLEBURY, 800, 600), None);
+    for width in [580, 704, 320] {
+        let error = fit(width, None, None).unwrap_err();
+        assert!(error.contains("calibration-size"), "{error}");
+        let expected = [700.0 * width as f64 / 640.0, 0.5, 0.0];
+        assert_scale(fit(width, Some(VGA), None), expected, false);
+        assert_scale(fit(width, None, Some(VGA)), expected, false);
+    }
+    assert!(fit(640, None, Some(Size::new(704, 528))).is_err());
+
+    let size = parse_size("calibration-size", Some(" 800 X 600".into())).unwrap();
+    let contradicted = fit_with(
+        Hints {
+            size,
+            ..Hints::default()
+        },
+        &[MIDDLEBURY],
+        VGA,
+        false,
+    );
+    assert!(
+        contradicted
+            .unwrap_err()
+            .contains("640x480, and calibration-size is 800x600")
+    );
+    for text in ["800", "0x600", "800x", "800x600x3"] {
+        assert!(parse_size("calibration-size", Some(text.into())).is_err());
+    }
+}
+
+/// Both rigs' cameras stand on a body that is turned and shifted, which must cancel out.
+#[test]
+fn poses_from_an_imu_or_on_a_body_give_the_rig_of_the_pose_between_the_cameras() {
+    let between = DAffine3::from_mat3_translation(
+        geometry::rotation(DVec3::new(0.01, -0.02, 0.03)),
+        DVec3::new(-0.1, 0.002, 0.001),
+    );
+    let body_to_left = DAffine3::from_mat3_translation(
+        geometry::rotation(DVec3::new(1.2, 0.3, -1.5)),
+        DVec3::new(0.4, -0.2, 0.1),
+    );
+    let rows = |pose: DAffine3| format!("{:?}", DMat4::from(pose).transpose().to_cols_array());
+    let camera = |indent: &str, lines: [String; 3]| {
+        let common = [
+            "intrinsics: [500, 501, 320, 240]".into(),
+            "resolution: [640, 480]".into(),
+        ];
+        String::from_iter(
+            lines
+                .iter()
+                .chain(&common)
+                .map(|line| format!("{indent}{line}\n")),
+        )
+    };
+    let kalibr = |name: &str, poses: [DAffine3; 2]| {
+        let lines = |pose| {
+            [
+                format!("{name}: {}", rows(pose)),
+                "distortion_model: radtan".into(),
+                "distortion_coeffs: [-0.2, 0.05, 0, 0]".into(),
+            ]
+        };
+        format!(
+            "cam0:\n{}cam1:\n{}",
+            camera("  ", lines(poses[0])),
+            camera("  ", lines(poses[1]))
+        )
+    };
+    let from_body = [body_to_left, between * body_to_left];
+    let [left, right] = from_body.map(|pose| {
+        let pose = format!("T_BS: {{cols: 4, rows: 4, data: {}}}", rows(pose.inverse()));
+        camera(
+            "",
+            [
+                pose,
+                "distortion_model: radial-tangential".into(),
+                "distortion_coefficients: [-0.2, 0.05, 0, 0]".into(),
+            ],
+        )
+    });
+    let seen = |texts: &[&str]| {
+        let (rig, scale) = fit(texts, VGA, false).unwrap();
+        let [left, right] = rig.views.map(|view| view.map()([100.0, 50.0]));
+        [left[0], left[1], right[0], right[1], scale.baseline_m]
+    };
+    let expected = seen(&[&kalibr("T_cn_cnm1", [between; 2])]);
+    for found in [
+        seen(&[&kalibr("T_cam_imu", from_body)]),
+        seen(&[&left, &right]),
+    ] {
+        assert!(
+            (0..5).all(|at| (found[at] - expected[at]).abs() < 1e-9),
+            "{found:?}"
+        );
+    }
+    assert!(
+        fit(&[&left], VGA, false)
+            .unwrap_err()
+            .contains("one camera")
+    );
+    assert!(
+        fit(&[&right, &left], VGA, false)
+            .unwrap_err()
+            .contains("swap")
+    );
+}
+
+fn zed() -> String {
+    let mode = |(mode, focal, x, y)| {
+        let camera = |side| {
+            format!(
+                "[{side}_CAM_{mode}]\nfx={focal}\nfy={focal}\ncx={x}\ncy={y}\nk1=-0.17\nk2=0.02\n\n"
+            )
+        };
+        camera("LEFT") + &camera("RIGHT")
+    };
+    let modes = [("FHD", 1400, 960, 540), ("HD", 700, 640, 360)]
+        .map(mode)
+        .concat();
+    modes + "[STEREO]\nBaseline=120\nCV_HD=0\nRX_FHD=0.01\n"
+}
+
+#[test]
+fn a_zeds_mode_is_told_by_its_size_and_never_guessed() {
+    let (hd, half) = (Size::new(1280, 720), Size::new(640, 360));
+    for text in [
+        zed(),
+        zed().to_lowercase(),
+        format!(
+            "\u{feff}{}",
+            zed().replace('\n', " \r\n").replace('=', " = ")
+        ),
+    ] {
+        assert_scale(fit(&[&text], hd, true), [700.0, 0.12, 0.0], true);
+    }
+    let error = fit(&[&zed()], half, true).unwrap_err();
+    assert!(
+        error.contains("1920x1080 or 1280x720: set calibration-size"),
+        "{error}"
+    );
+    for (size, camera_size) in [(Some(hd), None), (None, Some(hd))] {
+        let hints = Hints {
+            size,
+            camera_size,
+            ..Hints::default()
+        };
+        assert_scale(
+            fit_with(hints, &[&zed()], half, true),
+            [350.0, 0.12, 0.0],
+            true,
+        );
+    }
+    let lens = |text: String| fit(&[&text], hd, true).unwrap().0.views[0].lens.distortion;
+    let finer = lens(zed() + "[LEFT_DISTO]\nk1=1\nk2=2\nk3=5\nk4=6\nk5=7\nk6=8\np1=3\np2=4\n");
+    assert_eq!(
+        finer,
+        Distortion::Polynomial([1., 2., 3., 4., 5., 6., 7., 8., 0., 0., 0., 0.])
+    );
+    assert_eq!(
+        lens(zed().replace("k2=", "k4=")),
+        Distortion::Fisheye([-0.17, 0.0, 0.0, 0.02])
+    );
+    let error = fit(&[&zed().replace("Baseline", "Base")], hd, true).unwrap_err();
+    assert!(error.contains("STEREO/Baseline is missing"), "{error}");
 }
 
 #[test]
@@ -274,7 +448,7 @@ fn a_file_that_is_not_enough_says_what_is_missing() {
             &[&intrinsics("0.05, 0., 0., 0. ]", "0.05, 0., 0. ]"), POSE],
             "fisheye",
         ),
-        (&[&intrinsics("320.", "640."), POSE], "image_width"),
+        (&[&intrinsics("320.", "640."), POSE], "calibration-size"),
         (&[&intrinsics("320.", ".Nan"), POSE], "M1 holds \".Nan\""),
         (&[&ros(0.0)], "one camera"),
         (&[&ros(-43.0), &ros(0.0)], "swap"),
@@ -299,15 +473,19 @@ fn a_file_that_is_not_enough_says_what_is_missing() {
 }
 
 #[test]
-fn millimetres_taken_for_metres_are_doubted() {
-    let files = [INTRINSICS, POSE].map(|text| Entries::parse(text).unwrap().remove(0));
-    let doubt = |unit| {
-        Calibration::new("x".into(), &files, unit)
-            .unwrap()
-            .unit_warning()
-    };
-    assert!(doubt(Unit::Metres).unwrap().contains("60.0 m apart"));
-    assert_eq!(doubt(Unit::Millimetres), None);
+fn a_baseline_over_three_metres_needs_its_unit() {
+    for texts in [[INTRINSICS, POSE], [&ros(0.0), &ros(-430.0 * 60.0)]] {
+        let baseline_m = |unit| {
+            let hints = Hints {
+                unit,
+                ..Hints::default()
+            };
+            fit_with(hints, &texts, VGA, false).map(|(_, scale)| scale.baseline_m)
+        };
+        assert!(baseline_m(None).unwrap_err().contains("60.0 m apart"));
+        assert_eq!(baseline_m(Some(Unit::Metres)), Ok(60.0));
+        assert_eq!(baseline_m(Some(Unit::Millimetres)), Ok(0.06));
+    }
 }
 
 fn lens(distortion: Distortion) -> Lens {
@@ -389,17 +567,17 @@ proptest! {
 
     #[test]
     fn a_damaged_file_is_refused_or_gives_finite_numbers(
-        file in 0..7_usize,
+        file in 0..8_usize,
         edits in prop::collection::vec((any::<prop::sample::Index>(), "[-0-9e.:,= \n\\[\\]{}&*]{0,3}"), 1..4),
     ) {
         let texts = [[INTRINSICS, POSE].concat(), kitti(), MIDDLEBURY.into(), UNLABELLED.into(),
-            KALIBR.into(), twin_as_xml(), ost("left", 0.0) + &ost("right", -43.0)];
+            KALIBR.into(), twin_as_xml(), ost("left", 0.0) + &ost("right", -43.0), zed()];
         let mut text = texts[file].clone();
         for (at, replacement) in edits {
             let at = at.index(text.len());
             text.replace_range(at..=at, &replacement);
         }
-        let size = if file == 1 { Size::new(1400, 500) } else { VGA };
+        let size = match file { 1 => Size::new(1400, 500), 7 => Size::new(1280, 720), _ => VGA };
         if let Ok((_, scale)) = fit(&[&text], size, false) {
             prop_assert!(scale.baseline_m > 0.0 && scale.focal_length_px > 0.0);
             prop_assert!((scale.baseline_m + scale.focal_length_px + scale.offset_px).is_finite());

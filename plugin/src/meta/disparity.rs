@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use flowsentry_kernels::Size;
 use flowsentry_kernels::stereo::Disparity;
+use gst::glib;
 use gst::prelude::*;
 
 use super::{DISPARITY, Fields, number};
@@ -12,7 +13,7 @@ use crate::memory;
 
 /// What a calibration says about a rectified pair.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct DepthScale {
+pub struct DepthScale {
     pub focal_length_px: f64,
     pub focal_length_y_px: f64,
     pub principal_px: [f64; 2],
@@ -39,6 +40,20 @@ impl DepthScale {
         let down = (y as f64 - self.principal_px[1]) / self.focal_length_y_px;
         Some([right as f32 * depth_m, down as f32 * depth_m, depth_m])
     }
+}
+
+/// A calibrated pair's disparities on the host, in rows of `size`. For the daemon.
+pub fn calibrated(
+    buffer: &gst::BufferRef,
+) -> Result<Option<(Vec<f32>, Size, DepthScale)>, glib::BoolError> {
+    let read = || -> Result<_> {
+        let meta = DisparityMeta::get(buffer)?;
+        let calibrated = meta.and_then(|meta| Some((meta.scale?, meta)));
+        calibrated
+            .map(|(scale, meta)| Ok((meta.values()?, meta.size, scale)))
+            .transpose()
+    };
+    read().map_err(|failure| glib::bool_error!("{failure}"))
 }
 
 pub(crate) struct DisparityMeta<'a> {
@@ -68,6 +83,11 @@ impl<'a> DisparityMeta<'a> {
             ("data", data.to_send_value()),
             ("confidence", confidence.to_send_value()),
         ];
+        let nearest_m = |scale: DepthScale| {
+            scale
+                .depth_m((range.end - 1) as f32)
+                .map_or(f64::INFINITY, f64::from)
+        };
         let calibrated = scale.into_iter().flat_map(|scale| {
             [
                 ("focal-length", scale.focal_length_px.to_send_value()),
@@ -76,6 +96,7 @@ impl<'a> DisparityMeta<'a> {
                 ("principal-y", scale.principal_px[1].to_send_value()),
                 ("baseline", scale.baseline_m.to_send_value()),
                 ("offset", scale.offset_px.to_send_value()),
+                ("nearest", nearest_m(scale).to_send_value()),
             ]
         });
         let fields = fields.into_iter().chain(calibrated);

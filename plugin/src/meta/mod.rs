@@ -4,7 +4,9 @@
 #[doc(hidden)]
 pub mod candidates;
 pub(crate) mod detections;
-pub(crate) mod disparity;
+/// For the daemon.
+#[doc(hidden)]
+pub mod disparity;
 pub(crate) mod flow;
 pub(crate) mod frame;
 pub(crate) mod label;

@@ -3,8 +3,6 @@
 use std::io::{self, IoSlice, Write};
 
 use flowsentry_kernels::{Size, points};
-use image::ImageEncoder;
-use image::codecs::png::PngEncoder;
 use serde::Serialize;
 
 use super::{Format, ply};
@@ -19,13 +17,17 @@ use crate::meta::tracks::{Track, TracksMeta};
 const PNG_STEPS_PER_PIXEL: f32 = 256.0;
 const MILLIMETRES_PER_METRE: f32 = 1e3;
 
+pub(super) const DISPARITY_IN_PNG: &str = "256 x disparity in pixels, 0 where unknown";
+const DEPTH_IN_PNG: &str = "depth in millimetres, 0 where unknown";
+
 type Mapped = gst::MappedBuffer<gst::buffer::Readable>;
 
 /// What one buffer adds to a file, fetched from the device.
 pub(super) enum Entry {
     Flo(Size, Mapped),
     Pfm(Size, Mapped),
-    Png(Size, Vec<u16>),
+    /// With what its values are, in words.
+    Png(Size, Vec<u16>, &'static str),
     Ply(Vec<u8>),
     Jsonl(Line),
 }
@@ -71,15 +73,22 @@ impl Entry {
                 the disparity as pfm or png";
             (disparity.scale).ok_or_else(|| Failure::Settings(cure.into()))
         };
-        let png = |steps: &dyn Fn(f32) -> u16| -> Result<Self> {
+        let png = |steps: &dyn Fn(f32) -> u16, meaning| -> Result<Self> {
             let values = disparity.values()?.into_iter();
-            Ok(Self::Png(disparity.size, values.map(steps).collect()))
+            Ok(Self::Png(
+                disparity.size,
+                values.map(steps).collect(),
+                meaning,
+            ))
         };
         match format {
-            Format::Png => png(&png_steps),
+            Format::Png => png(&png_steps, DISPARITY_IN_PNG),
             Format::Depth => {
                 let scale = scale()?;
-                png(&|value| scale.depth_m(value).map_or(0, millimetres))
+                png(
+                    &|value| scale.depth_m(value).map_or(0, millimetres),
+                    DEPTH_IN_PNG,
+                )
             }
             Format::Ply => {
                 let caps = caps.ok_or_else(not_ready)?;
@@ -101,14 +110,15 @@ impl Entry {
                 write_parts(file, [header.as_bytes()].into_iter().chain(bottom_up))
             }
             Self::Ply(bytes) => file.write_all(bytes),
-            Self::Png(size, steps) => {
-                let (width, height) = (size.width as u32, size.height as u32);
-                let grey = image::ExtendedColorType::L16;
-                let mut png = Vec::new();
-                PngEncoder::new(&mut png)
-                    .write_image(bytemuck::cast_slice(steps), width, height, grey)
-                    .map_err(io::Error::other)?;
-                file.write_all(&png)
+            Self::Png(size, steps, meaning) => {
+                let mut bytes = Vec::new();
+                let mut png = png::Encoder::new(&mut bytes, size.width as u32, size.height as u32);
+                png.set_depth(png::BitDepth::Sixteen);
+                png.set_compression(png::Compression::Fast);
+                png.add_text_chunk("Description".into(), (*meaning).into())?;
+                let samples = Vec::from_iter(steps.iter().flat_map(|it| it.to_be_bytes()));
+                png.write_header()?.write_image_data(&samples)?;
+                file.write_all(&bytes)
             }
             Self::Jsonl(line) => {
                 // One write, so that a reader at the end of a pipe gets whole lines.

@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::path::Path;
 
-use super::encode::Entry;
+use super::encode::{DISPARITY_IN_PNG, Entry};
 use super::{Format, location};
 use crate::failure::{Failure, Result};
+use crate::meta::disparity::DisparityMeta;
+use crate::meta::{DETECTIONS, Fields, POINTS, TRACKS};
 
 /// Flow begins on the second frame. This many without a result mean that none will come.
 const BUFFERS_TO_WAIT: u64 = 2;
@@ -16,7 +18,10 @@ pub(super) struct Files {
     /// The file of all buffers, unless each has its own.
     file: Option<File>,
     buffers: u64,
+    /// Whether some buffer has carried something for the format.
     wrote: bool,
+    /// Whether a PNG holds disparity for no other reason than its extension.
+    is_png_by_default: bool,
 }
 
 impl Files {
@@ -34,6 +39,19 @@ impl Files {
             formats,
             buffers: 0,
             wrote: false,
+            is_png_by_default: (format, formats) == (Format::Auto, &[Format::Png]),
+        })
+    }
+
+    /// Once, for a calibrated pair, whose owner may well take a PNG for depth.
+    pub fn warning(&self, buffer: &gst::BufferRef) -> Option<String> {
+        let is_due = self.is_png_by_default && !self.wrote;
+        (is_due && DisparityMeta::get(buffer).ok()??.scale.is_some()).then(|| {
+            format!(
+                "{} holds {DISPARITY_IN_PNG}. For depth in millimetres set format=depth; format=png \
+                 keeps disparity without this warning.",
+                self.location
+            )
         })
     }
 
@@ -50,7 +68,10 @@ impl Files {
                 None => entry.write(&mut create(&path)?),
             };
             written.map_err(|error| cannot_write(&path, &error))?;
-            self.wrote = true;
+            // A line is written for every buffer, and /dev/null takes whatever comes.
+            let has_list = |name| Fields::of(buffer, name).is_some();
+            self.wrote |= self.formats != [Format::Jsonl]
+                || [POINTS, DETECTIONS, TRACKS].into_iter().any(has_list);
         }
         Ok(())
     }
@@ -61,10 +82,13 @@ impl Files {
         }
         let cause = match self.formats {
             [Format::Flo] => "flow: put oclflow with a dense algorithm",
+            [Format::Jsonl] => {
+                "points, detections or tracks: put oclflow algorithm=lk, ocldetect or oclmotion"
+            }
             _ => "disparity: put oclstereo",
         };
         Err(Failure::Stream(format!(
-            "nothing was written to {}, because no buffer carried {cause} before oclmetasink, \
+            "no result was written to {}, because no buffer carried {cause} before oclmetasink, \
              with no crop or flip between them",
             self.location
         )))

@@ -33,7 +33,13 @@ impl Writer {
         let ((jobs, received), element) = (sync_channel(0), element.downgrade());
         let run = move || {
             let done = received.iter().try_for_each(|job| match job {
-                Job::Write(buffer, caps) => files.write(&buffer, caps.as_ref()),
+                Job::Write(buffer, caps) => {
+                    if let Some((warning, element)) = files.warning(&buffer).zip(element.upgrade())
+                    {
+                        gst::element_warning!(element, gst::ResourceError::Settings, ("{warning}"));
+                    }
+                    files.write(&buffer, caps.as_ref())
+                }
                 Job::CheckEnd => files.check_something_came(),
                 Job::Nothing => Ok(()),
             });

@@ -49,6 +49,10 @@ impl Engine {
         Ok(self.matcher.reset()?)
     }
 
+    pub fn seems_swapped(&self) -> Result<bool> {
+        Ok(self.matcher.seems_swapped()?)
+    }
+
     pub fn rectifies(&self) -> bool {
         self.rectification.is_some()
     }

@@ -15,7 +15,7 @@ use super::layout::Layout;
 use super::pairing::{Pairing, TimedView};
 use super::settings::{Algorithm, Cost, MessageType, Settings};
 use super::state::{Outcome, State};
-use crate::calibration::{Calibration, Unit};
+use crate::calibration::{self, Calibration, Hints, Unit};
 use crate::element::{self, not_ready};
 use crate::failure::{Result, lock};
 use crate::formats;
@@ -47,7 +47,7 @@ pub(crate) struct OclStereo {
     min_disparity: Mutex<i32>,
     #[property(get, set, mutable_ready, construct, default = -1, minimum = -1,
         maximum = stereo::Settings::MAX_DISPARITIES as i32,
-        blurb = "How many disparities are searched (-1: a fifth of the width, at most 256)")]
+        blurb = "How many disparities are searched (-1: as many as the scene needs)")]
     disparities: Mutex<i32>,
     #[property(get, set, mutable_ready,
         blurb = "Give unknown pixels the disparity of a similar surface near them")]
@@ -61,14 +61,23 @@ pub(crate) struct OclStereo {
     #[property(get, set, mutable_ready, default, blurb = "How the two views arrive")]
     layout: Mutex<Layout>,
     #[property(get, set, mutable_ready,
-        blurb = "An OpenCV, Kalibr, KITTI or Middlebury file, or ROS's ost.txt or left camera")]
+        blurb = "An OpenCV, Kalibr, ZED, KITTI or Middlebury file, ost.txt, or the left camera's")]
     calibration: Mutex<Option<String>>,
     #[property(get, set, mutable_ready,
-        blurb = "The right camera's ROS file, or OpenCV's extrinsics")]
+        blurb = "The right camera's ROS or EuRoC file, or OpenCV's extrinsics")]
     calibration_right: Mutex<Option<String>>,
-    #[property(get, set, mutable_ready, default,
-        blurb = "The unit of the baseline in an OpenCV file")]
-    calibration_unit: Mutex<Unit>,
+    /// None until it is set.
+    #[property(type = Unit, mutable_ready, default,
+        get = |this: &Self| lock(&this.calibration_unit).unwrap_or_default(),
+        set = |this: &Self, unit: Unit| *lock(&this.calibration_unit) = Some(unit),
+        blurb = "The unit of the baseline in an OpenCV file, and of any that would be over 3 m")]
+    calibration_unit: Mutex<Option<Unit>>,
+    #[property(get, set, mutable_ready,
+        blurb = "The size of one view when it was calibrated, as WxH, if the file does not tell")]
+    calibration_size: Mutex<Option<String>>,
+    #[property(get, set, mutable_ready,
+        blurb = "The size of one view as the camera gave it, as WxH, if it was scaled since")]
+    camera_size: Mutex<Option<String>>,
     #[property(get, set, mutable_ready, default, blurb = "csbp: how the views are compared")]
     cost: Mutex<Cost>,
     #[property(get, set, mutable_ready, default, blurb = "csbp: how energies are stored")]
@@ -119,7 +128,12 @@ impl OclStereo {
     fn load_calibration(&self) -> Result<Option<Calibration>> {
         let element = self.obj();
         let paths = [element.calibration(), element.calibration_right()];
-        Calibration::load(paths, element.calibration_unit())
+        let hints = Hints {
+            unit: *lock(&self.calibration_unit),
+            size: calibration::parse_size("calibration-size", element.calibration_size())?,
+            camera_size: calibration::parse_size("camera-size", element.camera_size())?,
+        };
+        Calibration::load(paths, hints)
     }
 
     fn with_state<T>(&self, action: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
@@ -127,8 +141,7 @@ impl OclStereo {
     }
 
     fn configure_left(&self, caps: &gst::CapsRef) -> Result<()> {
-        let (view_caps, latency, warning) = self.with_state(|state| state.configure_left(caps))?;
-        self.warn_of_calibration(warning);
+        let (view_caps, latency) = self.with_state(|state| state.configure_left(caps))?;
         gst::debug!(CAT, imp = self, "{view_caps}");
         self.obj().set_latency(latency, latency);
         self.obj().set_src_caps(&view_caps);
@@ -142,10 +155,13 @@ impl OclStereo {
         })
     }
 
-    fn warn_of_calibration(&self, warning: Option<String>) {
-        if let Some(warning) = warning {
-            gst::element_imp_warning!(self, gst::ResourceError::Settings, ("{warning}"));
-        }
+    fn warn_of_swapped_views(&self) {
+        gst::element_imp_warning!(
+            self,
+            gst::StreamError::Failed,
+            ("The left and the right view seem to be swapped: most of the scene lies below \
+                 min-disparity, and is unknown. Swap the views, or else lower min-disparity.")
+        );
     }
 
     fn warn_of_unpaired_frames(&self, count: usize) {
@@ -266,7 +282,6 @@ impl AggregatorImpl for OclStereo {
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let (element, calibration) = (self.obj(), self.load_calibration()?);
-        self.warn_of_calibration(calibration.as_ref().and_then(Calibration::unit_warning));
         let device = properties::open_device(&*element, element.device().as_deref())?;
         *lock(&self.state) = Some(State::new(device, Settings::of(&element), calibration));
         Ok(())
@@ -348,11 +363,12 @@ impl AggregatorImpl for OclStereo {
             Ok((
                 state.take_frame(self.left(), right, is_overdue)?,
                 state.unpaired,
+                state.turns_out_swapped()?,
             ))
         });
         match taken.map_err(|failure| failure.post(&*self.obj()))? {
-            (Outcome::Waiting, _) => {}
-            (Outcome::Gap(gap), _) => {
+            (Outcome::Waiting, ..) => {}
+            (Outcome::Gap(gap), ..) => {
                 if let Some(pts) = gap.pts() {
                     self.push_if_started(
                         gst::event::Gap::builder(pts)
@@ -361,7 +377,10 @@ impl AggregatorImpl for OclStereo {
                     );
                 }
             }
-            (Outcome::Done(buffer), unpaired) => {
+            (Outcome::Done(buffer), unpaired, is_swapped) => {
+                if is_swapped {
+                    self.warn_of_swapped_views();
+                }
                 if unpaired == LONG_RUN {
                     self.warn_of_unpaired_frames(unpaired);
                 }

@@ -20,6 +20,8 @@ use crate::formats;
 /// A launch line asks for the right pad only once a decoder before it has made its own.
 const RIGHT_PAD_GRACE: Duration = Duration::from_secs(2);
 const RIGHT_PAD_POLL: Duration = Duration::from_millis(10);
+/// A look waits for the device, and a camera's first frames may be black.
+const PAIRS_BETWEEN_ORDER_CHECKS: usize = 30;
 
 pub(super) struct State {
     pub device: Device,
@@ -34,6 +36,8 @@ pub(super) struct State {
     /// Left frames since the last pair.
     pub unpaired: usize,
     pub has_paired: bool,
+    /// Pairs until the views' order is looked at, unless they have turned out swapped.
+    pairs_to_order_check: Option<usize>,
 }
 
 /// What became of the next left frame.
@@ -56,34 +60,31 @@ impl State {
             right_pad_missed_at: None,
             unpaired: 0,
             has_paired: false,
+            pairs_to_order_check: Some(1),
         }
     }
 
-    /// Gives the caps of one view, the latency, and any doubt about the calibration.
-    pub fn configure_left(
-        &mut self,
-        caps: &gst::CapsRef,
-    ) -> Result<(gst::Caps, gst::ClockTime, Option<String>)> {
+    /// Gives the caps of one view, and the latency.
+    pub fn configure_left(&mut self, caps: &gst::CapsRef) -> Result<(gst::Caps, gst::ClockTime)> {
         let Settings {
             layout,
             matching,
             max_skew,
         } = self.settings;
         let mut view_caps = layout.view_caps(caps)?;
-        let (view, mut warning) = (formats::video_info(&view_caps)?, None);
+        let view = formats::video_info(&view_caps)?;
         self.left_info = Some(formats::video_info(caps)?);
         if self.engine.as_ref().map(Engine::view) != Some(&view) {
             // Freed first: the device may not hold both.
             self.engine = None;
             let calibration = self.calibration.as_ref();
             self.engine = Some(Engine::new(&self.device, &view, &matching, calibration)?);
-            warning = calibration.and_then(|calibration| calibration.size_warning(&view));
         }
         if !self.passes_frames_on() {
             view_caps = formats::in_system_memory(&view_caps);
         }
         let latency = (layout == Layout::Separate).then(|| pairing::latency(&view, max_skew));
-        Ok((view_caps, latency.unwrap_or_default(), warning))
+        Ok((view_caps, latency.unwrap_or_default()))
     }
 
     /// Whether the left pad's own buffers go downstream, and not copies of a view.
@@ -135,12 +136,25 @@ impl State {
         };
         left_pad.drop_buffer();
         self.has_paired |= right.is_some();
+        if let Some(pairs) = &mut self.pairs_to_order_check {
+            *pairs = pairs.saturating_sub(right.is_some().into());
+        }
         self.unpaired = if right.is_some() {
             0
         } else {
             self.unpaired + 1
         };
         engine.analyse(left, right).map(Outcome::Done)
+    }
+
+    /// True once at most.
+    pub fn turns_out_swapped(&mut self) -> Result<bool> {
+        let (Some(0), Some(engine)) = (self.pairs_to_order_check, &self.engine) else {
+            return Ok(false);
+        };
+        let is_swapped = engine.seems_swapped()?;
+        self.pairs_to_order_check = (!is_swapped).then_some(PAIRS_BETWEEN_ORDER_CHECKS);
+        Ok(is_swapped)
     }
 
     fn await_right_pad(&mut self) -> Result<Outcome> {

@@ -74,6 +74,10 @@ fn depth_is_in_millimetres_and_needs_a_calibration() {
     assert!(write_as("depth", &location, [with_depth()]));
     let png = image::open(&location).unwrap().into_luma16();
     assert_eq!(png.as_raw()[..4], [0, 2000, 0, 0]);
+    let says = |text: &str| String::from_utf8_lossy(&fs::read(&location).unwrap()).contains(text);
+    assert!(says("tEXtDescription\0depth in millimetres"));
+    write(&location, [with_depth()]);
+    assert!(says("tEXtDescription\x00256 x disparity"));
 
     let uncalibrated = with_disparity(&[1.0; WIDTH * HEIGHT]);
     assert!(!write_as("depth", &location, [uncalibrated]));
@@ -208,6 +212,7 @@ fn every_failure_names_its_cause() {
         ("location=/dev/full format=jsonl", "cannot write /dev/full"),
         ("location=/dev/null format=flo", "put oclflow"),
         ("location=/dev/null format=png", "put oclstereo"),
+        ("location=/dev/null format=jsonl", "no crop or flip"),
     ] {
         let error = run(settings).unwrap_err();
         assert!(error.contains(cause), "{settings}: {error}");

@@ -122,7 +122,7 @@ fn the_smallest_frame_works_and_a_bad_setting_is_named() {
     let play = |settings: &str| {
         run(&format!(
             "videotestsrc pattern=snow num-buffers=3 ! video/x-raw,format=NV12,width=16,height=16 \
-             ! oclflow {settings} ! oclmetasink location=/dev/null format=jsonl"
+             ! oclflow {settings} ! oclmetasink location=/dev/null"
         ))
     };
     assert_eq!(play("algorithm=lk"), Ok(()));

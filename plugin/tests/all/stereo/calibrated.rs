@@ -135,6 +135,33 @@ fn the_meta_has_the_principal_point_of_the_stream() {
     let fields = meta(&result, DISPARITY).unwrap();
     let found = ["principal-x", "principal-y", "focal-length-y"].map(|name| fields.get(name));
     assert_eq!(found, [Ok(75.0), Ok(55.0), Ok(151.0)]);
+    let highest_px = f64::from(fields.get::<i32>("disparities").unwrap() - 1);
+    assert!((fields.get::<f64>("nearest").unwrap() - 150.0 * 0.12 / highest_px).abs() < 1e-6);
+}
+
+#[test]
+fn a_calibrated_png_says_that_it_holds_disparity() {
+    init();
+    let folder = tempfile::tempdir().unwrap();
+    let calibration = folder.path().join("calib.txt");
+    let camera = |number| format!("cam{number}=[300 0 32; 0 300 24; 0 0 1]\n");
+    std::fs::write(&calibration, camera(0) + &camera(1) + "baseline=120").unwrap();
+    for (format, count) in [("auto", 1), ("png", 0), ("depth", 0)] {
+        let line = format!(
+            "videotestsrc num-buffers=3 ! video/x-raw,width=128,height=48 ! oclstereo \
+             layout=side-by-side calibration={calibration:?} ! oclmetasink format={format} location={:?}",
+            folder.path().join("depth.png")
+        );
+        let pipeline = gst::parse::launch(&line).unwrap();
+        pipeline.set_state(gst::State::Playing).unwrap();
+        let bus = pipeline.bus().unwrap();
+        let until_end = bus
+            .iter_timed(super::PATIENCE)
+            .take_while(|it| it.type_() != gst::MessageType::Eos);
+        let says_so = |message: &gst::Message| matches!(message.view(), gst::MessageView::Warning(it) if it.error().message().contains("format=depth"));
+        assert_eq!(until_end.filter(says_so).count(), count, "{format}");
+        pipeline.set_state(gst::State::Null).unwrap();
+    }
 }
 
 #[test]

@@ -280,3 +280,12 @@ fn wrong_set_ups_are_errors_that_name_the_cure() {
         assert!(error.contains(words), "{properties}: {error}");
     }
 }
+
+#[test]
+fn swapped_views_get_a_warning() {
+    init();
+    let rig = Rig::grey("", false);
+    let [left, right] = pair(9, 0);
+    rig.push([right, left]);
+    rig.expect_message("seem to be swapped");
+}
