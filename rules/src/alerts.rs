@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::event::Kind;
-use crate::{Effect, Id, Moment, Record, Schedule, Settings};
+use crate::{Effect, Id, Moment, Record, Schedule, Settings, Zone};
 
 /// A line or a zone, with its own restrictions.
 #[derive(Clone, Copy)]
@@ -13,6 +13,17 @@ pub(crate) struct Place<'a> {
     pub(crate) alerts: bool,
     pub(crate) active: Option<&'a Schedule>,
     pub(crate) cooldown: Option<Duration>,
+}
+
+impl<'a> Place<'a> {
+    pub(crate) fn of_zone(id: &'a Id, zone: &'a Zone) -> Self {
+        Self {
+            id,
+            alerts: zone.alert != Some(false),
+            active: zone.active.as_ref(),
+            cooldown: zone.cooldown,
+        }
+    }
 }
 
 pub(crate) struct AlertFilter {

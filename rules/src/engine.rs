@@ -8,9 +8,12 @@ use uuid::Uuid;
 use crate::alerts::AlertFilter;
 use crate::drawing::Homography;
 use crate::event::{Event, Kind, Track, TrackState};
+use crate::obstacle::Obstacles;
 use crate::progress::{Context, TrackProgress};
 use crate::visit::{DEFAULT_GAP, Scene, Visits};
-use crate::{Decision, Drawing, Effect, Limits, Moment, Name, Observation, Recording, Settings};
+use crate::{
+    Decision, DepthMap, Drawing, Effect, Limits, Moment, Name, Observation, Recording, Settings,
+};
 
 /// Motion lasts this long after the last track, so that one visit does not flicker.
 const MOTION_HOLD: Duration = Duration::from_secs(2);
@@ -35,6 +38,7 @@ pub struct Rules {
     recording: Recording,
     alerts: AlertFilter,
     visits: Visits,
+    obstacles: Obstacles,
     drawing: Drawing,
     ground: Option<Homography>,
     /// By the tracker's id, which starts again with each stream. Events carry ids of our own.
@@ -53,6 +57,7 @@ impl Rules {
         let mut rules = Self {
             alerts: AlertFilter::of(&settings),
             visits: Visits::new(settings.visit_gap.unwrap_or(DEFAULT_GAP)),
+            obstacles: Obstacles::default(),
             limits: settings.limits,
             recording: settings.recording,
             drawing: Drawing::default(),
@@ -132,11 +137,24 @@ impl Rules {
         decisions
     }
 
-    /// The camera was covered or turned. Nothing holds that back.
-    pub fn tamper(&self, reason: &str) -> Decision {
+    /// Takes what a stereo camera sees in one frame, or none if it gave no depth.
+    pub fn update_obstacles(&mut self, now: Moment, depth: Option<&DepthMap>) -> Vec<Decision> {
+        let mut decisions = Vec::new();
+        self.obstacles
+            .update(depth, &self.drawing, &mut self.alerts, now, &mut decisions);
+        self.visits.tag(&mut decisions);
+        decisions
+    }
+
+    /// The camera was covered or turned. Nothing holds that back, but one that looks out for
+    /// obstacles is meant to move.
+    pub fn tamper(&self, reason: &str) -> Option<Decision> {
+        if reason == "turned" && self.drawing.obstacle_zones().next().is_some() {
+            return None;
+        }
         let mut tamper = Decision::because(Kind::Tamper, reason);
         self.visits.tag(std::slice::from_mut(&mut tamper));
-        tamper
+        Some(tamper)
     }
 
     /// Whether the event is to be in a clip.
@@ -166,6 +184,8 @@ impl Rules {
             progress.end(self.time, &mut decisions);
         }
         decisions.extend(self.motion.take().map(Motion::end));
+        self.obstacles
+            .keep_only(&Drawing::default(), &mut decisions);
         self.visits.close(&mut decisions);
         self.rejected.clear();
         self.rejected_ids.clear();
@@ -178,6 +198,7 @@ impl Rules {
         for progress in self.tracks.values_mut() {
             progress.redraw(&self.drawing, &drawing, self.time, &mut decisions);
         }
+        self.obstacles.keep_only(&drawing, &mut decisions);
         self.visits.tag(&mut decisions);
         // A faulty ground was refused when the drawing was validated.
         self.ground = (drawing.ground.as_ref()).and_then(|ground| ground.homography().ok());
@@ -198,11 +219,14 @@ impl Rules {
         &self.rejected
     }
 
-    /// How many tracks stand in each zone.
+    /// How many tracks stand in each zone, or 1 for an obstacle.
     pub fn occupancy(&self) -> impl Iterator<Item = (&Name, usize)> {
         self.drawing.zone_ids().into_iter().map(|(id, name)| {
             let inside = self.tracks.values().filter(|track| track.is_in(&id));
-            (name, inside.count())
+            (
+                name,
+                inside.count() + usize::from(self.obstacles.is_in(&id)),
+            )
         })
     }
 }

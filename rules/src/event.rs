@@ -67,6 +67,9 @@ pub enum Kind {
     VisitStart,
     VisitUpdate,
     VisitEnd,
+    ObstacleStart,
+    ObstacleUpdate,
+    ObstacleEnd,
 }
 
 impl Kind {
@@ -81,9 +84,8 @@ impl Kind {
         match self {
             TrackStart | ZoneEnter | LineCross | Loiter => true,
             MotionStart | MotionEnd | TrackEnd | ZoneExit | Tamper | CameraOffline
-            | CameraOnline | ClipReady | Armed | Disarmed | VisitStart | VisitUpdate | VisitEnd => {
-                false
-            }
+            | CameraOnline | ClipReady | Armed | Disarmed | VisitStart | VisitUpdate | VisitEnd
+            | ObstacleStart | ObstacleUpdate | ObstacleEnd => false,
         }
     }
 
@@ -97,9 +99,9 @@ impl Kind {
         use Kind::*;
         match self {
             MotionStart | MotionEnd | TrackStart | TrackEnd | ZoneEnter | ZoneExit | Loiter
-            | LineCross | Tamper | VisitStart => true,
+            | LineCross | Tamper | VisitStart | ObstacleStart => true,
             CameraOffline | CameraOnline | ClipReady | Armed | Disarmed | VisitUpdate
-            | VisitEnd => false,
+            | VisitEnd | ObstacleUpdate | ObstacleEnd => false,
         }
     }
 
@@ -120,8 +122,10 @@ impl Kind {
             TrackStart => Some(TrackEnd),
             ZoneEnter => Some(ZoneExit),
             VisitStart => Some(VisitEnd),
+            ObstacleStart => Some(ObstacleEnd),
             MotionEnd | TrackEnd | ZoneExit | Loiter | LineCross | Tamper | CameraOffline
-            | CameraOnline | ClipReady | Armed | Disarmed | VisitUpdate | VisitEnd => None,
+            | CameraOnline | ClipReady | Armed | Disarmed | VisitUpdate | VisitEnd
+            | ObstacleUpdate | ObstacleEnd => None,
         }
     }
 }
@@ -151,6 +155,8 @@ pub struct Details {
     pub tracks: Option<Vec<u64>>,
     /// Seconds of a clip; or of a visit, from its start until its last object left or came to rest.
     pub duration: Option<f64>,
+    /// Metres to an obstacle; at its end, the least that it has had.
+    pub distance: Option<f32>,
     /// For `armed` and `disarmed`, who threw the switch.
     pub by: Option<String>,
 }

@@ -6,6 +6,7 @@
 
 mod alerts;
 mod decision;
+mod depth;
 mod drawing;
 mod engine;
 pub mod event;
@@ -13,6 +14,7 @@ mod footprint;
 mod geometry;
 mod limits;
 pub mod name;
+mod obstacle;
 mod progress;
 mod schedule;
 mod settings;
@@ -24,6 +26,7 @@ mod visit;
 
 pub use self::{
     decision::{Decision, Effect},
+    depth::DepthMap,
     drawing::{Anchor, Drawing, Ground, Line, Mask, Point, Zone},
     engine::{Rejected, Rules},
     footprint::{Footprint, Remedy},

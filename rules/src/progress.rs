@@ -15,7 +15,7 @@ use crate::{Anchor, Decision, Drawing, Effect, Footprint, Id, Moment, Name, Poin
 /// Picture widths that a track must get past a line, or out of a zone, for that to count.
 const HYSTERESIS: f32 = 0.01;
 /// The same for a zone's distances, as a share of each.
-const DEPTH_HYSTERESIS: f32 = 0.05;
+pub(crate) const DEPTH_HYSTERESIS: f32 = 0.05;
 /// Keeps a track that the border cuts off inside a zone that reaches the border.
 const INSET: f32 = 0.001;
 
@@ -171,7 +171,7 @@ impl TrackProgress {
         let pose = Pose::of(&self.track);
         self.pass_lines(pose, context);
         let (drawing, aspect) = (context.drawing, context.now.aspect);
-        for (name, zone) in &drawing.zones {
+        for (name, zone) in drawing.track_zones() {
             let (id, point) = (Id::of(&zone.id, name), pose.anchor(zone.anchor, aspect));
             let has_passed = origin.is_some_and(|origin| {
                 let path = [origin.anchor(zone.anchor, aspect), point];
@@ -245,7 +245,9 @@ impl TrackProgress {
     fn enter(&mut self, id: &Id, name: &Name, zone: &Zone, context: &mut Context) {
         let effect = match zone.min_stay.is_some_and(|stay| !stay.is_zero()) {
             true => Effect::OccupancyOnly,
-            false => (context.alerts).judge(Kind::ZoneEnter, Some(place_of(id, zone)), context.now),
+            false => {
+                (context.alerts).judge(Kind::ZoneEnter, Some(Place::of_zone(id, zone)), context.now)
+            }
         };
         let entry = Decision::new(Kind::ZoneEnter, effect);
         context
@@ -265,7 +267,7 @@ impl TrackProgress {
         let Some(stay) = self.zones.get_mut(id) else {
             return;
         };
-        let (now, place) = (context.now, Some(place_of(id, zone)));
+        let (now, place) = (context.now, Some(Place::of_zone(id, zone)));
         let length = now.time.saturating_sub(stay.since);
         if stay.effect == Effect::OccupancyOnly && Some(length) >= zone.min_stay {
             stay.effect = context.alerts.judge(Kind::ZoneEnter, place, now);
@@ -306,9 +308,11 @@ impl TrackProgress {
             };
             shape(old) == shape(new)
         });
-        let kept = new.zone_ids();
         for (id, _) in old.zone_ids() {
-            if kept.iter().all(|(kept, _)| *kept != id) {
+            if new
+                .track_zones()
+                .all(|(name, zone)| Id::of(&zone.id, name) != id)
+            {
                 self.leave(&id, now, decisions);
             }
         }
@@ -337,15 +341,6 @@ impl Probation {
     }
 }
 
-fn place_of<'a>(id: &'a Id, zone: &'a Zone) -> Place<'a> {
-    Place {
-        id,
-        alerts: zone.alert != Some(false),
-        active: zone.active.as_ref(),
-        cooldown: zone.cooldown,
-    }
-}
-
 /// `None` if labels are asked for and the track has none yet.
 fn has_label(track: &Track, wanted: &[String]) -> Option<bool> {
     if wanted.is_empty() {
@@ -360,7 +355,5 @@ fn within_depth(zone: &Zone, distance: Option<f32>, margin: f32) -> Option<bool>
     if zone.nearest.is_none() && zone.farthest.is_none() {
         return Some(true);
     }
-    let nearest = zone.nearest.unwrap_or(0.0) * (1.0 - margin);
-    let farthest = zone.farthest.unwrap_or(f32::INFINITY) * (1.0 + margin);
-    Some((nearest..=farthest).contains(&distance?))
+    Some(zone.depths(margin).contains(&distance?))
 }

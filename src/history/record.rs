@@ -259,7 +259,9 @@ impl CameraRecord {
     }
 
     pub(crate) fn occupancy(&self, zone: &str) -> usize {
-        let inside = |open: &&OpenStart| open.end == Kind::ZoneExit && open.zone() == Some(zone);
+        let inside = |open: &&OpenStart| {
+            matches!(open.end, Kind::ZoneExit | Kind::ObstacleEnd) && open.zone() == Some(zone)
+        };
         self.open.iter().filter(inside).count()
     }
 

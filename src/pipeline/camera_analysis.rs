@@ -7,7 +7,7 @@ use gstoclvision::meta::candidates::{CandidatesMeta, Reason};
 use gstoclvision::meta::tracks::{self, TracksMeta};
 
 use super::elements::{Elements, Geometry};
-use super::{Failure, Frame, Orientation, analysis, video_info};
+use super::{Failure, Frame, Orientation, analysis, stereo, video_info};
 use crate::config::{Camera, Drawing, Point};
 use crate::event::{Label, Track, TrackState};
 use crate::rules::{Conditions, Decision, Moment, Observation, Rejected, Rules};
@@ -62,12 +62,16 @@ impl CameraAnalysis {
         let orientation = Orientation::of(&frame.sample);
         let source_size = analysis::view_size(&self.camera, orientation, frame.stored_size);
         let size = analysis::size(&self.camera, source_size);
-        let geometry = Geometry { size, orientation };
+        let geometry = Geometry {
+            size,
+            orientation,
+            stereo_size: self.camera.stereo.as_ref().map(|_| source_size),
+        };
         let elements = match self.elements.take_if(|it| it.geometry == geometry) {
             Some(elements) => elements,
             None => self.new_elements(geometry)?,
         };
-        let on_tamper = |reason: &str| self.owed.push(self.rules.tamper(reason));
+        let on_tamper = |reason: &str| self.owed.extend(self.rules.tamper(reason));
         let elements = self.elements.insert(elements);
         let Some(analysed) = elements.analyse(frame, is_cancelled, on_tamper)? else {
             return Ok(None);
@@ -92,6 +96,10 @@ impl CameraAnalysis {
         };
         let mut decisions = std::mem::take(&mut self.owed);
         decisions.extend(self.rules.update(moment, &observations));
+        if self.rules.drawing().obstacle_zones().next().is_some() {
+            let depth = stereo::depth_map(buffer)?;
+            decisions.extend(self.rules.update_obstacles(moment, depth.as_ref()));
+        }
         rejected.extend_from_slice(self.rules.rejected());
         let picture = match self.camera.stereo {
             Some(_) => analysed.clone(),

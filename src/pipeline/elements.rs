@@ -23,6 +23,8 @@ pub(super) struct Geometry {
     /// Of one upright view, as it is analysed.
     pub(super) size: (u32, u32),
     pub(super) orientation: Orientation,
+    /// Of a stereo camera's view before it is scaled, by which its calibration is judged.
+    pub(super) stereo_size: Option<(u32, u32)>,
 }
 
 pub(super) struct Elements {
@@ -71,6 +73,10 @@ impl Elements {
         if let Some(settings) = &camera.stereo {
             let depth = stereo::element(settings).map_err(Failure::camera)?;
             depth.set_property("device", device);
+            let size = geometry
+                .stereo_size
+                .map(|(width, height)| format!("{width}x{height}"));
+            depth.set_property("camera-size", size);
             row.prepend(depth)?;
             inputs.push(row.add_input(&scaling, "sink_left")?);
             if settings.right_uri.is_some() {
@@ -177,7 +183,12 @@ fn attach_regions(input: &gst::Pad, regions: Arc<Mutex<Vec<Region>>>, geometry: 
 ///
 /// `bilinear2` widens with the scale, so noise is averaged away and not sampled. The three formats
 /// pass untouched, and any other becomes the nearest, so colour stays for the tracker.
-fn scaling(camera: &Camera, Geometry { size, orientation }: Geometry) -> String {
+fn scaling(
+    camera: &Camera,
+    Geometry {
+        size, orientation, ..
+    }: Geometry,
+) -> String {
     let (across, down) = stereo::views(camera);
     let (width, height) = orientation.turn_size((size.0 * across, size.1 * down));
     format!(

@@ -68,3 +68,32 @@ fn events_carry_the_distance_and_zones_heed_it_with_two_streams_or_one() {
         assert!((distance / WALKER_M - 1.0).abs() < 0.02, "{}", entries[0]);
     }
 }
+
+/// The calibration has no size, as KITTI's has not, and the daemon analyses a smaller picture.
+#[test]
+fn an_obstacle_zone_tells_how_near_the_walker_comes_and_when_the_way_is_clear() {
+    let folder = Scratch::new();
+    let [left, right] = ["left.mp4", "right.mp4"].map(|name| folder.path(name));
+    for (path, scene) in [
+        (&left, Scene::new()),
+        (&right, Scene::from_the_right(YARD_PX, WALKER_PX)),
+    ] {
+        footage::write_video(path, 10, footage::PERIOD_S, |seconds| scene.frame(seconds));
+    }
+    let projection = |shift| format!("300 0 160 {shift} 0 300 90 0 0 0 1 0\n");
+    let calibration = folder.write("calib.txt", projection(0) + &projection(-60));
+    let mut daemon = Daemon::start(&format!(
+        "[cameras.robot]\nuri = {left:?}\nanalysis-width = 256\n\
+         stereo = {{ right-uri = {right:?}, calibration = {calibration:?} }}\n\
+         [cameras.robot.zones.lane]\npolygon = [[0.4, 0.2], [0.6, 0.2], [0.6, 1], [0.4, 1]]\n\
+         obstacle = true\nfarthest = 6\n"
+    ));
+    assert_eq!(daemon.wait_for_exit().code(), Some(0));
+    let events = daemon.events();
+    let in_lane = Vec::from_iter(events.iter().filter(|event| event["zone"] == "lane"));
+    let types = Vec::from_iter(in_lane.iter().map(|event| &event["type"]));
+    assert_eq!(types, ["obstacle_start", "obstacle_end"]);
+    let distance = in_lane[0]["distance"].as_f64().unwrap();
+    assert!((distance / WALKER_M - 1.0).abs() < 0.05, "{}", in_lane[0]);
+    assert_eq!(in_lane[1]["reason"], "clear");
+}

@@ -3,6 +3,7 @@
 mod ground;
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use glam::Vec2;
@@ -141,6 +142,8 @@ pub struct Zone {
     pub nearest: Option<f32>,
     /// Metres.
     pub farthest: Option<f32>,
+    /// `true` judges it by depth alone, and leaves tracks out.
+    pub obstacle: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -211,6 +214,18 @@ impl Drawing {
         Vec::from_iter((self.zones.iter()).map(|(name, zone)| (Id::of(&zone.id, name), name)))
     }
 
+    pub fn obstacle_zones(&self) -> impl Iterator<Item = (&Name, &Zone)> {
+        self.zones
+            .iter()
+            .filter(|(_, zone)| zone.obstacle == Some(true))
+    }
+
+    pub(crate) fn track_zones(&self) -> impl Iterator<Item = (&Name, &Zone)> {
+        self.zones
+            .iter()
+            .filter(|(_, zone)| zone.obstacle != Some(true))
+    }
+
     /// How long a track that stands still must be kept, for every zone to see its stay through.
     pub fn max_stationary(&self) -> Duration {
         let stays = (self.zones.values()).filter_map(|zone| zone.loiter.max(zone.min_stay));
@@ -242,6 +257,12 @@ impl Line {
 }
 
 impl Zone {
+    /// Its distances in metres, each widened by the share `margin`.
+    pub(crate) fn depths(&self, margin: f32) -> RangeInclusive<f32> {
+        let nearest = self.nearest.unwrap_or(0.0) * (1.0 - margin);
+        nearest..=self.farthest.unwrap_or(f32::INFINITY) * (1.0 + margin)
+    }
+
     fn validate(&self, has_depth: bool) -> Result<(), Invalid> {
         check_polygon(&self.polygon)?;
         check_labels(&self.labels)?;
@@ -251,6 +272,17 @@ impl Zone {
         {
             let reason = "it is shorter than min-stay, so it would come before the entry";
             return Err(Invalid::new("loiter", reason));
+        }
+        if self.obstacle == Some(true) {
+            if self.farthest.is_none() {
+                let reason =
+                    "an obstacle zone needs it: the metres within which something is in the way";
+                return Err(Invalid::new("farthest", reason));
+            }
+            if !self.labels.is_empty() || self.min_stay.or(self.loiter).is_some() {
+                let reason = "it is judged by depth alone, and takes no labels, min-stay or loiter";
+                return Err(Invalid::new("obstacle", reason));
+            }
         }
         for (key, distance) in [("nearest", self.nearest), ("farthest", self.farthest)] {
             if distance.is_some() && !has_depth {

@@ -1,5 +1,6 @@
 mod alerts;
 mod ground;
+mod obstacles;
 mod visits;
 
 use std::time::Duration;
