@@ -29,6 +29,10 @@ const TITLES = {
   zone_exit: ({ zone }) => `Left ${zone}`,
   loiter: ({ zone }) => `Loitering in ${zone}`,
   line_cross: ({ line }) => `Crossed ${line}`,
+  obstacle_start: ({ zone }) => `Obstacle in ${zone}`,
+  obstacle_update: ({ zone }) => `Obstacle still in ${zone}`,
+  // No other end means that the way is clear.
+  obstacle_end: ({ zone, reason }) => (reason === "clear" ? `Clear in ${zone}` : `Obstacle in ${zone} no longer watched`),
   visit_start: () => "Visit began",
   visit_update: () => "Visit went on",
   visit_end: () => "Visit ended",
@@ -42,8 +46,8 @@ const TITLES = {
 
 export const titleOf = (event) => TITLES[event.type]?.(event) ?? event.type;
 
-function detailsOf({ camera, direction, direction_name: name, reason, track }) {
-  const parts = [camera, name ?? directionNames()[direction], track && describeTrack(track), reason];
+function detailsOf({ camera, direction, direction_name: name, distance, reason, track }) {
+  const parts = [camera, name ?? directionNames()[direction], track && describeTrack(track), distance && `${distance.toFixed(1)} m`, reason];
   return parts.filter(Boolean).join(" · ");
 }
 

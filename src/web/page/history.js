@@ -5,7 +5,7 @@ import { EventList, EVENTS } from "./events.js";
 import { offerLabels } from "./model.js";
 import { go, route } from "./route.js";
 
-const ALERTS = ["line_cross", "zone_enter", "loiter", "tamper", "camera_offline", "camera_online"];
+const ALERTS = ["line_cross", "zone_enter", "loiter", "obstacle_start", "tamper", "camera_offline", "camera_online"];
 /** The choices of type whose events have a track, with the shapes at which they happen. */
 const SHAPES_OF = new Map([
   ["", ["lines", "zones"]], ["all", ["lines", "zones"]], ["line_cross", ["lines"]],

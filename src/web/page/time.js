@@ -14,12 +14,13 @@ const formats = new Map();
 /** @param {{time: string, timezone: string | null, askedAt: number}} state */
 export function followClock({ time, timezone, askedAt }) {
   lead = Date.parse(time) - askedAt;
-  timeZone = timezone ?? time.slice(-"+00:00".length);
+  const offset = time.slice(-"+00:00".length).replace("+00:00", "UTC");
+  timeZone = timezone ?? offset;
   try {
     clock(now());
   } catch {
     // A browser may be older than a zone's name.
-    timeZone = time.slice(-"+00:00".length);
+    timeZone = offset;
   }
 }
 

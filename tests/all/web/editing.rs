@@ -196,6 +196,10 @@ fn alerts_distances_and_the_ground_are_set_on_two_cameras_and_outlive_a_reload()
     browser.click("#save");
     browser.wait_for_text("#problem", "Farthest: 2 is not allowed");
     set(&browser, "farthest", "6");
+    browser.click("#tools .zones");
+    browser.stroke(&[[0.7, 0.2], [0.8, 0.3], [0.9, 0.6]]);
+    set(&browser, "farthest", "2");
+    browser.click("#shapes .selected [name=obstacle]");
     browser.save_drawing();
     browser.wait_for_text("#shapes .limits", "Counts only");
     browser.press("back");
@@ -212,7 +216,9 @@ fn alerts_distances_and_the_ground_are_set_on_two_cameras_and_outlive_a_reload()
     assert_near(&yard["ground"]["picture"], &road);
     let metres = [[0.0, 0.0], [4.0, 0.0], [4.0, 20.5], [0.0, 20.5]];
     assert_near(&yard["ground"]["metres"], &metres);
-    let zone = &site.get("/api/drawing?camera=zoo").json()["drawing"]["zones"]["zone-1"];
+    let zones = site.get("/api/drawing?camera=zoo").json()["drawing"]["zones"].take();
+    let zone = &zones["zone-1"];
+    assert_eq!(zones["zone-2"]["obstacle"], true);
     assert_eq!(
         json!([
             zone["min-stay"],
