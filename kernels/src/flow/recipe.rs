@@ -96,14 +96,16 @@ const FINEST: Tuning = Tuning {
     rival_share: 0.8,
 };
 
-/// A quarter of the frame's width has little noise left, and objects of few pixels.
+/// A quarter of the frame's width has little noise left, and objects of few pixels. The tracker's
+/// scores were fitted to flow with these weights, so check it after a change.
 const FINEST_OF_FAST: Tuning = Tuning {
-    theta: 0.21,
+    theta: 0.16,
     gradient_weight: 2.5,
-    strong_curvature: 2.6,
-    edge_grey: 4.8,
-    weakest_link: 0.3,
-    median_radii_px: [2, 2],
+    strong_curvature: 3.3,
+    covering_px: 1.0,
+    edge_grey: 11.0,
+    weakest_link: 0.12,
+    median_radii_px: [2, 3],
     far_px: 4,
     ..FINEST
 };
