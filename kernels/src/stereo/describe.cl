@@ -17,10 +17,10 @@ INLINE shortN pixels_at(global const uchar *restrict view, int2 size_px, int x, 
 INLINE shortN pixels_at(global const uchar *restrict view, int2 size_px, int x, const int dx, int y) {
     global const uchar *row = view + clamp(y, 0, size_px.y - 1) * PITCH(size_px.x);
     const uint4 read = *(global const UnalignedWords *)(row + max(x - 4, 0));
-    const uint3 words = x > 0 ? read.xyz : (uint3)((read.x & 0xff) * 0x01010101u, read.xy);
-    const uint four = dx < 0 ? words.x >> (32 + 8 * dx) | words.y << -8 * dx :
-                      dx > 0 ? words.y >> 8 * dx | words.z << (32 - 8 * dx) : words.y;
-    return LANE < (short)(size_px.x - x - dx) ? to_shortN(as_uchar4(four)) : (shortN)row[size_px.x - 1];
+    const uchar16 bytes = as_uchar16(x > 0 ? read : (uint4)((read.x & 0xff) * 0x01010101u, read.xyz));
+    const uchar4 four = dx == -2 ? bytes.s2345 : dx == -1 ? bytes.s3456 : dx == 0 ? bytes.s4567 :
+                        dx == 1 ? bytes.s5678 : dx == 2 ? bytes.s6789 : bytes.s789a;
+    return LANE < (short)(size_px.x - x - dx) ? to_shortN(four) : (shortN)row[size_px.x - 1];
 }
 
 #endif

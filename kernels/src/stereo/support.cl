@@ -5,7 +5,7 @@
 #define SPECKLE_STEPS (CELL == 1 ? 32 : 48) // what is within this agrees
 #define SPECKLE_SUPPORT (CELL == 1 ? 765 : 450)
 
-INLINE intN kept_if(intN holds, intN cell) { return holds ? cell : REMATCHED(cell, min(MATCH(cell), UNKNOWN), 0); }
+INLINE intN kept_if(intN holds, intN cell) { return holds ? cell : REMATCHED(cell, min(MATCH(cell), (intN)UNKNOWN), 0); }
 
 // A speckle has too little support from the cells beside it.
 kernel void remove_speckles(global const int *restrict map, int2 cells, global int *restrict kept) {
@@ -24,7 +24,7 @@ kernel void remove_speckles(global const int *restrict map, int2 cells, global i
 }
 
 // Five samples along each axis: at the cell, and SPACING cells and four times that to either side.
-#define SAMPLE_OFFSET(i) ((i) * ((i) < 0 ? -(i) : (i)) * SPACING)
+#define SAMPLE_OFFSET(i) ((i) * ((i) * (i) + 2) / 3 * SPACING)
 #define ISLAND_STEPS 128 // wide enough for the slant of a road
 #define ISLAND_SUPPORT 400
 // A sample has less say the more its brightness differs, and from this on none.
@@ -46,7 +46,7 @@ kernel void remove_islands(global const int *restrict map, int2 cells, global in
             const intN agreement = DISTANCE(MATCH(other), match) <= ISLAND_STEPS ? CONFIDENCE(other) : 0;
             const intN doubt = MATCH(other) == UNKNOWN ? UNKNOWN_DOUBT : MATCH(other) < match - ISLAND_STEPS ? CONFIDENCE(other) >> 1 : 0;
             support += agreement;
-            balance += max(UNLIKE - DISTANCE(BRIGHTNESS(other), BRIGHTNESS(cell)), 0) * (agreement - doubt);
+            balance += max(UNLIKE - DISTANCE(BRIGHTNESS(other), BRIGHTNESS(cell)), (intN)0) * (agreement - doubt);
         }
     }
     store_lanes(kept_if(support >= ISLAND_SUPPORT && balance >= 0, cell), kept + at);

@@ -14,6 +14,12 @@
 #define VOTE_REACH (CELL == 1 ? 2 : 1)
 #define VOTE_SIDE (2 * VOTE_REACH + 1)
 #define VOTERS (VOTE_SIDE * VOTE_SIDE)
+// Intel's compiler does not unroll the sorting of 25, and would then keep them in memory.
+#if CELL == 1
+#define EACH_INSERTION ROLLED
+#else
+#define EACH_INSERTION UNROLLED
+#endif
 #define UNLIKE 40 // grey levels at which a cell's vote has fallen to the least
 #define LEAST_WEIGHT 100 // beside UNLIKE squared
 // What is within this of the winner is averaged with it.
@@ -22,34 +28,37 @@
 #define WINNING_32NDS 11
 // How much of the vote must be for the winner's surface, with an unknown cell counting five eighths.
 #define AGREEING_32NDS (CELL == 1 ? 19 : 21)
+// A ballot is a match, a weight of 9 bits and half a confidence. Apart they would not fit a Mali's registers.
+#define WEIGHT(ballot) ((ballot) >> 7 & 0x1ff)
 
 // The cells around a pixel vote, each the more the closer its brightness is to the pixel's. The
 // median puts depth edges on the picture's edges, and the mean of those near it smooths surfaces.
 // `voters` are in order. Gives the steps above the lowest match, or infinity where they are split.
 INLINE floatN vote(const intN *voters, intN brightness, intN *confidence) {
-    intN weights[VOTERS], known = 0, unknown = 0;
+    intN ballots[VOTERS], known = 0, unknown = 0;
     UNROLLED for (int i = 0; i < VOTERS; i++) {
-        const intN likeness = max(UNLIKE - DISTANCE(brightness, BRIGHTNESS(voters[i])), 0);
-        const intN weight = likeness * likeness + LEAST_WEIGHT;
-        weights[i] = MATCH(voters[i]) > UNKNOWN ? weight : 0;
-        known += weights[i];
+        const intN likeness = max(UNLIKE - DISTANCE(brightness, BRIGHTNESS(voters[i])), (intN)0);
+        const intN weight = (likeness * likeness + LEAST_WEIGHT) >> 2, counted = MATCH(voters[i]) > UNKNOWN ? weight : 0;
+        known += counted;
         unknown += MATCH(voters[i]) == UNKNOWN ? weight * 5 >> 3 : 0;
+        ballots[i] = (voters[i] & ~0xffff) + (counted << 7) + (CONFIDENCE(voters[i]) >> 1);
     }
     intN below = 0, median = 0;
     UNROLLED for (int i = 0; i < VOTERS; i++) {
-        median = 32 * below < WINNING_32NDS * known ? MATCH(voters[i]) : median;
-        below += weights[i];
+        median = 32 * below < WINNING_32NDS * known ? MATCH(ballots[i]) : median;
+        below += WEIGHT(ballots[i]);
     }
     intN agreeing = 0, offsets = 0, sure = 0;
     UNROLLED for (int i = 0; i < VOTERS; i++) {
-        const intN weight = DISTANCE(MATCH(voters[i]), median) <= SMOOTHED_STEPS ? weights[i] : 0;
+        const intN offset = MATCH(ballots[i] - (median << 16));
+        const intN weight = offset >= -SMOOTHED_STEPS && offset <= SMOOTHED_STEPS ? WEIGHT(ballots[i]) : 0;
         agreeing += weight;
-        offsets += weight * (MATCH(voters[i]) - median);
-        sure += weight * CONFIDENCE(voters[i]);
+        offsets += weight * offset;
+        sure += weight * (2 * (ballots[i] & 0x7f) + 1);
     }
     const intN holds = 32 * agreeing > AGREEING_32NDS * (known + unknown);
-    *confidence = holds ? max(to_intN(to_floatN(sure) / to_floatN(max(known + unknown, 1))), 1) : 0;
-    return holds ? to_floatN(median - LOWEST_MATCH) + to_floatN(offsets) / to_floatN(max(agreeing, 1)) : INFINITY;
+    *confidence = holds ? max(to_intN(to_floatN(sure) / to_floatN(max(known + unknown, (intN)1))), (intN)1) : 0;
+    return holds ? to_floatN(median - LOWEST_MATCH) + to_floatN(offsets) / to_floatN(max(agreeing, (intN)1)) : INFINITY;
 }
 
 // An item takes the pixels of LANES cells, which share their voters.
@@ -61,15 +70,14 @@ kernel void vote_on_pixels(global const int *restrict map, int2 cells,
     const int x = get_global_id(0) * LANES, y = get_global_id(1);
     if (x >= cells.x || y >= cells.y) return;
     intN voters[VOTERS];
-    UNROLLED for (int i = 0; i < VOTERS; i++) {
+    UNROLLED for (int i = 0; i < VOTERS; i++) voters[i] = INT_MAX;
+    EACH_INSERTION for (int i = 0; i < VOTERS; i++) {
         intN cell = load_lanes(map + map_at(x + i % VOTE_SIDE - VOTE_REACH, y + i / VOTE_SIDE - VOTE_REACH, cells.x));
         UNROLLED for (int j = 0; j < VOTERS; j++) {
-            if (j >= i) continue;
             const intN lower = min(voters[j], cell);
             cell = max(voters[j], cell);
             voters[j] = lower;
         }
-        voters[i] = cell;
     }
 
     ROLLED for (int pixel = 0; pixel < SCALE * SCALE; pixel++) {

@@ -166,8 +166,10 @@ fn constraints(
             .min(to_y.min(first.height as f32 - 1.0 - to_y));
         let covering = 2.0 * (spread[0].at(x, y) + spread[1].at(x, y)).min(0.0);
         let has_slopes = f32::from(x > 0 && x + 1 < first.width);
-        let trust =
-            gain * has_slopes * (room + 1.0).clamp(0.0, 1.0) * falloff(covering / tuning.covering_px);
+        let trust = gain
+            * has_slopes
+            * (room + 1.0).clamp(0.0, 1.0)
+            * falloff(covering / tuning.covering_px);
 
         let [xx, yy] = AXES.map(|axis| mean.curvature(x, y, axis));
         let rows = [[xx, mixed.at(x, y)], [mixed.at(x, y), yy]];
