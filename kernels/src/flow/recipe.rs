@@ -100,12 +100,25 @@ const FINEST: Tuning = Tuning {
 /// scores were fitted to flow with these weights, so check it after a change.
 const FINEST_OF_FAST: Tuning = Tuning {
     theta: 0.16,
-    gradient_weight: 2.5,
+    gradient_weight: 2.45,
     strong_curvature: 3.3,
     covering_px: 1.0,
     edge_grey: 11.0,
     weakest_link: 0.12,
     median_radii_px: [2, 3],
+    unlike_grey: 10.0,
+    far_px: 4,
+    ..FINEST
+};
+
+/// One finer level follows to smooth it.
+const HALF_OF_ACCURATE: Tuning = Tuning {
+    theta: 0.21,
+    gradient_weight: 2.5,
+    strong_curvature: 2.6,
+    edge_grey: 4.8,
+    weakest_link: 0.3,
+    median_radii_px: [2, 2],
     far_px: 4,
     ..FINEST
 };
@@ -194,7 +207,7 @@ fn schedule(quality: Quality) -> Schedule {
             reach_px: &[0, 0, 4, 5, 2],
             tuning: &[
                 FINEST,
-                FINEST_OF_FAST,
+                HALF_OF_ACCURATE,
                 QUARTER_OF_ACCURATE,
                 EIGHTH,
                 COARSEST,

@@ -111,7 +111,8 @@ kernel void search_patches(global const ushort *restrict first, global const ush
     const bool looks_around = searches && reach_px > 0 && as_float(key) > MATCHED_GREY;
     const int attempts = looks_around ? OFFSETS + (2 * reach_px + 1) * (2 * reach_px + 1) : 0;
     for (int attempt = OFFSETS + item; attempt < attempts; attempt += items) {
-        const uint rated = key_of((mismatch(first, second, size_px, corner_px, offset(best, reach_px, attempt), true) + NOISE_GREY) * (1.0f / OFFSET_SHARE), attempt);
+        const float error = mismatch(first, second, size_px, corner_px, offset(best, reach_px, attempt), true);
+        const uint rated = key_of((error + NOISE_GREY) * (1.0f / OFFSET_SHARE), attempt);
         key = rated < key ? rated : key;
     }
     key = least_key(key, &keys[1][slot]);

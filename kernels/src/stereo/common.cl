@@ -3,7 +3,7 @@
 // Views are matched at 1 / 2^LEVEL of the frame's size, and "px" means a pixel at that size. One
 // disparity is found for each cell of CELL by CELL such pixels.
 
-// Code written with these types works on LANES neighbouring values, be that one or sixteen.
+// Code written with these types works on LANES neighbouring values, from one to sixteen.
 #if LANES == 1
 #define VECTOR(name) name
 #define load_lanes(from) (*(from))

@@ -10,8 +10,9 @@ use crate::{Buffer, Device, Result};
 
 /// The views are halved until they are no wider than this, which takes a twentieth of the search.
 const WIDEST_PX: usize = 200;
-/// How often: the most is that of `shrink.cl`.
-const LEVELS: Range<usize> = 2..4;
+/// How often they are halved. `shrink.cl` can do no more.
+const LEAST_LEVEL: usize = 2;
+const MOST_LEVEL: usize = 4;
 /// How far it reaches below and above the lowest disparity, in fifths of the width. Beyond that
 /// the views have little in common.
 const REACH_FIFTHS: [i32; 2] = [1, 3];
@@ -19,6 +20,8 @@ const REACH_FIFTHS: [i32; 2] = [1, 3];
 const ERROR_PX: i32 = 1;
 /// Fewer cells than this may be false matches, and do not widen the search.
 const LEAST_CELLS: usize = 6;
+/// Swapped views match in at least this share of the cells; false matches in a blank view do not.
+const LEAST_SWAPPED_PERCENT: usize = 10;
 
 pub(super) struct Survey {
     pub plan: Plan,
@@ -28,10 +31,9 @@ pub(super) struct Survey {
 impl Survey {
     pub fn new(device: &Device, search: &Plan) -> Result<Self> {
         let width = search.frame.width;
-        let level = LEVELS
-            .clone()
+        let level = (LEAST_LEVEL..MOST_LEVEL)
             .find(|level| width >> level <= WIDEST_PX)
-            .unwrap_or(LEVELS.end);
+            .unwrap_or(MOST_LEVEL);
         let [below, above] = REACH_FIFTHS.map(|fifths| fifths * width as i32 / 5);
         let plan = Plan {
             frame: search.frame,
@@ -88,6 +90,6 @@ impl Survey {
             |is_on_side: &dyn Fn(i32) -> bool| found.iter().filter(|&&it| is_on_side(it)).count();
         let below = count(&|it| it < lowest - self.error() / 2);
         let above = count(&|it| it > lowest + self.error() / 2);
-        Ok(below > above && 10 * below > self.plan.cells().area())
+        Ok(below > above && 100 * below > LEAST_SWAPPED_PERCENT * self.plan.cells().area())
     }
 }

@@ -11,7 +11,6 @@ pub struct Parameters {
 /// What differs between the levels.
 struct Tuning {
     strong_curvature: f32,
-    covering_px: f32,
     edge_grey: f32,
     axis_radius: i32,
     unlike_grey: f32,
@@ -22,7 +21,6 @@ struct Tuning {
 const FINE: Tuning = Tuning {
     gradient_weight: 2.85,
     strong_curvature: 1.8,
-    covering_px: 0.65,
     edge_grey: 13.0,
     weakest_link: 0.67,
     axis_radius: 6,
@@ -30,14 +28,14 @@ const FINE: Tuning = Tuning {
 };
 const COARSE: Tuning = Tuning {
     gradient_weight: 2.5,
-    strong_curvature: 3.3,
-    covering_px: 1.0,
-    edge_grey: 11.0,
-    weakest_link: 0.12,
-    axis_radius: 3,
+    strong_curvature: 2.6,
+    edge_grey: 4.8,
+    weakest_link: 0.3,
+    axis_radius: 2,
     ..FINE
 };
 const BRIGHTNESS_WEIGHT: f32 = 0.05;
+const COVERING_PX: f32 = 0.65;
 const UNMATCHED_GREY: f32 = 4.5;
 const AXES: [(i32, i32); 2] = [(1, 0), (0, 1)];
 
@@ -166,10 +164,8 @@ fn constraints(
             .min(to_y.min(first.height as f32 - 1.0 - to_y));
         let covering = 2.0 * (spread[0].at(x, y) + spread[1].at(x, y)).min(0.0);
         let has_slopes = f32::from(x > 0 && x + 1 < first.width);
-        let trust = gain
-            * has_slopes
-            * (room + 1.0).clamp(0.0, 1.0)
-            * falloff(covering / tuning.covering_px);
+        let trust =
+            gain * has_slopes * (room + 1.0).clamp(0.0, 1.0) * falloff(covering / COVERING_PX);
 
         let [xx, yy] = AXES.map(|axis| mean.curvature(x, y, axis));
         let rows = [[xx, mixed.at(x, y)], [mixed.at(x, y), yy]];
