@@ -14,12 +14,13 @@ INLINE shortN pixels_at(global const uchar *restrict view, int2 size_px, int x, 
 #else
 
 // As above. Whatever `dx` is, the same words are read, so the compiler loads them once for a row.
+// They are shifted, since a vector of bytes would spill on a Mali.
 INLINE shortN pixels_at(global const uchar *restrict view, int2 size_px, int x, const int dx, int y) {
     global const uchar *row = view + clamp(y, 0, size_px.y - 1) * PITCH(size_px.x);
     const uint4 read = *(global const UnalignedWords *)(row + max(x - 4, 0));
-    const uchar16 bytes = as_uchar16(x > 0 ? read : (uint4)((read.x & 0xff) * 0x01010101u, read.xyz));
-    const uchar4 four = dx == -2 ? bytes.s2345 : dx == -1 ? bytes.s3456 : dx == 0 ? bytes.s4567 :
-                        dx == 1 ? bytes.s5678 : dx == 2 ? bytes.s6789 : bytes.s789a;
+    const uint4 words = x > 0 ? read : (uint4)((read.x & 0xff) * 0x01010101u, read.xyz);
+    const int4 place = (int4)(4, 5, 6, 7) + dx;
+    const uint4 four = (place < 4 ? words.xxxx : place < 8 ? words.yyyy : words.zzzz) >> as_uint4(place % 4 * 8) & 0xff;
     return LANE < (short)(size_px.x - x - dx) ? to_shortN(four) : (shortN)row[size_px.x - 1];
 }
 
