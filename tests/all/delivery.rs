@@ -120,7 +120,7 @@ fn denied_events_are_logged_and_kept_and_the_password_is_in_no_log() {
     let _next = Daemon::start_with(&format!("mqtt.url = '{}'", open.url()), |_, folder| {
         fs::rename(denied.folder.path("state"), folder.path("state")).unwrap();
     });
-    subscriber.wait_for_event(|event| event["type"] == "motion_end");
+    subscriber.wait_for_event(|event| event["type"] == "visit_end");
     assert_eq!(seq(&subscriber.events()[0]), 1);
     assert_every_start_ended(&subscriber.events());
 }
