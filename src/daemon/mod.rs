@@ -21,7 +21,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::camera::{End, Worker};
 use crate::backup;
-use crate::config::{Camera, Config, Drawing, Name, overlay};
+use crate::config::{Camera, Config, Drawing, Name};
 use crate::delivery::Backlog;
 use crate::event::rfc3339;
 use crate::event_log::EventLog;
@@ -128,7 +128,7 @@ struct Daemon {
 impl Daemon {
     fn new(config: Config, device: String) -> anyhow::Result<Self> {
         let (log, storing) = EventLog::open(&config)?;
-        if let Err(cause) = overlay::migrate(&config.state_dir, &config.origin.patch) {
+        if let Err(cause) = saved::migrate(&config.state_dir, &config.origin.patch) {
             log::warn!("{cause:#}");
         }
         let live = Arc::new(Live::new(config, log, device));

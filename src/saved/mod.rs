@@ -2,6 +2,7 @@
 //! making a whole `Config` of it, so what is in force is always what a restart would give.
 
 mod drawing;
+mod file;
 mod keys;
 mod logins;
 #[cfg(test)]
@@ -14,6 +15,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub(crate) use self::drawing::{VisibleDrawing, revision as drawing_revision};
+pub(crate) use self::file::migrate;
 pub(crate) use self::keys::check_is_from_page;
 use self::keys::{BROKER_KEYS, CAMERA_KEYS, NOTIFIER_KEYS};
 use crate::config::overlay::{self, has_address};
@@ -134,7 +136,7 @@ pub(crate) fn save(
     if matches!(edit, Edit::Camera(..) | Edit::Model) || next.model != running.model {
         next = crate::model::load(next).map_err(Error::Invalid)?;
     }
-    overlay::write(&config.state_dir, &next.origin.patch)?;
+    file::write(&config.state_dir, &next.origin.patch)?;
     Ok(next)
 }
 

@@ -77,7 +77,7 @@ fn the_older_files_become_one_overlay_that_gives_the_same_config() {
     assert_eq!(yard.drawing(), serde_json::from_value(drawing).unwrap());
     assert!(!path(overlay::FILE_NAME).exists(), "loading only reads");
 
-    overlay::migrate(&config.state_dir, &config.origin.patch).unwrap();
+    migrate(&config.state_dir, &config.origin.patch).unwrap();
     assert!(!path("settings.json").exists() && !path("drawings.json").exists());
     let parse = |text: &str| serde_json::from_str::<Value>(text).unwrap();
     assert_eq!(

@@ -6,10 +6,10 @@ use bytesize::ByteSize;
 use serde::Deserialize;
 use strum::VariantArray;
 
-use super::Invalid;
-use crate::event::Kind;
-use crate::rules::Recording;
-use crate::rules::values::{OptionalDuration, Texts};
+use crate::Invalid;
+use flowsentry_rules::Recording;
+use flowsentry_rules::event::Kind;
+use flowsentry_rules::values::{OptionalDuration, Texts};
 
 const DEFAULT_BEFORE: Duration = Duration::from_secs(5);
 const DEFAULT_AFTER: Duration = Duration::from_secs(5);
@@ -22,14 +22,14 @@ const MIN_KEEP: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct Clips {
+pub struct Clips {
     #[serde(with = "OptionalDuration")]
     before: Option<Duration>,
     #[serde(with = "OptionalDuration")]
     after: Option<Duration>,
     #[serde(with = "OptionalDuration")]
     keep: Option<Duration>,
-    #[serde(deserialize_with = "super::size")]
+    #[serde(deserialize_with = "crate::size")]
     max_size: Option<ByteSize>,
     on: Option<Triggers>,
 }
@@ -62,7 +62,7 @@ impl TryFrom<Texts> for Triggers {
 }
 
 impl Clips {
-    pub(super) fn validate(&self) -> Result<(), Invalid> {
+    pub(crate) fn validate(&self) -> Result<(), Invalid> {
         for (key, value, most) in [
             ("before", self.before(), MAX_BEFORE),
             ("after", self.after(), MAX_AFTER),
@@ -82,23 +82,23 @@ impl Clips {
         Ok(())
     }
 
-    pub(crate) fn before(&self) -> Duration {
+    pub fn before(&self) -> Duration {
         self.before.unwrap_or(DEFAULT_BEFORE)
     }
 
-    pub(crate) fn after(&self) -> Duration {
+    pub fn after(&self) -> Duration {
         self.after.unwrap_or(DEFAULT_AFTER)
     }
 
-    pub(crate) fn keep(&self) -> Duration {
+    pub fn keep(&self) -> Duration {
         self.keep.unwrap_or(DEFAULT_KEEP)
     }
 
-    pub(crate) fn max_bytes(&self) -> u64 {
+    pub fn max_bytes(&self) -> u64 {
         self.max_size.unwrap_or(DEFAULT_MAX_SIZE).as_u64()
     }
 
-    pub(super) fn recording(&self) -> Recording {
+    pub(crate) fn recording(&self) -> Recording {
         (self.on.clone()).map_or(Recording::Usual, |Triggers(kinds)| Recording::Only(kinds))
     }
 }

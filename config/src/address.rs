@@ -6,17 +6,17 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use url::Url;
 
-use super::Secret;
+use crate::Secret;
 
 /// A URL with its login taken out. It prints as scheme, host and port alone, because many cameras
 /// take their password in the path or the query.
 #[derive(Clone, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct Address {
+pub struct Address {
     /// Has no user name and no password.
-    pub(crate) url: Url,
-    pub(crate) username: Option<String>,
-    pub(crate) password: Option<Secret>,
+    pub url: Url,
+    pub username: Option<String>,
+    pub password: Option<Secret>,
 }
 
 impl TryFrom<String> for Address {
@@ -64,11 +64,11 @@ fn split_login(rest: &str) -> (&str, &str) {
 
 impl Address {
     /// Whether scheme, host and port are the same.
-    pub(crate) fn is_on_server_of(&self, other: &Self) -> bool {
+    pub fn is_on_server_of(&self, other: &Self) -> bool {
         self.to_string() == other.to_string()
     }
 
-    pub(crate) fn has_tls(&self) -> bool {
+    pub fn has_tls(&self) -> bool {
         matches!(self.url.scheme(), "rtsps" | "https")
     }
 }
@@ -86,7 +86,7 @@ impl fmt::Debug for Address {
 }
 
 /// Cuts every network address in a message from another library down to scheme, host and port.
-pub(crate) fn hide_addresses(message: &str) -> String {
+pub fn hide_addresses(message: &str) -> String {
     let mut shown = String::new();
     let mut rest = message;
     while let Some(at) = rest.find("://") {
@@ -143,7 +143,11 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded_cases())]
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn an_escaped_password_comes_back(password in "\\PC{0,20}") {

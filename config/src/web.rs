@@ -5,32 +5,32 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Identity, Invalid, Secret};
+use crate::{Identity, Invalid, Secret};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct Web {
+pub struct Web {
     #[serde(default = "default_listen")]
-    pub(crate) listen: SocketAddr,
-    pub(crate) token: Option<Secret>,
+    pub listen: SocketAddr,
+    pub token: Option<Secret>,
     token_file: Option<PathBuf>,
     /// Says aloud what holds without `token` anyway.
     #[serde(default)]
     generate_token: bool,
     /// Loopback needs no token.
     #[serde(default)]
-    pub(crate) open: bool,
+    pub open: bool,
     /// Without it, plain HTTP is served beyond loopback too.
     #[serde(default = "default_tls")]
-    pub(crate) tls: bool,
+    pub tls: bool,
     cert_file: Option<PathBuf>,
     key_file: Option<PathBuf>,
     /// What those two hold.
     #[serde(skip)]
-    pub(crate) identity: Option<Identity>,
+    pub identity: Option<Identity>,
     /// Further names by which the page may be opened.
     #[serde(default)]
-    pub(crate) hosts: Vec<String>,
+    pub hosts: Vec<String>,
 }
 
 fn default_listen() -> SocketAddr {
@@ -42,7 +42,7 @@ fn default_tls() -> bool {
 }
 
 impl Web {
-    pub(super) fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
+    pub(crate) fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
         Secret::resolve(&mut self.token, self.token_file.as_deref(), "token", folder)?;
         if !self.tls && self.cert_file.is_some() {
             return Err(Invalid::new(

@@ -9,16 +9,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Error, Table};
-use crate::state_dir;
+use crate::{Error, Table};
 
-pub(crate) const FILE_NAME: &str = "overlay.json";
+pub const FILE_NAME: &str = "overlay.json";
 const VERSION: u64 = 1;
 /// What the releases up to 0.1 kept in its place. Both had format 1.
-pub(crate) const OLDER_FILES: [&str; 2] = ["settings.json", "drawings.json"];
+pub const OLDER_FILES: [&str; 2] = ["settings.json", "drawings.json"];
 const MAX_BYTES: u64 = 16 << 20;
 /// A camera's tables of shapes. With `ground` they are its drawing.
-pub(crate) const SHAPE_TABLES: [&str; 3] = ["lines", "zones", "ignore"];
+pub const SHAPE_TABLES: [&str; 3] = ["lines", "zones", "ignore"];
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,7 +29,7 @@ struct Stored {
 /// The patch in `state_dir`, which is empty if there is none. It only reads.
 ///
 /// A file that cannot be used is an error: without its lines a camera would be online and blind.
-pub(crate) fn read(state_dir: &Path, written: &Value) -> Result<Value, Error> {
+pub fn read(state_dir: &Path, written: &Value) -> Result<Value, Error> {
     let path = state_dir.join(FILE_NAME);
     // Somebody who tries the service's config may not be let into the service's folder.
     if fs::metadata(&path).is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied) {
@@ -44,40 +43,18 @@ pub(crate) fn read(state_dir: &Path, written: &Value) -> Result<Value, Error> {
     }
 }
 
-/// Returns once the patch is on the disk. After a failure or a power cut the old one is whole.
-pub(crate) fn write(state_dir: &Path, patch: &Value) -> anyhow::Result<()> {
-    let path = state_dir.join(FILE_NAME);
+/// What the file holds for this patch.
+pub fn to_text(patch: &Value) -> anyhow::Result<String> {
     let text = serde_json::to_string_pretty(&json!({"version": VERSION, "patch": patch}))? + "\n";
     ensure!(
         text.len() as u64 <= MAX_BYTES,
-        "{} would be over the limit of 16 MiB",
-        path.display()
+        "{FILE_NAME} would be over the limit of 16 MiB"
     );
-    state_dir::replace(&path, text).with_context(|| {
-        format!(
-            "cannot save to {}; state-dir must be writable and have room",
-            path.display()
-        )
-    })?;
-    for name in OLDER_FILES {
-        // They are not read any more, and one has passwords.
-        let _ = fs::remove_file(state_dir.join(name));
-    }
-    Ok(())
-}
-
-/// Stores the patch that was read from the older files, if it was.
-pub(crate) fn migrate(state_dir: &Path, patch: &Value) -> anyhow::Result<()> {
-    let exists = |name: &str| state_dir.join(name).exists();
-    if !exists(FILE_NAME) && OLDER_FILES.into_iter().any(exists) {
-        write(state_dir, patch)?;
-        log::info!("what was set on the page has moved to {FILE_NAME}");
-    }
-    Ok(())
+    Ok(text)
 }
 
 /// The config's keys with the patch laid over them.
-pub(crate) fn lay(patch: &Value, written: &Value) -> Value {
+pub fn lay(patch: &Value, written: &Value) -> Value {
     let mut keys = written.clone();
     json_patch::merge(&mut keys, patch);
     // Changes to what has left the config are kept for when it is back.
@@ -93,12 +70,12 @@ pub(crate) fn lay(patch: &Value, written: &Value) -> Value {
 }
 
 /// Of a camera's keys, or a notifier's.
-pub(crate) fn has_address(keys: &Value) -> bool {
+pub fn has_address(keys: &Value) -> bool {
     (["uri", "pipeline", "ntfy", "webhook"].iter()).any(|key| !keys[key].is_null())
 }
 
 /// The patch that puts `shape` whole in the place of `written`, and stands by itself if that goes.
-pub(crate) fn replacing(written: &Value, mut shape: Value) -> Value {
+pub fn replacing(written: &Value, mut shape: Value) -> Value {
     if let Value::Object(shape) = &mut shape {
         for (key, _) in entries(written) {
             shape.entry(key).or_insert(Value::Null);
@@ -108,7 +85,7 @@ pub(crate) fn replacing(written: &Value, mut shape: Value) -> Value {
 }
 
 /// Warns of what the config file says in vain.
-pub(super) fn log_overruled(patch: &Value, written: &Value) {
+pub(crate) fn log_overruled(patch: &Value, written: &Value) {
     fn overruled(prefix: &str, patch: &Value, written: &Value) -> Vec<String> {
         let keys = entries(patch).filter(|(key, _)| !written[key].is_null());
         keys.flat_map(|(key, value)| {
@@ -148,7 +125,7 @@ pub(super) fn log_overruled(patch: &Value, written: &Value) {
 }
 
 /// None if it is no table.
-pub(crate) fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
+pub fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
     table.as_object().into_iter().flatten()
 }
 

@@ -5,24 +5,24 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{Invalid, load};
+use crate::{Invalid, load};
 
 /// Has no `Display` or `Serialize`, and its `Debug` shows nothing.
 #[derive(Clone, PartialEq, Eq, Deserialize)]
 #[serde(transparent)]
-pub(crate) struct Secret(String);
+pub struct Secret(String);
 
 impl Secret {
-    pub(crate) fn new(text: impl Into<String>) -> Self {
+    pub fn new(text: impl Into<String>) -> Self {
         Self(text.into())
     }
 
-    pub(crate) fn expose(&self) -> &str {
+    pub fn expose(&self) -> &str {
         &self.0
     }
 
     /// Fills `secret`, the value of `key`, from the file that `<key>-file` names.
-    pub(crate) fn resolve(
+    pub fn resolve(
         secret: &mut Option<Self>,
         file: Option<&Path>,
         key: &str,
@@ -39,7 +39,7 @@ impl Secret {
                 .map_err(|cause| Invalid::new(file_key, format!("{}: {cause}", path.display())))?;
             *secret = Some(Self::new(text.trim_end_matches(['\r', '\n'])));
         }
-        super::check_text(key, secret.as_ref().map(Self::expose))
+        crate::check_text(key, secret.as_ref().map(Self::expose))
     }
 }
 

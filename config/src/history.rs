@@ -5,8 +5,8 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use serde::Deserialize;
 
-use super::Invalid;
-use crate::rules::values::OptionalDuration;
+use crate::Invalid;
+use flowsentry_rules::values::OptionalDuration;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const DEFAULT_KEEP: Duration = DAY.saturating_mul(30);
@@ -18,17 +18,17 @@ const LEAST_MAX_SIZE: ByteSize = ByteSize::mb(1);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct History {
+pub struct History {
     #[serde(with = "OptionalDuration")]
     keep: Option<Duration>,
     #[serde(with = "OptionalDuration")]
     keep_counts: Option<Duration>,
-    #[serde(deserialize_with = "super::size")]
+    #[serde(deserialize_with = "crate::size")]
     max_size: Option<ByteSize>,
 }
 
 impl History {
-    pub(super) fn validate(&self) -> Result<(), Invalid> {
+    pub(crate) fn validate(&self) -> Result<(), Invalid> {
         match self.max_size {
             Some(size) if size < LEAST_MAX_SIZE => Err(Invalid::new(
                 "max-size",
@@ -41,16 +41,16 @@ impl History {
         }
     }
 
-    pub(crate) fn keep(&self) -> Duration {
+    pub fn keep(&self) -> Duration {
         self.keep.unwrap_or(DEFAULT_KEEP)
     }
 
-    pub(crate) fn keep_counts(&self) -> Duration {
+    pub fn keep_counts(&self) -> Duration {
         self.keep_counts
             .unwrap_or(DEFAULT_KEEP_COUNTS.max(self.keep()))
     }
 
-    pub(crate) fn max_bytes(&self) -> u64 {
+    pub fn max_bytes(&self) -> u64 {
         self.max_size.unwrap_or(DEFAULT_MAX_SIZE).as_u64()
     }
 }

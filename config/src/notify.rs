@@ -5,34 +5,34 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use url::Position;
 
-use super::{Address, Config, Invalid, Secret};
-use crate::rules::values::texts;
+use crate::{Address, Config, Invalid, Secret};
+use flowsentry_rules::values::texts;
 
 /// Each has a connection and a queue.
-pub(super) const MAX_NOTIFIERS: usize = 16;
+pub(crate) const MAX_NOTIFIERS: usize = 16;
 /// ntfy's own limit.
 const MAX_TOPIC_LENGTH: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct Notifier {
-    pub(crate) ntfy: Option<Address>,
+pub struct Notifier {
+    pub ntfy: Option<Address>,
     webhook: Option<Address>,
     /// Names or ids. None stands for all, here and in `labels`.
     #[serde(deserialize_with = "texts")]
     cameras: Vec<String>,
     #[serde(deserialize_with = "texts")]
     labels: Vec<String>,
-    pub(crate) token: Option<Secret>,
+    pub token: Option<Secret>,
     token_file: Option<PathBuf>,
     /// The page's address, as the one who is notified reaches it.
-    pub(crate) link: Option<Address>,
+    pub link: Option<Address>,
     /// Whether ntfy's notifications are brought up to date.
-    pub(crate) updates: Option<bool>,
+    pub updates: Option<bool>,
 }
 
 impl Notifier {
-    pub(super) fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
+    pub(crate) fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
         if self.ntfy.is_some() == self.webhook.is_some() {
             return Err(Invalid::new("ntfy", "give either ntfy or webhook"));
         }
@@ -75,15 +75,15 @@ impl Notifier {
     }
 
     /// There is one once it is resolved.
-    pub(crate) fn address(&self) -> Option<&Address> {
+    pub fn address(&self) -> Option<&Address> {
         self.ntfy.as_ref().or(self.webhook.as_ref())
     }
 
-    pub(crate) fn wants_camera(&self, config: &Config, name: &str) -> bool {
+    pub fn wants_camera(&self, config: &Config, name: &str) -> bool {
         self.cameras.is_empty() || (self.cameras.iter()).any(|it| stands_for(it, name, config))
     }
 
-    pub(crate) fn wants_any<'a>(&self, mut labels: impl Iterator<Item = &'a str>) -> bool {
+    pub fn wants_any<'a>(&self, mut labels: impl Iterator<Item = &'a str>) -> bool {
         let is_wanted = |label: &str| {
             (self.labels.iter()).any(|it| it.trim().to_lowercase() == label.to_lowercase())
         };
@@ -91,7 +91,7 @@ impl Notifier {
     }
 
     /// What it waits for in vain. That is no bad config, since cameras come and go on the page.
-    pub(crate) fn vain_wish(&self, config: &Config) -> Option<String> {
+    pub fn vain_wish(&self, config: &Config) -> Option<String> {
         let exists = |it: &&String| {
             config
                 .cameras

@@ -1,4 +1,5 @@
-//! The config: what it may hold, and every check that needs no camera, broker or device.
+//! The config, as the daemon and `oclrules` read it: what it may hold, and every check that needs no
+//! camera, broker or device. The file is the interface, and this crate is none.
 
 mod address;
 mod camera;
@@ -9,7 +10,7 @@ mod model;
 mod mqtt;
 mod notify;
 mod origin;
-pub(crate) mod overlay;
+pub mod overlay;
 mod secret;
 mod tls;
 mod web;
@@ -22,7 +23,7 @@ use bytesize::ByteSize;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer, de};
 
-pub(crate) use self::{
+pub use self::{
     address::{Address, hide_addresses},
     camera::{Camera, Decoder, Detections, Fingerprint, Location, Rotation, Stereo, Transport},
     clips::Clips,
@@ -35,38 +36,38 @@ pub(crate) use self::{
     web::Web,
 };
 
-pub(crate) use self::load::from_table;
-use self::origin::Origin;
-use crate::rules::name;
-pub(crate) use crate::rules::{Drawing, Invalid, Line, Name, Point, values::check_range};
+pub use self::load::from_table;
+pub use self::origin::Origin;
+use flowsentry_rules::name;
+pub use flowsentry_rules::{Drawing, Invalid, Line, Name, Point, values::check_range};
 
-pub(crate) const DEFAULT_PATH: &str = "/etc/flowsentry/flowsentry.toml";
+pub const DEFAULT_PATH: &str = "/etc/flowsentry/flowsentry.toml";
 const MAX_CAMERAS: usize = 64;
 
 /// Keys of the config with their values, not yet checked. It may hold a password.
-pub(crate) type Table = serde_json::Map<String, serde_json::Value>;
+pub type Table = serde_json::Map<String, serde_json::Value>;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct Config {
-    pub(crate) node: Name,
-    pub(crate) state_dir: PathBuf,
+pub struct Config {
+    pub node: Name,
+    pub state_dir: PathBuf,
     /// `None` leaves it to the box: see [`Self::time_zone`].
     #[serde(deserialize_with = "time_zone")]
-    pub(crate) timezone: Option<TimeZone>,
+    pub timezone: Option<TimeZone>,
     /// The elements' `device` property.
-    pub(crate) device: String,
-    pub(crate) model: Model,
-    pub(crate) model_labels: Option<PathBuf>,
-    pub(crate) model_source: ModelSource,
-    pub(crate) mqtt: Option<Mqtt>,
-    pub(crate) history: History,
-    pub(crate) web: Option<Web>,
-    pub(crate) clips: Option<Clips>,
-    pub(crate) notify: BTreeMap<Name, Notifier>,
-    pub(crate) cameras: BTreeMap<Name, Camera>,
+    pub device: String,
+    pub model: Model,
+    pub model_labels: Option<PathBuf>,
+    pub model_source: ModelSource,
+    pub mqtt: Option<Mqtt>,
+    pub history: History,
+    pub web: Option<Web>,
+    pub clips: Option<Clips>,
+    pub notify: BTreeMap<Name, Notifier>,
+    pub cameras: BTreeMap<Name, Camera>,
     #[serde(skip)]
-    pub(crate) origin: Origin,
+    pub origin: Origin,
 }
 
 impl Default for Config {
@@ -93,7 +94,7 @@ impl Default for Config {
 
 impl Config {
     /// That of the site: of `active` hours, of counts, and of every local time that is read or shown.
-    pub(crate) fn time_zone(&self) -> TimeZone {
+    pub fn time_zone(&self) -> TimeZone {
         self.timezone.clone().unwrap_or_else(TimeZone::system)
     }
 
@@ -163,15 +164,8 @@ impl Config {
     }
 }
 
-#[derive(clap::Args)]
-pub(crate) struct ConfigArg {
-    /// The config file
-    #[arg(short, long, value_name = "FILE", default_value = DEFAULT_PATH)]
-    pub(crate) config: PathBuf,
-}
-
 /// The daemon's config, for a command that also works on a machine that has none.
-pub(crate) fn default_path_if_any() -> Option<&'static Path> {
+pub fn default_path_if_any() -> Option<&'static Path> {
     Some(Path::new(DEFAULT_PATH)).filter(|path| !matches!(path.try_exists(), Ok(false)))
 }
 
@@ -185,13 +179,13 @@ fn default_state_dir() -> PathBuf {
 /// A config file that cannot be used. The process exits 78 on it.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {reason}", path.display())]
-pub(crate) struct Error {
+pub struct Error {
     path: PathBuf,
     reason: String,
 }
 
 impl Error {
-    pub(crate) fn new(path: &Path, reason: impl Display) -> Self {
+    pub fn new(path: &Path, reason: impl Display) -> Self {
         Self {
             path: path.to_owned(),
             reason: hide_addresses(&reason.to_string()),

@@ -8,9 +8,9 @@ use serde_with::DeserializeFromStr;
 use strum::{Display, EnumString, VariantNames};
 use url::Host;
 
-use super::tls::Tls;
-use super::{Address, Invalid, Name, Secret, check_range};
-use crate::rules::values::{OptionalDuration, no_choice, texts};
+use crate::tls::Tls;
+use crate::{Address, Invalid, Name, Secret, check_range};
+use flowsentry_rules::values::{OptionalDuration, no_choice, texts};
 
 const DEFAULT_KEEP_ALIVE: Duration = Duration::from_secs(15);
 /// MQTT counts the bytes of a text in 16 bits.
@@ -22,27 +22,27 @@ const MAX_ALPN_BYTES: usize = u8::MAX as usize;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct Mqtt {
-    pub(crate) url: Address,
-    pub(crate) username: Option<String>,
-    pub(crate) password: Option<Secret>,
+pub struct Mqtt {
+    pub url: Address,
+    pub username: Option<String>,
+    pub password: Option<Secret>,
     password_file: Option<PathBuf>,
     /// Unset: version 5, or 3.1.1 if the broker rejects that.
-    pub(crate) protocol: Option<Protocol>,
+    pub protocol: Option<Protocol>,
     client_id: Option<Name>,
     #[serde(default, with = "OptionalDuration")]
     keep_alive: Option<Duration>,
     #[serde(default = "default_prefix")]
-    pub(crate) prefix: String,
+    pub prefix: String,
     #[serde(default = "on")]
-    pub(crate) snapshots: bool,
+    pub snapshots: bool,
     #[serde(default = "on")]
-    pub(crate) discovery: bool,
+    pub discovery: bool,
     #[serde(default = "default_discovery_prefix")]
-    pub(crate) discovery_prefix: String,
+    pub discovery_prefix: String,
     /// In events.
     #[serde(default = "default_outbox_size")]
-    pub(crate) outbox_size: usize,
+    pub outbox_size: usize,
     /// The protocols to offer in the TLS handshake.
     #[serde(default, deserialize_with = "texts")]
     alpn: Vec<String>,
@@ -72,7 +72,7 @@ fn default_outbox_size() -> usize {
 
 #[derive(Clone, Copy, Debug, PartialEq, DeserializeFromStr, Display, EnumString, VariantNames)]
 #[strum(parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
-pub(crate) enum Protocol {
+pub enum Protocol {
     #[strum(to_string = "5", serialize = "5.0")]
     V5,
     #[strum(to_string = "3.1.1")]
@@ -80,10 +80,10 @@ pub(crate) enum Protocol {
 }
 
 impl Mqtt {
-    pub(crate) const DEFAULT_PREFIX: &str = "flowsentry";
-    pub(crate) const DEFAULT_OUTBOX_SIZE: usize = 10_000;
+    pub const DEFAULT_PREFIX: &str = "flowsentry";
+    pub const DEFAULT_OUTBOX_SIZE: usize = 10_000;
 
-    pub(super) fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
+    pub(crate) fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
         self.resolve_login(folder)?;
         check_prefix("prefix", &mut self.prefix)?;
         check_prefix("discovery-prefix", &mut self.discovery_prefix)?;
@@ -124,7 +124,7 @@ impl Mqtt {
         Secret::resolve(&mut self.password, file, "password", folder)?;
         self.username = self.username.take().or(self.url.username.take());
         self.password = self.password.take().or(self.url.password.take());
-        super::check_text("username", self.username.as_deref())?;
+        crate::check_text("username", self.username.as_deref())?;
         let password = self.password.as_ref().map(Secret::expose);
         if password.is_some() && self.username.is_none() {
             return Err(Invalid::new("username", "a password needs this key too"));
@@ -143,12 +143,12 @@ impl Mqtt {
         Ok(())
     }
 
-    pub(crate) fn is_websocket(&self) -> bool {
+    pub fn is_websocket(&self) -> bool {
         matches!(self.url.url.scheme(), "ws" | "wss")
     }
 
     /// A WebSocket's whole address; or else the host, an IPv6 address without its brackets.
-    pub(crate) fn endpoint(&self) -> String {
+    pub fn endpoint(&self) -> String {
         match self.url.url.host() {
             _ if self.is_websocket() => self.url.url.to_string(),
             Some(Host::Ipv6(address)) => address.to_string(),
@@ -156,24 +156,24 @@ impl Mqtt {
         }
     }
 
-    pub(crate) fn port(&self) -> u16 {
+    pub fn port(&self) -> u16 {
         let usual = if self.tls.is_some() { 8883 } else { 1883 };
         self.url.url.port_or_known_default().unwrap_or(usual)
     }
 
-    pub(crate) fn client_id(&self, node: &str) -> String {
+    pub fn client_id(&self, node: &str) -> String {
         self.client_id.as_ref().map_or_else(
             || format!("{}-{node}", self.prefix.replace('/', "-")),
             Name::to_string,
         )
     }
 
-    pub(crate) fn keep_alive(&self) -> Duration {
+    pub fn keep_alive(&self) -> Duration {
         self.keep_alive.unwrap_or(DEFAULT_KEEP_ALIVE)
     }
 
     /// `None` for `mqtt://` and `ws://`.
-    pub(crate) fn tls(&self) -> Result<Option<rustls::ClientConfig>, Invalid> {
+    pub fn tls(&self) -> Result<Option<rustls::ClientConfig>, Invalid> {
         let mut config = self.tls.as_ref().map(Tls::client_config).transpose()?;
         if let Some(config) = &mut config {
             config.alpn_protocols = self.alpn.iter().cloned().map(Into::into).collect();

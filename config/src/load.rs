@@ -9,13 +9,13 @@ use config::{ConfigError, FileFormat, Format, Map, Value, ValueKind};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Table, hide_addresses};
-use crate::rules::name::fold;
+use crate::{Table, hide_addresses};
+use flowsentry_rules::name::fold;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const VARIABLE_PREFIX: &str = "FLOWSENTRY__";
 
-pub(super) fn keys(
+pub(crate) fn keys(
     path: &Path,
     environment: impl Iterator<Item = (OsString, OsString)>,
 ) -> Result<Table, String> {
@@ -49,7 +49,7 @@ fn keep_nan(value: &mut serde_json::Value) {
 }
 
 /// A refusal begins with the key at fault.
-pub(crate) fn from_table<'a, T: DeserializeOwned>(
+pub fn from_table<'a, T: DeserializeOwned>(
     table: impl serde::Deserializer<'a>,
 ) -> Result<T, String> {
     let value = Value::deserialize(table).map_err(|error| error.to_string())?;
@@ -57,7 +57,7 @@ pub(crate) fn from_table<'a, T: DeserializeOwned>(
 }
 
 /// A small UTF-8 file, without its byte order mark.
-pub(super) fn read_text(path: &Path) -> Result<String, String> {
+pub(crate) fn read_text(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))

@@ -5,21 +5,21 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{Config, Error, from_table, load, overlay};
+use crate::{Config, Error, from_table, load, overlay};
 
 /// Keys that only a restart changes.
 const FIXED_KEYS: [&str; 3] = ["state-dir", "device", "web"];
 
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct Origin {
+pub struct Origin {
     /// Of the config file. Relative paths start at its folder.
-    pub(crate) path: PathBuf,
+    pub path: PathBuf,
     /// The file's keys with the environment's, not yet checked.
-    pub(crate) written: Value,
+    pub written: Value,
     /// What the page has saved: see [`overlay`].
-    pub(crate) patch: Value,
-    /// Why the fetched model is not to be used, once [`crate::model::load`] has read it.
-    pub(crate) model_problem: Option<String>,
+    pub patch: Value,
+    /// Why the fetched model is not to be used, once the daemon has read it.
+    pub model_problem: Option<String>,
 }
 
 impl fmt::Debug for Origin {
@@ -31,7 +31,7 @@ impl fmt::Debug for Origin {
 
 impl Origin {
     /// Every `Config` comes from here: at the start, on a reload, and for a test or a save on the page.
-    pub(crate) fn with_patch(&self, patch: Value) -> Result<Config, String> {
+    pub fn with_patch(&self, patch: Value) -> Result<Config, String> {
         let mut config: Config = from_table(overlay::lay(&patch, &self.written))?;
         config.origin = Self {
             patch,
@@ -41,7 +41,7 @@ impl Origin {
         Ok(config)
     }
 
-    pub(crate) fn log_overruled(&self) {
+    pub fn log_overruled(&self) {
         overlay::log_overruled(&self.patch, &self.written);
     }
 }
@@ -50,12 +50,12 @@ impl Config {
     /// Reads the file, overrides from the environment, lays the overlay on top, and validates. In
     /// the result every path is absolute, and every password is in its `password` field, wherever
     /// it was written.
-    pub(crate) fn load(path: &Path) -> Result<Self, Error> {
+    pub fn load(path: &Path) -> Result<Self, Error> {
         Self::load_over(path, None)
     }
 
     /// The same for a daemon that is `running` with a config, whose fixed keys stay.
-    pub(crate) fn load_over(path: &Path, running: Option<&Self>) -> Result<Self, Error> {
+    pub fn load_over(path: &Path, running: Option<&Self>) -> Result<Self, Error> {
         // The file must be sound by itself, and says where the overlay is.
         let mut plain = Self::load_without_overlay(path)?;
         if let Some(old) = running.map(|config| &config.origin.written) {
@@ -71,7 +71,7 @@ impl Config {
         plain.with_stored_overlay()
     }
 
-    pub(crate) fn load_without_overlay(path: &Path) -> Result<Self, Error> {
+    pub fn load_without_overlay(path: &Path) -> Result<Self, Error> {
         let written = load::keys(path, std::env::vars_os());
         Self::of_keys(path, written.map_err(|it| Error::new(path, it))?.into())
     }
@@ -86,14 +86,14 @@ impl Config {
     }
 
     /// What it would be with the overlay and the model in `folder`.
-    pub(crate) fn with_state_of(&self, folder: &Path) -> Result<Self, Error> {
+    pub fn with_state_of(&self, folder: &Path) -> Result<Self, Error> {
         let mut written = self.origin.written.clone();
         written["state-dir"] = folder.to_string_lossy().into();
         Self::of_keys(&self.origin.path, written)?.with_stored_overlay()
     }
 
     /// With the overlay as it is on the disk now.
-    pub(crate) fn with_stored_overlay(&self) -> Result<Self, Error> {
+    pub fn with_stored_overlay(&self) -> Result<Self, Error> {
         let patch = overlay::read(&self.state_dir, &self.origin.written)?;
         let refuse = |reason: &str| {
             let cure =

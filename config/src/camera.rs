@@ -10,87 +10,88 @@ use serde::Deserialize;
 use serde_with::DeserializeFromStr;
 use strum::{EnumString, IntoStaticStr, VariantNames};
 
-use super::{Address, Invalid, Model, Name, Secret, check_range, check_text};
-use crate::rules::values::{OptionalDuration, no_choice, texts};
-use crate::rules::{
-    self, Drawing, Ground, Id, Limits, Line, Mask, Record, Recording, Rules, Schedule, Zone,
+use crate::{Address, Invalid, Model, Name, Secret, check_range, check_text};
+use flowsentry_rules::values::{OptionalDuration, no_choice, texts};
+use flowsentry_rules::{
+    self as rules, Drawing, Ground, Id, Limits, Line, Mask, Record, Recording, Rules, Schedule,
+    Zone,
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct Camera {
+pub struct Camera {
     /// By default the name of its table.
-    pub(crate) id: Id,
+    pub id: Id,
     /// In place of that of its table, once it has been renamed on the page.
-    pub(super) name: Option<Name>,
+    pub(crate) name: Option<Name>,
     /// Its key in `[cameras]`.
     #[serde(skip)]
-    pub(crate) table: String,
+    pub table: String,
     /// Exactly one of `uri` and `pipeline` is set.
-    pub(crate) uri: Option<Location>,
+    pub uri: Option<Location>,
     /// A launch line, which may well have a password in it.
-    pub(crate) pipeline: Option<Secret>,
+    pub pipeline: Option<Secret>,
     username: Option<String>,
     password: Option<Secret>,
     password_file: Option<PathBuf>,
     /// The SHA-256 digest of the one certificate that an `rtsps` or `https` camera may show.
-    pub(crate) fingerprint: Option<Fingerprint>,
+    pub fingerprint: Option<Fingerprint>,
     /// The authorities that sign such a camera's certificate, in place of the system's.
-    pub(crate) ca_file: Option<PathBuf>,
+    pub ca_file: Option<PathBuf>,
     /// The stream that clips are cut from, if not the analysed one.
-    pub(crate) record_uri: Option<Location>,
+    pub record_uri: Option<Location>,
     /// `false` leaves the camera out of `[clips]`.
-    pub(crate) clips: Option<bool>,
+    pub clips: Option<bool>,
     /// What `[clips]` and `clips` come to.
     #[serde(skip)]
-    pub(crate) recording: Recording,
+    pub recording: Recording,
     /// In place of the stream's own orientation tag.
-    pub(crate) rotate: Option<Rotation>,
-    pub(crate) detections: Detections,
-    pub(crate) model: Model,
+    pub rotate: Option<Rotation>,
+    pub detections: Detections,
+    pub model: Model,
     /// A file with the names of the model's classes, if they are not COCO's.
-    pub(crate) model_labels: Option<PathBuf>,
+    pub model_labels: Option<PathBuf>,
     /// The classes that the model looks for.
     #[serde(deserialize_with = "texts")]
-    pub(crate) detect: Vec<String>,
-    pub(crate) transport: Transport,
-    pub(crate) decoder: Decoder,
+    pub detect: Vec<String>,
+    pub transport: Transport,
+    pub decoder: Decoder,
     /// How long the camera may send no picture before it counts as offline.
     #[serde(with = "OptionalDuration")]
-    pub(crate) timeout: Option<Duration>,
+    pub timeout: Option<Duration>,
     /// Play a file at its own pace, as if it were a camera.
-    pub(crate) realtime: bool,
-    pub(crate) analysis_width: Option<u32>,
-    pub(crate) analysis_rate: Option<f64>,
-    pub(crate) sensitivity: Option<f64>,
+    pub realtime: bool,
+    pub analysis_width: Option<u32>,
+    pub analysis_rate: Option<f64>,
+    pub sensitivity: Option<f64>,
     /// Shares of the picture's area.
-    pub(crate) min_size: Option<f64>,
-    pub(crate) max_size: Option<f32>,
+    pub min_size: Option<f64>,
+    pub max_size: Option<f32>,
     /// Picture widths a second.
-    pub(crate) min_speed: Option<f32>,
-    pub(crate) max_speed: Option<f32>,
+    pub min_speed: Option<f32>,
+    pub max_speed: Option<f32>,
     /// When it raises alerts. Counts go on at other times.
-    pub(crate) active: Option<Schedule>,
+    pub active: Option<Schedule>,
     /// After an alert, none of its type on this camera for this long.
     #[serde(with = "OptionalDuration")]
-    pub(crate) cooldown: Option<Duration>,
+    pub cooldown: Option<Duration>,
     /// A visit ends this long after its last object has left or come to rest.
     #[serde(with = "OptionalDuration")]
-    pub(crate) visit_gap: Option<Duration>,
-    pub(crate) record: Record,
-    pub(crate) ground: Option<Ground>,
-    pub(crate) stereo: Option<Stereo>,
-    pub(crate) lines: BTreeMap<Name, Line>,
-    pub(crate) zones: BTreeMap<Name, Zone>,
-    pub(crate) ignore: BTreeMap<Name, Mask>,
+    pub visit_gap: Option<Duration>,
+    pub record: Record,
+    pub ground: Option<Ground>,
+    pub stereo: Option<Stereo>,
+    pub lines: BTreeMap<Name, Line>,
+    pub zones: BTreeMap<Name, Zone>,
+    pub ignore: BTreeMap<Name, Mask>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, DeserializeFromStr, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 #[strum(parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
-pub(crate) enum Transport {
+pub enum Transport {
     #[default]
     Tcp,
     Udp,
@@ -99,7 +100,7 @@ pub(crate) enum Transport {
 #[derive(Clone, Copy, Debug, Default, PartialEq, DeserializeFromStr, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 #[strum(parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
-pub(crate) enum Decoder {
+pub enum Decoder {
     /// A hardware decoder where there is one.
     #[default]
     Auto,
@@ -120,7 +121,7 @@ pub(crate) enum Decoder {
 )]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 #[strum(parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
-pub(crate) enum Detections {
+pub enum Detections {
     /// `Both` if there is a detector, else `Own`.
     #[default]
     Auto,
@@ -131,7 +132,7 @@ pub(crate) enum Detections {
 }
 
 impl Detections {
-    pub(crate) fn as_str(self) -> &'static str {
+    pub fn as_str(self) -> &'static str {
         self.into()
     }
 }
@@ -139,9 +140,9 @@ impl Detections {
 /// A clockwise turn of the picture.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "i64")]
-pub(crate) struct Rotation {
+pub struct Rotation {
     /// From 0 to 3.
-    pub(crate) quarters: u8,
+    pub quarters: u8,
 }
 
 impl TryFrom<i64> for Rotation {
@@ -162,7 +163,7 @@ impl TryFrom<i64> for Rotation {
 /// The SHA-256 digest of a file, or of a certificate in DER form.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct Fingerprint(pub(crate) [u8; 32]);
+pub struct Fingerprint(pub [u8; 32]);
 
 impl TryFrom<String> for Fingerprint {
     type Error = &'static str;
@@ -191,7 +192,7 @@ impl fmt::Display for Fingerprint {
 /// Where a camera's video comes from.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) enum Location {
+pub enum Location {
     /// RTSP or HTTP. Once loaded it has the camera's login, wherever that was written.
     Network(Address),
     /// Video4Linux.
@@ -246,53 +247,53 @@ impl fmt::Display for Location {
 /// A `[cameras.<name>.stereo]` table.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) struct Stereo {
-    pub(crate) right_uri: Option<Location>,
-    pub(crate) calibration: Option<PathBuf>,
-    pub(crate) calibration_right: Option<PathBuf>,
+pub struct Stereo {
+    pub right_uri: Option<Location>,
+    pub calibration: Option<PathBuf>,
+    pub calibration_right: Option<PathBuf>,
     /// The other properties of `oclstereo`, which is what checks them.
     #[serde(flatten)]
-    pub(crate) properties: BTreeMap<String, serde_json::Value>,
+    pub properties: BTreeMap<String, serde_json::Value>,
 }
 
 impl Camera {
     /// The source in words that are safe to show.
-    pub(crate) fn describe_source(&self) -> String {
+    pub fn describe_source(&self) -> String {
         self.uri
             .as_ref()
             .map_or("a custom pipeline".to_owned(), Location::to_string)
     }
 
     /// Each with its key.
-    pub(crate) fn locations(&self) -> impl Iterator<Item = (&'static str, &Location)> {
+    pub fn locations(&self) -> impl Iterator<Item = (&'static str, &Location)> {
         let right = (self.stereo.as_ref()).and_then(|stereo| stereo.right_uri.as_ref());
         let all = [self.uri.as_ref(), right, self.record_uri.as_ref()];
         let keys = ["uri", "stereo.right-uri", "record-uri"].into_iter();
         keys.zip(all).filter_map(|(key, it)| Some((key, it?)))
     }
 
-    pub(crate) fn addresses(&self) -> impl Iterator<Item = &Address> {
+    pub fn addresses(&self) -> impl Iterator<Item = &Address> {
         self.locations().filter_map(|(_, location)| match location {
             Location::Network(address) => Some(address),
             Location::Device(_) | Location::File(_) => None,
         })
     }
 
-    pub(crate) fn timeout(&self) -> Duration {
+    pub fn timeout(&self) -> Duration {
         self.timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
 
-    pub(crate) fn is_file(&self) -> bool {
+    pub fn is_file(&self) -> bool {
         matches!(self.uri, Some(Location::File(_)))
     }
 
-    pub(crate) fn has_depth(&self) -> bool {
+    pub fn has_depth(&self) -> bool {
         self.stereo
             .as_ref()
             .is_some_and(|stereo| stereo.calibration.is_some())
     }
 
-    pub(crate) fn drawing(&self) -> Drawing {
+    pub fn drawing(&self) -> Drawing {
         Drawing {
             lines: self.lines.clone(),
             zones: self.zones.clone(),
@@ -301,7 +302,7 @@ impl Camera {
         }
     }
 
-    pub(crate) fn rules(&self) -> Rules {
+    pub fn rules(&self) -> Rules {
         let settings = rules::Settings {
             limits: Limits {
                 max_size: self.max_size,
@@ -317,12 +318,12 @@ impl Camera {
         Rules::new(settings, self.drawing())
     }
 
-    pub(crate) fn set_drawing(&mut self, drawing: Drawing) {
+    pub fn set_drawing(&mut self, drawing: Drawing) {
         (self.lines, self.zones, self.ignore) = (drawing.lines, drawing.zones, drawing.ignore);
         self.ground = drawing.ground;
     }
 
-    pub(crate) fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
+    pub fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
         if self.uri.is_some() == self.pipeline.is_some() {
             return Err(Invalid::new("uri", "give exactly one of uri and pipeline"));
         }
@@ -364,7 +365,7 @@ impl Camera {
         }
 
         self.resolve_trust(folder)?;
-        super::model::resolve(&mut self.model, &mut self.model_labels, folder)?;
+        crate::model::resolve(&mut self.model, &mut self.model_labels, folder)?;
         (self.detect.iter()).try_for_each(|class| check_text("detect", Some(class)))?;
         if self.rotate.is_some() && self.stereo.is_some() {
             let reason = "a stereo camera cannot be rotated: its views must lie side by side";

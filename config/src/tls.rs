@@ -9,10 +9,10 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use sha2::{Digest, Sha256};
 
-use super::{Fingerprint, Invalid, load};
+use crate::{Fingerprint, Invalid, load};
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Tls {
+pub(crate) struct Tls {
     /// PEM text. `None` trusts the system's authorities.
     authority: Option<String>,
     identity: Option<Identity>,
@@ -20,14 +20,14 @@ pub(super) struct Tls {
 
 /// A certificate chain and its key. Its `Debug` leaves the key out.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Identity {
+pub struct Identity {
     chain: Vec<CertificateDer<'static>>,
     key: Arc<PrivateKeyDer<'static>>,
 }
 
 impl Identity {
     /// Reads and checks `cert-file` and `key-file`.
-    pub(super) fn read(
+    pub(crate) fn read(
         cert: Option<&Path>,
         key: Option<&Path>,
         folder: &Path,
@@ -44,7 +44,7 @@ impl Identity {
     }
 
     /// From PEM text, which may be the same for both.
-    pub(crate) fn parse(chain: &str, key: &str) -> Result<Self, Invalid> {
+    pub fn parse(chain: &str, key: &str) -> Result<Self, Invalid> {
         let chain = certificates("cert-file", chain)?;
         let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).map_err(|_| {
             Invalid::new(
@@ -60,11 +60,11 @@ impl Identity {
         Ok(identity)
     }
 
-    pub(crate) fn fingerprint(&self) -> Fingerprint {
+    pub fn fingerprint(&self) -> Fingerprint {
         Fingerprint(Sha256::digest(&self.chain[0]).into())
     }
 
-    pub(crate) fn server_config(&self) -> Result<ServerConfig, Invalid> {
+    pub fn server_config(&self) -> Result<ServerConfig, Invalid> {
         (ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions())
             .and_then(|builder| {
                 (builder.with_no_client_auth())
@@ -76,7 +76,7 @@ impl Identity {
 
 impl Tls {
     /// Reads and checks `ca-file`, `cert-file` and `key-file`.
-    pub(super) fn read(
+    pub(crate) fn read(
         [ca, cert, key]: [Option<&Path>; 3],
         folder: &Path,
     ) -> Result<Self, Invalid> {
@@ -88,7 +88,7 @@ impl Tls {
         Ok(tls)
     }
 
-    pub(super) fn client_config(&self) -> Result<ClientConfig, Invalid> {
+    pub(crate) fn client_config(&self) -> Result<ClientConfig, Invalid> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(match &self.authority {
             Some(pem) => certificates("ca-file", pem)?,
@@ -110,7 +110,7 @@ impl Tls {
     }
 }
 
-pub(crate) fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     #[allow(deprecated, reason = "the other provider is far harder to cross-build")]
     Arc::new(rustls::crypto::ring::default_provider())
 }

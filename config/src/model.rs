@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Address, Camera, Config, Detections, Fingerprint, Invalid};
+use crate::{Address, Camera, Config, Detections, Fingerprint, Invalid};
 
 /// Of COCO's classes, those that come and go in front of a house or a shop.
 const DEFAULT_CLASSES: [&str; 8] = [
@@ -18,10 +18,9 @@ const DEFAULT_CLASSES: [&str; 8] = [
     "dog",
 ];
 /// Where `flowsentry model get` puts the default model, in `state-dir`.
-pub(crate) const FETCHED_MODEL: &str = "yolox_nano.onnx";
+pub const FETCHED_MODEL: &str = "yolox_nano.onnx";
 
-pub(crate) const GET_THE_MODEL: &str =
-    "run `flowsentry model get`, or press Get the model on the page";
+pub const GET_THE_MODEL: &str = "run `flowsentry model get`, or press Get the model on the page";
 const MAKERS_URL: &str =
     "https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0/yolox_nano.onnx";
 const MAKERS_SHA256: &str = "c789161ed43c8269fcd4e67c67eeeb4e80c622da2eb296a20bc6007bd18a0b7d";
@@ -29,9 +28,9 @@ const MAKERS_SHA256: &str = "c789161ed43c8269fcd4e67c67eeeb4e80c622da2eb296a20bc
 /// The `[model-source]` table: what `flowsentry model get` fetches.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct ModelSource {
-    pub(crate) url: Address,
-    pub(crate) sha256: Fingerprint,
+pub struct ModelSource {
+    pub url: Address,
+    pub sha256: Fingerprint,
 }
 
 impl Default for ModelSource {
@@ -46,7 +45,7 @@ impl Default for ModelSource {
 /// The key `model`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(try_from = "FileOrSwitch")]
-pub(crate) enum Model {
+pub enum Model {
     /// A camera's is the top level's, and that is the fetched one if it is there.
     #[default]
     Inherited,
@@ -55,7 +54,7 @@ pub(crate) enum Model {
 }
 
 impl Model {
-    pub(crate) fn file(&self) -> Option<&Path> {
+    pub fn file(&self) -> Option<&Path> {
         match self {
             Self::File(path) => Some(path),
             Self::Inherited | Self::Off => None,
@@ -91,7 +90,7 @@ impl TryFrom<FileOrSwitch> for Model {
 }
 
 /// Makes the paths of `model` and `model-labels` absolute.
-pub(super) fn resolve(
+pub(crate) fn resolve(
     model: &mut Model,
     labels: &mut Option<PathBuf>,
     folder: &Path,
@@ -111,12 +110,12 @@ pub(super) fn resolve(
 }
 
 impl Config {
-    pub(crate) fn fetched_model(&self) -> PathBuf {
+    pub fn fetched_model(&self) -> PathBuf {
         self.state_dir.join(FETCHED_MODEL)
     }
 
     /// Takes the fetched model, unless the config names one. It reads nothing.
-    pub(super) fn adopt_fetched_model(&mut self) {
+    pub(crate) fn adopt_fetched_model(&mut self) {
         let path = self.fetched_model();
         if self.model == Model::Inherited && self.origin.model_problem.is_none() && path.exists() {
             self.model = Model::File(path);
@@ -124,14 +123,14 @@ impl Config {
     }
 
     /// One that sets no key.
-    pub(crate) fn plain_camera(&self) -> Camera {
+    pub fn plain_camera(&self) -> Camera {
         let mut camera = Camera::default();
         self.hand_down_model(&mut camera);
         camera
     }
 
     /// Gives a camera that names no model this config's, unless it has said whose boxes it tracks.
-    pub(super) fn hand_down_model(&self, camera: &mut Camera) {
+    pub(crate) fn hand_down_model(&self, camera: &mut Camera) {
         let has_own_detector = camera.pipeline.is_some() && camera.detections != Detections::Auto;
         if camera.model != Model::Inherited || has_own_detector {
             return;
@@ -143,12 +142,12 @@ impl Config {
 
 impl Camera {
     /// The model that `ocldetect` runs on this camera.
-    pub(crate) fn model_file(&self) -> Option<&Path> {
+    pub fn model_file(&self) -> Option<&Path> {
         (self.model.file()).filter(|_| self.detections != Detections::Own)
     }
 
     /// The classes that its model looks for. None stands for all.
-    pub(crate) fn classes(&self) -> Vec<&str> {
+    pub fn classes(&self) -> Vec<&str> {
         match (&self.detect[..], &self.model_labels) {
             ([], None) => DEFAULT_CLASSES.into(),
             (named, _) => named.iter().map(|class| class.trim()).collect(),
@@ -156,16 +155,16 @@ impl Camera {
     }
 
     /// Whether its `pipeline` may attach a detector's boxes that are tracked.
-    pub(crate) fn may_bring_boxes(&self) -> bool {
+    pub fn may_bring_boxes(&self) -> bool {
         self.pipeline.is_some() && self.detections != Detections::Own
     }
 
-    pub(crate) fn can_have_labels(&self) -> bool {
+    pub fn can_have_labels(&self) -> bool {
         self.model_file().is_some() || self.may_bring_boxes()
     }
 
     /// The labels that its tracks are known to get. Of a `pipeline`'s detector, `detect` tells them.
-    pub(crate) fn known_labels(&self) -> Vec<String> {
+    pub fn known_labels(&self) -> Vec<String> {
         let is_known =
             self.model_file().is_some() || self.may_bring_boxes() && !self.detect.is_empty();
         let classes = self.classes().into_iter().filter(|_| is_known);
@@ -173,7 +172,7 @@ impl Camera {
     }
 
     /// The labels that its lines and zones ask for, each with its key.
-    pub(crate) fn wanted_labels(&self) -> impl Iterator<Item = (String, &str)> {
+    pub fn wanted_labels(&self) -> impl Iterator<Item = (String, &str)> {
         let lines = (self.lines.iter()).map(|(name, line)| ("lines", name, &line.labels));
         let zones = (self.zones.iter()).map(|(name, zone)| ("zones", name, &zone.labels));
         lines.chain(zones).flat_map(|(table, name, labels)| {
@@ -182,7 +181,7 @@ impl Camera {
     }
 
     /// Refuses a line or zone that waits for a label that never comes.
-    pub(crate) fn check_wanted_labels(&self) -> Result<(), Invalid> {
+    pub fn check_wanted_labels(&self) -> Result<(), Invalid> {
         let known = self.known_labels();
         for (key, label) in self.wanted_labels().filter(|_| !self.may_bring_boxes()) {
             let reason = match (self.model_file(), &self.model, self.detections) {
