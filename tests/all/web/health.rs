@@ -73,7 +73,9 @@ fn a_pipeline_that_reads_a_file_is_not_well_while_it_stalls() {
         pipe.display()
     ));
     let site = Site::of(&daemon);
-    let mut pipe = fs::File::options().write(true).open(pipe).unwrap();
+    // `filesrc` opens it twice, first to see whether it can seek. Without a reader of our own, a
+    // write in between would fail.
+    let mut pipe = (fs::File::options().read(true).write(true).open(pipe)).unwrap();
     let mut feed_until_well = || {
         wait_for("health", || {
             pipe.write_all(&[0; 64 * 64]).unwrap();
