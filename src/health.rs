@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::event_log::EventLog;
@@ -12,7 +13,7 @@ use crate::live::{Live, Status};
 const GPU_MEMO: &str = "gpu";
 const CONNECTING: &str = "connecting";
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Problem {
     part: Part,
     /// Of the camera, the topic or the notifier.
@@ -20,7 +21,7 @@ pub(crate) struct Problem {
     cause: String,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
+#[derive(Clone, Copy, PartialEq, Serialize, strum::Display, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 enum Part {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::Serialize;
 use tokio::sync::watch;
 
@@ -36,7 +37,7 @@ pub(crate) struct LiveCamera {
     new_drawing: Mutex<Option<Drawing>>,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct CameraState {
     #[serde(flatten)]
     pub(crate) status: Status,
@@ -48,7 +49,7 @@ pub(crate) struct CameraState {
     pub(crate) tracks: Vec<Track>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "status", content = "cause", rename_all = "snake_case")]
 pub(crate) enum Status {
     #[default]
@@ -61,14 +62,15 @@ pub(crate) enum Status {
     Ended,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct Stats {
-    /// Frames a second that were decoded and that were analysed, lately.
+    /// Frames a second that were decoded, lately.
     pub(crate) frame_rate: f32,
+    /// Those that were analysed.
     pub(crate) analysed_rate: f32,
     /// From decoded to decided, lately.
     pub(crate) latency_ms: f32,
-    /// Counts since the daemon started.
+    /// Decoded since the daemon started. The other counts also begin then.
     pub(crate) frames: u64,
     pub(crate) analysed: u64,
     pub(crate) dropped: u64,
@@ -76,7 +78,7 @@ pub(crate) struct Stats {
 }
 
 /// Whether the box keeps up with a camera.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 pub(crate) struct Load {
     pub(crate) overloaded: bool,
     /// Of the frames that were due lately, from 0 to 1.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use percent_encoding::percent_decode_str;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
@@ -10,8 +11,9 @@ use crate::Secret;
 
 /// A URL with its login taken out. It prints as scheme, host and port alone, because many cameras
 /// take their password in the path or the query.
-#[derive(Clone, PartialEq, Eq, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(inline, with = "String", description = "")]
 pub struct Address {
     /// Has no user name and no password.
     pub url: Url,

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_with::DeserializeFromStr;
 use strum::{EnumString, IntoStaticStr, VariantNames};
 
 use crate::{Address, Invalid, Model, Name, Secret, check_range, check_text};
-use flowsentry_rules::values::{OptionalDuration, no_choice, texts};
+use flowsentry_rules::values::{OptionalDuration, Texts, no_choice, texts};
 use flowsentry_rules::{
     self as rules, Drawing, Ground, Id, Limits, Line, Mask, Record, Recording, Rules, Schedule,
     Zone,
@@ -19,19 +20,20 @@ use flowsentry_rules::{
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+/// A camera, with either `uri` or `pipeline`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Camera {
-    /// By default the name of its table.
+    /// Its events and counts belong to it. By default the name of its table.
     pub id: Id,
-    /// In place of that of its table, once it has been renamed on the page.
+    /// In place of that of its table.
     pub(crate) name: Option<Name>,
     /// Its key in `[cameras]`.
     #[serde(skip)]
     pub table: String,
-    /// Exactly one of `uri` and `pipeline` is set.
+    /// An `rtsp`, `rtsps`, `http`, `https`, `v4l2` or `file` address, or a path.
     pub uri: Option<Location>,
-    /// A launch line, which may well have a password in it.
+    /// A GStreamer launch line with no sink, which ends in raw or encoded video.
     pub pipeline: Option<Secret>,
     username: Option<String>,
     password: Option<Secret>,
@@ -55,6 +57,7 @@ pub struct Camera {
     pub model_labels: Option<PathBuf>,
     /// The classes that the model looks for.
     #[serde(deserialize_with = "texts")]
+    #[schemars(with = "Texts")]
     pub detect: Vec<String>,
     pub transport: Transport,
     pub decoder: Decoder,
@@ -63,13 +66,16 @@ pub struct Camera {
     pub timeout: Option<Duration>,
     /// Play a file at its own pace, as if it were a camera.
     pub realtime: bool,
+    /// Pixels. By default the longer side has 384.
     pub analysis_width: Option<u32>,
+    /// Frames a second, from 1 to 120. By default 10.
     pub analysis_rate: Option<f64>,
+    /// From 0 to 1. Higher finds fainter objects, and gives more false alerts.
     pub sensitivity: Option<f64>,
-    /// Shares of the picture's area.
+    /// A share of the picture's area, as is `max-size`.
     pub min_size: Option<f64>,
     pub max_size: Option<f32>,
-    /// Picture widths a second.
+    /// Picture widths a second, as is `max-speed`.
     pub min_speed: Option<f32>,
     pub max_speed: Option<f32>,
     /// When it raises alerts. Counts go on at other times.
@@ -88,18 +94,25 @@ pub struct Camera {
     pub ignore: BTreeMap<Name, Mask>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, DeserializeFromStr, EnumString, VariantNames)]
+/// For RTSP.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, DeserializeFromStr, EnumString, VariantNames, JsonSchema,
+)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 #[strum(parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
+#[schemars(rename_all = "lowercase")]
 pub enum Transport {
     #[default]
     Tcp,
     Udp,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, DeserializeFromStr, EnumString, VariantNames)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, DeserializeFromStr, EnumString, VariantNames, JsonSchema,
+)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 #[strum(parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
+#[schemars(rename_all = "lowercase")]
 pub enum Decoder {
     /// A hardware decoder where there is one.
     #[default]
@@ -107,7 +120,7 @@ pub enum Decoder {
     Software,
 }
 
-/// Whose boxes are tracked: the property of `oclmotion`.
+/// Whose boxes are tracked.
 #[derive(
     Clone,
     Copy,
@@ -118,11 +131,13 @@ pub enum Decoder {
     EnumString,
     VariantNames,
     IntoStaticStr,
+    JsonSchema,
 )]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 #[strum(parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
+#[schemars(rename_all = "lowercase")]
 pub enum Detections {
-    /// `Both` if there is a detector, else `Own`.
+    /// `both` if there is a detector, else `own`.
     #[default]
     Auto,
     Own,
@@ -138,8 +153,9 @@ impl Detections {
 }
 
 /// A clockwise turn of the picture.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "i64")]
+#[schemars(extend("enum" = [0, 90, 180, 270]))]
 pub struct Rotation {
     /// From 0 to 3.
     pub quarters: u8,
@@ -161,8 +177,9 @@ impl TryFrom<i64> for Rotation {
 }
 
 /// The SHA-256 digest of a file, or of a certificate in DER form.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(inline)]
 pub struct Fingerprint(pub [u8; 32]);
 
 impl TryFrom<String> for Fingerprint {
@@ -190,8 +207,9 @@ impl fmt::Display for Fingerprint {
 }
 
 /// Where a camera's video comes from.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(inline)]
 pub enum Location {
     /// RTSP or HTTP. Once loaded it has the camera's login, wherever that was written.
     Network(Address),
@@ -244,8 +262,8 @@ impl fmt::Display for Location {
     }
 }
 
-/// A `[cameras.<name>.stereo]` table.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+/// A stereo camera has either `right-uri` or `layout`.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub struct Stereo {
     pub right_uri: Option<Location>,

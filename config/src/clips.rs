@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use strum::VariantArray;
 
@@ -20,17 +21,25 @@ const MAX_BEFORE: Duration = Duration::from_mins(1);
 const MAX_AFTER: Duration = Duration::from_mins(10);
 const MIN_KEEP: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+/// Without this table no clips are recorded.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Clips {
+    /// A clip starts at least this long before its first event.
     #[serde(with = "OptionalDuration")]
     before: Option<Duration>,
+    /// It ends no sooner than this after its last.
     #[serde(with = "OptionalDuration")]
     after: Option<Duration>,
+    /// Older clips are deleted.
     #[serde(with = "OptionalDuration")]
     keep: Option<Duration>,
+    /// For all clips, as `4GB`.
     #[serde(deserialize_with = "crate::size")]
+    #[schemars(with = "Option<String>")]
     max_size: Option<ByteSize>,
+    /// The types of event that get a clip, in place of visits and tampering.
+    #[schemars(with = "Option<Texts>")]
     on: Option<Triggers>,
 }
 

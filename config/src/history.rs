@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Invalid;
@@ -16,14 +17,18 @@ const DEFAULT_MAX_SIZE: ByteSize = ByteSize::mb(256);
 /// The empty tables and a few snapshots.
 const LEAST_MAX_SIZE: ByteSize = ByteSize::mb(1);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+/// How much of the past is stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct History {
+    /// For events and snapshots.
     #[serde(with = "OptionalDuration")]
     keep: Option<Duration>,
     #[serde(with = "OptionalDuration")]
     keep_counts: Option<Duration>,
+    /// Of the database, as `256MB`.
     #[serde(deserialize_with = "crate::size")]
+    #[schemars(with = "Option<String>")]
     max_size: Option<ByteSize>,
 }
 

@@ -21,6 +21,7 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
 pub use self::{
@@ -47,17 +48,24 @@ const MAX_CAMERAS: usize = 64;
 /// Keys of the config with their values, not yet checked. It may hold a password.
 pub type Table = serde_json::Map<String, serde_json::Value>;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+/// flowsentry's config. A relative path starts at the file's folder.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Config {
+    /// This box's name in topics and events. By default the host name.
+    #[schemars(transform = without_default)]
     pub node: Name,
+    /// Holds all that is stored.
+    #[schemars(transform = without_default)]
     pub state_dir: PathBuf,
-    /// `None` leaves it to the box: see [`Self::time_zone`].
+    /// As `Europe/Berlin`. By default the box's.
     #[serde(deserialize_with = "time_zone")]
+    #[schemars(with = "Option<String>")]
     pub timezone: Option<TimeZone>,
-    /// The elements' `device` property.
+    /// `auto`, `gpu`, `cpu`, or part of an OpenCL device's name.
     pub device: String,
     pub model: Model,
+    /// A file with the names of the model's classes, if they are not COCO's.
     pub model_labels: Option<PathBuf>,
     pub model_source: ModelSource,
     pub mqtt: Option<Mqtt>,
@@ -167,6 +175,11 @@ impl Config {
 /// The daemon's config, for a command that also works on a machine that has none.
 pub fn default_path_if_any() -> Option<&'static Path> {
     Some(Path::new(DEFAULT_PATH)).filter(|path| !matches!(path.try_exists(), Ok(false)))
+}
+
+/// For a default that depends on the box, and so has no place in a schema.
+fn without_default(schema: &mut schemars::Schema) {
+    schema.remove("default");
 }
 
 fn default_state_dir() -> PathBuf {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{Address, Camera, Config, Detections, Fingerprint, Invalid};
@@ -25,8 +26,8 @@ const MAKERS_URL: &str =
     "https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0/yolox_nano.onnx";
 const MAKERS_SHA256: &str = "c789161ed43c8269fcd4e67c67eeeb4e80c622da2eb296a20bc6007bd18a0b7d";
 
-/// The `[model-source]` table: what `flowsentry model get` fetches.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+/// What `flowsentry model get` fetches.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelSource {
     pub url: Address,
@@ -42,8 +43,8 @@ impl Default for ModelSource {
     }
 }
 
-/// The key `model`.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+/// The detector: the path of an ONNX file, or `false` for none.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "FileOrSwitch")]
 pub enum Model {
     /// A camera's is the top level's, and that is the fetched one if it is there.
@@ -62,8 +63,9 @@ impl Model {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "give the path of an ONNX file, or false")]
+#[schemars(inline)]
 enum FileOrSwitch {
     Switch(bool),
     File(String),

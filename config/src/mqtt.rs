@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_with::DeserializeFromStr;
 use strum::{Display, EnumString, VariantNames};
@@ -10,7 +11,7 @@ use url::Host;
 
 use crate::tls::Tls;
 use crate::{Address, Invalid, Name, Secret, check_range};
-use flowsentry_rules::values::{OptionalDuration, no_choice, texts};
+use flowsentry_rules::values::{OptionalDuration, Texts, no_choice, texts};
 
 const DEFAULT_KEEP_ALIVE: Duration = Duration::from_secs(15);
 /// MQTT counts the bytes of a text in 16 bits.
@@ -20,9 +21,11 @@ const MAX_ALPN_NAMES: usize = 16;
 /// TLS counts the bytes of a protocol's name in 8 bits.
 const MAX_ALPN_BYTES: usize = u8::MAX as usize;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+/// Without this table, events go to standard output.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Mqtt {
+    /// An `mqtt`, `mqtts`, `ws` or `wss` address.
     pub url: Address,
     pub username: Option<String>,
     pub password: Option<Secret>,
@@ -32,19 +35,22 @@ pub struct Mqtt {
     client_id: Option<Name>,
     #[serde(default, with = "OptionalDuration")]
     keep_alive: Option<Duration>,
+    /// The start of every topic.
     #[serde(default = "default_prefix")]
     pub prefix: String,
     #[serde(default = "on")]
     pub snapshots: bool,
+    /// Whether the cameras are announced to Home Assistant.
     #[serde(default = "on")]
     pub discovery: bool,
     #[serde(default = "default_discovery_prefix")]
     pub discovery_prefix: String,
-    /// In events.
+    /// How many events can wait for the broker.
     #[serde(default = "default_outbox_size")]
     pub outbox_size: usize,
     /// The protocols to offer in the TLS handshake.
     #[serde(default, deserialize_with = "texts")]
+    #[schemars(with = "Texts")]
     alpn: Vec<String>,
     ca_file: Option<PathBuf>,
     cert_file: Option<PathBuf>,
@@ -70,8 +76,11 @@ fn default_outbox_size() -> usize {
     Mqtt::DEFAULT_OUTBOX_SIZE
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, DeserializeFromStr, Display, EnumString, VariantNames)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, DeserializeFromStr, Display, EnumString, VariantNames, JsonSchema,
+)]
 #[strum(parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
+#[schemars(inline, with = "serde_json::Value", extend("enum" = ["5", "3.1.1", 5]))]
 pub enum Protocol {
     #[strum(to_string = "5", serialize = "5.0")]
     V5,

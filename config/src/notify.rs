@@ -2,26 +2,31 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Position;
 
 use crate::{Address, Config, Invalid, Secret};
-use flowsentry_rules::values::texts;
+use flowsentry_rules::values::{Texts, texts};
 
 /// Each has a connection and a queue.
 pub(crate) const MAX_NOTIFIERS: usize = 16;
 /// ntfy's own limit.
 const MAX_TOPIC_LENGTH: usize = 64;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+/// Tells a phone or a program of visits. It has either `ntfy` or `webhook`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Notifier {
     pub ntfy: Option<Address>,
     webhook: Option<Address>,
-    /// Names or ids. None stands for all, here and in `labels`.
+    /// Names or ids. By default all.
     #[serde(deserialize_with = "texts")]
+    #[schemars(with = "Texts")]
     cameras: Vec<String>,
+    /// Only visits with one of these.
     #[serde(deserialize_with = "texts")]
+    #[schemars(with = "Texts")]
     labels: Vec<String>,
     pub token: Option<Secret>,
     token_file: Option<PathBuf>,

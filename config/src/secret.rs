@@ -3,13 +3,15 @@
 use std::fmt;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{Invalid, load};
 
 /// Has no `Display` or `Serialize`, and its `Debug` shows nothing.
-#[derive(Clone, PartialEq, Eq, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(transparent)]
+#[schemars(inline, description = "")]
 pub struct Secret(String);
 
 impl Secret {

@@ -3,15 +3,18 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{Identity, Invalid, Secret};
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+/// Without this table there is no page and no API.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Web {
     #[serde(default = "default_listen")]
     pub listen: SocketAddr,
+    /// The admin's. By default one is generated.
     pub token: Option<Secret>,
     token_file: Option<PathBuf>,
     /// Says aloud what holds without `token` anyway.
@@ -20,7 +23,7 @@ pub struct Web {
     /// Loopback needs no token.
     #[serde(default)]
     pub open: bool,
-    /// Without it, plain HTTP is served beyond loopback too.
+    /// `false` serves plain HTTP beyond loopback too.
     #[serde(default = "default_tls")]
     pub tls: bool,
     cert_file: Option<PathBuf>,

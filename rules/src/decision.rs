@@ -81,7 +81,7 @@ impl Decision {
             camera: camera.to_owned(),
             seq: 0,
             frame: at.frame,
-            stream_time: (at.time.as_secs_f64() * 1e3).round() / 1e3,
+            stream_time: at.stream_time(),
             details: self.details.clone(),
         }
     }

@@ -1,10 +1,11 @@
 //! The JSON that subscribers read: events, and the tracks and counts that go with them.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_with::{DeserializeFromStr, skip_serializing_none};
 use strum::{EnumString, IntoStaticStr, VariantArray};
 use uuid::Uuid;
@@ -14,13 +15,17 @@ use crate::values::no_choice;
 /// The version of the event format. Adding a field or a type does not raise it.
 pub(crate) const SCHEMA: u32 = 1;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Something that a camera saw, or that happened to it. New fields and types may appear.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
+    /// The version of this format: 1.
     pub schema: u32,
+    /// A repeat has the same one.
     pub id: Uuid,
     #[serde(rename = "type")]
     pub kind: Kind,
-    #[serde(with = "rfc3339")]
+    /// When it happened. A repeat can have a corrected one, if the clock was wrong.
+    #[serde(with = "Rfc3339")]
     pub time: SystemTime,
     pub node: String,
     pub camera: String,
@@ -46,9 +51,11 @@ pub struct Event {
     EnumString,
     IntoStaticStr,
     VariantArray,
+    JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+#[schemars(rename = "EventType")]
 pub enum Kind {
     MotionStart,
     MotionEnd,
@@ -132,15 +139,19 @@ impl Kind {
 
 /// The fields that only some types of event have.
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Details {
+    /// Of `zone_enter`, `zone_exit`, `loiter` and the `obstacle_` types.
     pub zone: Option<String>,
+    /// Of `line_cross`, as is `direction`.
     pub line: Option<String>,
     pub direction: Option<Direction>,
     /// What the line's `direction-names` calls that direction.
     pub direction_name: Option<String>,
-    /// For `tamper`, `covered` or `turned`; for `camera_offline`, the cause in words.
+    /// For `tamper`, `covered` or `turned`; for `camera_offline`, the cause in words; for a start or
+    /// an end, what is unusual about it, as `continued` or `restart`.
     pub reason: Option<String>,
+    /// Of `track_start`, `track_end`, `line_cross`, `zone_enter`, `zone_exit` and `loiter`.
     pub track: Option<Track>,
     /// For `clip_ready`, the file's path under `state-dir`.
     pub clip: Option<String>,
@@ -148,7 +159,7 @@ pub struct Details {
     pub events: Option<Vec<Uuid>>,
     /// The visit within which it happened.
     pub visit: Option<Uuid>,
-    /// These four are for a visit's own events: all that it has had so far, in the order they came.
+    /// Of the `visit_` types, as are `lines`, `zones` and `tracks`: all that it has had so far.
     pub labels: Option<Vec<Label>>,
     pub lines: Option<Vec<String>>,
     pub zones: Option<Vec<String>>,
@@ -172,11 +183,12 @@ pub struct Details {
     DeserializeFromStr,
     EnumString,
     strum::VariantNames,
+    JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
 pub enum Direction {
-    /// A config may spell these with hyphens, as its keys are.
+    // A config may spell these with hyphens, as its keys are.
     #[strum(to_string = "left_to_right", serialize = "left-to-right")]
     LeftToRight,
     #[strum(to_string = "right_to_left", serialize = "right-to-left")]
@@ -185,8 +197,9 @@ pub enum Direction {
 
 /// Something that moves, in fractions of the picture from its top left.
 #[skip_serializing_none]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Track {
+    /// Rises for each camera, across restarts.
     pub id: u64,
     /// Left, top, width, height.
     #[serde(rename = "box")]
@@ -197,7 +210,7 @@ pub struct Track {
     pub age: f32,
     /// Metres, on a calibrated stereo camera.
     pub distance: Option<f32>,
-    /// Events that earlier releases stored have none.
+    // Events that earlier releases stored have none.
     #[serde(default)]
     pub state: TrackState,
     /// What the detector takes it for.
@@ -217,7 +230,7 @@ impl Track {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TrackState {
     #[default]
@@ -228,7 +241,8 @@ pub enum TrackState {
 }
 
 /// A detector's class, such as `person`. There are few, so they are interned and tracks stay `Copy`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[schemars(inline, description = "")]
 pub struct Label(&'static str);
 
 impl Label {
@@ -246,7 +260,7 @@ impl Label {
 }
 
 impl<'de> Deserialize<'de> for Label {
-    fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         String::deserialize(input).map(|text| Self::new(&text))
     }
 }
@@ -258,8 +272,15 @@ pub struct Position {
     pub time: Duration,
 }
 
+impl Position {
+    /// In seconds, to the millisecond.
+    pub fn stream_time(self) -> f64 {
+        (self.time.as_secs_f64() * 1e3).round() / 1e3
+    }
+}
+
 /// How often a line was crossed each way.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LineCount {
     pub left_to_right: u64,
     pub right_to_left: u64,
@@ -275,11 +296,13 @@ impl LineCount {
 }
 
 /// Times written as `2026-12-25T17:03:42.120Z` and read with any offset, for `#[serde(with)]`.
-pub mod rfc3339 {
-    use std::time::{Duration, SystemTime, UNIX_EPOCH};
+#[derive(JsonSchema)]
+#[schemars(inline, with = "String", description = "", extend("format" = "date-time"))]
+pub struct Rfc3339;
 
-    use serde::{Deserialize, Deserializer, Serializer, de};
+pub use Rfc3339 as rfc3339;
 
+impl Rfc3339 {
     pub fn serialize<S: Serializer>(time: &SystemTime, out: S) -> Result<S::Ok, S::Error> {
         // A board without a clock battery can start before 1970, which the formatter refuses.
         out.collect_str(&humantime::format_rfc3339_millis(UNIX_EPOCH.max(*time)))

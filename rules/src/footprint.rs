@@ -1,5 +1,6 @@
 //! Where objects were and how large, from which follows what would have stopped a false alert.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Point;
@@ -21,7 +22,7 @@ pub struct Footprint {
 }
 
 /// A key of a camera that keeps objects from getting a track.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Remedy {
     /// A rectangle, clockwise from its top left.

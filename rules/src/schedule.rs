@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use jiff::civil::DateTime;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::values::Texts;
@@ -22,8 +23,9 @@ const DAYS: [&str; 7] = [
 ];
 
 /// Periods such as `"Mon-Fri 18:00-07:00"`, `"Sat,Sun"` or `"22:00-06:00"`, on the local clock.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Texts", into = "Vec<String>")]
+#[schemars(with = "Texts")]
 pub struct Schedule {
     /// As they were written, to be saved and shown the same way.
     periods: Vec<String>,

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::civil::DateTime;
+use schemars::JsonSchema;
 use serde_with::DeserializeFromStr;
 use strum::{EnumString, VariantNames};
 use uuid::Uuid;
@@ -23,9 +24,12 @@ pub struct Settings {
 }
 
 /// When a camera keeps visits, with their pictures and clips.
-#[derive(Clone, Copy, Debug, Default, PartialEq, DeserializeFromStr, EnumString, VariantNames)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, DeserializeFromStr, EnumString, VariantNames, JsonSchema,
+)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 #[strum(parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
+#[schemars(rename_all = "lowercase")]
 pub enum Record {
     /// While it is armed and within its hours.
     #[default]

@@ -3,7 +3,9 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer, de};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serializer, de};
+use serde_with::{As, OneOrMany, Same};
 use strum::VariantNames;
 
 /// A key whose value is not allowed, and what is.
@@ -63,15 +65,36 @@ serde_with::serde_conv!(
 );
 
 /// An optional duration as `"20s"` or `"1m 30s"`, for `#[serde(with)]`.
-pub type OptionalDuration = serde_with::As<Option<Humantime>>;
+#[derive(JsonSchema)]
+#[schemars(rename = "Duration", with = "Option<String>")]
+#[schemars(description = "With a unit, as `500ms`, `1m 30s` or `14d`.")]
+pub struct OptionalDuration;
+
+impl OptionalDuration {
+    pub fn serialize<S: Serializer>(value: &Option<Duration>, out: S) -> Result<S::Ok, S::Error> {
+        As::<Option<Humantime>>::serialize(value, out)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
+        As::<Option<Humantime>>::deserialize(input)
+    }
+}
 
 /// A list of texts. One may stand alone, as it must in an environment variable.
 pub fn texts<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-    serde_with::As::<serde_with::OneOrMany<serde_with::Same>>::deserialize(input)
+    As::<OneOrMany<Same>>::deserialize(input)
         .map_err(|_| de::Error::custom("give text or a list of texts"))
 }
 
-/// The same, for `#[serde(try_from)]`.
-#[derive(Deserialize)]
+/// The same, for `#[serde(try_from)]` and `#[schemars(with)]`.
+#[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
+#[schemars(
+    description = "A list of texts, or one alone.",
+    schema_with = "texts_schema"
+)]
 pub struct Texts(#[serde(deserialize_with = "texts")] pub Vec<String>);
+
+fn texts_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"anyOf": [{"type": "array", "items": {"type": "string"}}, {"type": "string"}]})
+}

@@ -23,7 +23,7 @@ use self::camera::{End, Worker};
 use crate::backup;
 use crate::config::{Camera, Config, Drawing, Name};
 use crate::delivery::Backlog;
-use crate::event::rfc3339;
+use crate::event::Rfc3339;
 use crate::event_log::EventLog;
 use crate::health;
 use crate::history::Presence;
@@ -221,7 +221,7 @@ impl Daemon {
     fn report(&mut self) {
         #[derive(Serialize)]
         struct Stats<'a> {
-            #[serde(with = "rfc3339")]
+            #[serde(with = "Rfc3339")]
             time: SystemTime,
             device: &'a str,
             cameras: BTreeMap<Name, CameraState>,

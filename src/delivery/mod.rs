@@ -143,7 +143,7 @@ impl Delivery {
     pub(crate) fn tracks(&self, camera: &str, time: SystemTime, tracks: &[Track]) {
         #[derive(Serialize)]
         struct Payload<'a> {
-            #[serde(with = "event::rfc3339")]
+            #[serde(with = "event::Rfc3339")]
             time: SystemTime,
             tracks: &'a [Track],
         }

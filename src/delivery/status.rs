@@ -1,5 +1,6 @@
 //! Delivery as seen from outside, for the web page, the metrics and the `stats` topic.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::config::Mqtt;
@@ -11,7 +12,7 @@ pub(crate) struct Status {
     pub(crate) outbox: Outbox,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Broker {
     /// Scheme, host and port; never the login.
     pub(crate) address: String,
@@ -30,7 +31,8 @@ impl Broker {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// Events that wait for the broker.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Outbox {
     pub(crate) depth: usize,
     pub(crate) capacity: usize,
@@ -43,7 +45,8 @@ pub(crate) struct Outbox {
     pub(crate) refused: Vec<Refusal>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "RefusedTopic")]
 pub(crate) struct Refusal {
     pub(crate) topic: String,
     pub(crate) reason: String,

@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::config::Secret;
@@ -33,7 +34,8 @@ pub(crate) struct Options {
 /// A user name and a password.
 pub(crate) type Login<'a> = (&'a str, &'a str);
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "FoundCamera")]
 pub(crate) struct Found {
     /// `onvif` or `v4l2`.
     kind: &'static str,
@@ -46,7 +48,7 @@ pub(crate) struct Found {
     problem: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct Stream {
     uri: String,
     width: Option<u32>,

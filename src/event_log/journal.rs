@@ -6,6 +6,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -85,12 +86,13 @@ pub(crate) struct Alert {
 }
 
 /// What a camera's events add up to just now, under the present names.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Summary {
     pub(crate) armed: bool,
     pub(crate) motion: bool,
     /// Tracks inside each zone.
     pub(crate) zones: BTreeMap<String, usize>,
+    /// Totals, which outlive a restart.
     pub(crate) lines: BTreeMap<String, LineCount>,
     #[serde(skip)]
     pub(crate) is_online: bool,

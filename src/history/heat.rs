@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::query::History;
@@ -26,11 +27,13 @@ pub(crate) struct Heat {
 }
 
 /// Each list goes row by row from the top left.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct HeatMap {
     columns: usize,
     rows: usize,
+    /// Seconds for which feet moved in each cell.
     pub(crate) walked: Vec<f64>,
+    /// Seconds for which they stood.
     pub(crate) stood: Vec<f64>,
     /// The walkers' mean heading. Its length is 1 if all went one way.
     pub(crate) direction: Vec<[f64; 2]>,

@@ -5,27 +5,29 @@ use std::ops::Range;
 use std::time::SystemTime;
 
 use rusqlite::{Connection, named_params};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::database;
 use super::query::History;
 use super::record::{Naming, Records, read_records};
 use super::time::{Millis, millis, system_time};
-use crate::event::rfc3339;
+use crate::event::Rfc3339;
 
 /// A shorter gap is the seam between two rows.
 const LEAST_OUTAGE: Millis = 1000;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Outage {
     camera: String,
     since: Time,
-    /// `None` while it lasts.
+    /// `null` while it lasts.
     until: Option<Time>,
 }
 
-#[derive(Serialize)]
-struct Time(#[serde(with = "rfc3339")] SystemTime);
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+struct Time(#[serde(with = "Rfc3339")] SystemTime);
 
 impl History {
     /// Each camera's id with a time online that reaches into `range`, oldest first.

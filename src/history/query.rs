@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::time::SystemTime;
 
 use rusqlite::{Connection, OptionalExtension, Row, named_params};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_with::SerializeDisplay;
 use strum::VariantArray;
@@ -46,7 +47,7 @@ pub(crate) struct Filter {
     pub(crate) until: Option<SystemTime>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Logged {
     /// With the present names of its camera, line and zone.
     #[serde(flatten)]
@@ -84,7 +85,8 @@ pub(crate) struct StoredClip {
 }
 
 /// The event or visit at which a page ended. It stays valid when that expires.
-#[derive(Clone, Copy, Debug, PartialEq, SerializeDisplay)]
+#[derive(Clone, Copy, Debug, PartialEq, SerializeDisplay, JsonSchema)]
+#[schemars(inline, with = "String", description = "")]
 pub(crate) struct Cursor {
     pub(super) time: Millis,
     pub(super) id: i64,

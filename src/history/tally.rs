@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::time::{Millis, QUARTER, Step, local_text};
@@ -66,14 +67,17 @@ pub(crate) enum Format {
     JsonLines,
 }
 
-#[derive(Serialize)]
-struct Row<'a> {
+/// Of one span of time, and one direction of a line or one zone.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Count")]
+pub(crate) struct Row<'a> {
     /// RFC 3339, with the local offset.
     start: &'a str,
     camera: Cow<'a, str>,
     name: Cow<'a, str>,
-    /// `None` for a zone, whose entries are counted.
+    /// `null` for a zone, whose entries are counted.
     direction: Option<&'static str>,
+    /// `null` if the camera was not online.
     count: Option<u32>,
     /// Of the span, or of as much of it as has passed.
     online_share: f64,

@@ -7,6 +7,7 @@ use anyhow::Context;
 use rusqlite::params_from_iter;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, TransactionBehavior};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
@@ -16,7 +17,7 @@ use super::outages::Outage;
 use super::query::{Cursor, History, Logged, MAX_PAGE, SELECT_EVENTS, has_label, read_row, text};
 use super::record::{Naming, Records, ids_of_camera, read_records};
 use super::time::{Millis, QUARTER, millis, system_time};
-use crate::event::{Kind, rfc3339};
+use crate::event::{Kind, Rfc3339};
 use crate::rules::{Footprint, Remedy};
 
 /// A visit's picture is that of its `visit_start`, and its clip is that of its events.
@@ -40,12 +41,13 @@ pub(crate) struct VisitFilter {
 }
 
 /// Under the present names of its camera, lines and zones.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Visit {
     pub(crate) id: Uuid,
     pub(crate) camera: String,
-    #[serde(with = "rfc3339")]
+    #[serde(with = "Rfc3339")]
     pub(crate) start: SystemTime,
+    /// Seconds, until its last object left or came to rest.
     pub(crate) duration: f64,
     pub(crate) is_open: bool,
     pub(crate) labels: Vec<String>,
@@ -55,6 +57,7 @@ pub(crate) struct Visit {
     /// Whether it was sent.
     pub(crate) alerted: bool,
     pub(crate) seen: bool,
+    /// Whether it is kept beyond `keep`.
     pub(crate) kept: bool,
     /// Whether its picture is still kept.
     pub(crate) snapshot: bool,
@@ -67,7 +70,7 @@ pub(crate) struct Visit {
 }
 
 /// A stretch of time at a glance.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Review {
     /// The quarters of an hour that have visits, oldest first.
     bins: Vec<Bin>,
@@ -77,15 +80,15 @@ pub(crate) struct Review {
     labels: BTreeMap<String, u32>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Bin {
-    #[serde(with = "rfc3339")]
+    #[serde(with = "Rfc3339")]
     start: SystemTime,
     visits: u32,
     unseen: u32,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct TriedRemedy {
     #[serde(flatten)]
     remedy: Remedy,

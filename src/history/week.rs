@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::counts::CountQuery;
@@ -18,7 +19,8 @@ use super::time::{HOUR, Millis, Step, local_text, system_time};
 /// By weekday from Monday, and local hour. `None` for an hour that was not watched, or is yet to come.
 type Hours<T> = [[Option<T>; 24]; 7];
 
-#[derive(Serialize)]
+/// Hours are by weekday from Monday and local hour, and `null` if unwatched or yet to come.
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Week {
     /// Monday's midnight, with the local offset.
     start: String,
@@ -27,7 +29,7 @@ pub(crate) struct Week {
 }
 
 /// Pairs are in and out.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct LineWeek {
     name: String,
     directions: [String; 2],
@@ -37,7 +39,7 @@ struct LineWeek {
     occupancy: Hours<u32>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct ZoneWeek {
     name: String,
     hours: Hours<u32>,

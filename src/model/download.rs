@@ -21,7 +21,7 @@ const STEP_BYTES: u64 = 1 << 16;
 /// Weights are no secret, and root may fetch them for the daemon's user.
 const FILE_MODE: u32 = 0o644;
 
-#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, schemars::JsonSchema)]
 pub(crate) struct Progress {
     pub(crate) bytes: u64,
     /// If the server has said it.

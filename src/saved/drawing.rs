@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hasher};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -12,9 +13,9 @@ use crate::config::{Camera, Config, Drawing, Name, Table, from_table};
 use crate::rules::{Id, Line, Point, Zone};
 
 /// The keys of a camera that are its drawing.
-pub(super) const KEYS: [&str; 4] = ["lines", "zones", "ignore", "ground"];
+pub(crate) const KEYS: [&str; 4] = ["lines", "zones", "ignore", "ground"];
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct VisibleDrawing {
     revision: String,
     drawing: Drawing,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use crate::config::overlay::entries;
 use crate::config::{Address, Location, Table};
 
 /// The keys of one table that the page may set. None names a file or runs a pipeline.
-pub(super) struct Keys {
+pub(crate) struct Keys {
     plain: &'static [&'static str],
     /// Like `secret` these are never read back, since a path or a query may hold a password.
     addresses: &'static [&'static str],
@@ -21,7 +22,7 @@ pub(super) struct Keys {
     carry_over: fn(&[&str], &Value, &mut Table),
 }
 
-pub(super) const CAMERA_KEYS: Keys = Keys {
+pub(crate) const CAMERA_KEYS: Keys = Keys {
     plain: &[
         "username",
         "transport",
@@ -49,7 +50,7 @@ pub(super) const CAMERA_KEYS: Keys = Keys {
     secret: "password",
     carry_over: logins::carry_over,
 };
-pub(super) const BROKER_KEYS: Keys = Keys {
+pub(crate) const BROKER_KEYS: Keys = Keys {
     plain: &[
         "username",
         "protocol",
@@ -66,19 +67,20 @@ pub(super) const BROKER_KEYS: Keys = Keys {
     secret: "password",
     carry_over: logins::carry_over,
 };
-pub(super) const NOTIFIER_KEYS: Keys = Keys {
+pub(crate) const NOTIFIER_KEYS: Keys = Keys {
     plain: &["cameras", "labels", "link", "updates"],
     addresses: &["ntfy", "webhook"],
     secret: "token",
     carry_over: logins::carry_token_over,
 };
-pub(super) const STORAGE_TABLES: [&str; 2] = ["history", "clips"];
+pub(crate) const STORAGE_TABLES: [&str; 2] = ["history", "clips"];
 /// Setting the first of a pair takes the second out, as the config allows only one of them.
 const ALTERNATIVES: [(&str, &str); 2] = [("uri", "pipeline"), ("fingerprint", "ca-file")];
 
 /// What the page may know of a table.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Visible {
+    /// The keys that are set, but for addresses and the password.
     settings: Table,
     /// Scheme, host and port of each address.
     addresses: BTreeMap<&'static str, String>,
@@ -116,6 +118,10 @@ impl Keys {
         values.filter_map(address)
     }
 
+    pub(crate) fn allowed(&self) -> Vec<&'static str> {
+        [&self.write_only(), self.plain].concat()
+    }
+
     fn write_only(&self) -> Vec<&'static str> {
         [self.addresses, &[self.secret]].concat()
     }
@@ -125,7 +131,7 @@ impl Keys {
     }
 
     fn check<'a>(&self, keys: impl Iterator<Item = (&'a String, &'a Value)>) -> Result<(), Error> {
-        let allowed = [&self.write_only(), self.plain].concat();
+        let allowed = self.allowed();
         for (key, value) in keys {
             if !allowed.contains(&key.as_str()) {
                 let allowed = allowed.join(", ");

@@ -11,13 +11,17 @@ mod tests;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-pub(crate) use self::drawing::{VisibleDrawing, revision as drawing_revision};
+pub(crate) use self::drawing::{
+    KEYS as DRAWING_KEYS, VisibleDrawing, revision as drawing_revision,
+};
 pub(crate) use self::file::migrate;
-pub(crate) use self::keys::check_is_from_page;
-use self::keys::{BROKER_KEYS, CAMERA_KEYS, NOTIFIER_KEYS};
+pub(crate) use self::keys::{
+    BROKER_KEYS, CAMERA_KEYS, NOTIFIER_KEYS, STORAGE_TABLES, check_is_from_page,
+};
 use crate::config::overlay::{self, has_address};
 use crate::config::{Camera, Config, Drawing, Mqtt, Name, Table};
 use crate::rules::Id;
@@ -58,8 +62,9 @@ pub(crate) enum Error {
 }
 
 /// What the page may know of a camera, the broker or a notifier.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct VisibleSettings {
+    /// `none` if it does not exist.
     revision: String,
     #[serde(flatten)]
     keys: keys::Visible,
@@ -168,7 +173,7 @@ fn with_camera(
         .filter(|name| !name.is_null())
         .unwrap_or(json!(name));
     let drawn = Table::from_iter(
-        drawing::KEYS
+        DRAWING_KEYS
             .iter()
             .filter_map(|key| request.remove_entry(*key)),
     );
@@ -186,7 +191,7 @@ fn with_camera(
     let current = existing.map_or(Value::Null, |camera| camera_keys(config, camera));
     let mut patch = Value::from(CAMERA_KEYS.changes(written, &current, request)?);
     for (key, value) in overlay::entries(before) {
-        if key == "id" || drawing::KEYS.contains(&key.as_str()) {
+        if key == "id" || DRAWING_KEYS.contains(&key.as_str()) {
             patch[key] = value.clone();
         }
     }
@@ -224,7 +229,7 @@ fn with_drawing(
         .as_object()
         .cloned())
     .unwrap_or_default();
-    patch.retain(|key, _| !drawing::KEYS.contains(&key.as_str()));
+    patch.retain(|key, _| !DRAWING_KEYS.contains(&key.as_str()));
     patch.extend(drawing::changes(config, camera, drawn, is_used));
     with_entry(config, "cameras", &camera.table, patch.into())
 }
@@ -283,7 +288,7 @@ fn with_broker(config: &Config, request: &Table) -> Result<Config, Error> {
 fn with_storage(config: &Config, request: &Table) -> Result<Config, Error> {
     let mut patch = config.origin.patch.clone();
     for (name, table) in request {
-        if !keys::STORAGE_TABLES.contains(&name.as_str()) {
+        if !STORAGE_TABLES.contains(&name.as_str()) {
             return Err(invalid(format!("{name:.70}: give history or clips")));
         }
         match (&mut patch[name], table) {
@@ -324,7 +329,7 @@ fn camera_keys(config: &Config, camera: &Camera) -> Value {
     let [written, patch] =
         [&config.origin.written, &config.origin.patch].map(|it| &it["cameras"][&camera.table]);
     let keys = merged(written, patch);
-    let settings = overlay::entries(&keys).filter(|it| !drawing::KEYS.contains(&it.0.as_str()));
+    let settings = overlay::entries(&keys).filter(|it| !DRAWING_KEYS.contains(&it.0.as_str()));
     settings.map(|(key, value)| (key, value.clone())).collect()
 }
 

@@ -1,6 +1,7 @@
 //! `[cameras.<name>.ground]`: where flat ground lies in the picture, for positions and speeds.
 
 use glam::{Mat3, Vec2};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Point;
@@ -14,7 +15,7 @@ const MAX_RANGE_M: f32 = 1000.0;
 const MIN_TRIANGLE: f32 = 1e-4;
 
 /// Four points, as they appear in the picture and as they lie on the ground.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Ground {
     picture: Vec<Point>,

@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use glam::Vec2;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, skip_serializing_none};
 use strum::{EnumString, VariantNames};
@@ -16,7 +17,7 @@ pub(crate) use self::ground::Homography;
 use crate::event::{Direction, Kind};
 use crate::name::{Id, Name, check_distinct, check_ids};
 use crate::schedule::Schedule;
-use crate::values::{Invalid, OptionalDuration, check_range, no_choice, texts};
+use crate::values::{Invalid, OptionalDuration, Texts, check_range, no_choice, texts};
 
 const MAX_LINES_AND_ZONES: usize = 64;
 const MAX_MASKS: usize = 64;
@@ -32,8 +33,9 @@ const DEFAULT_MAX_STATIONARY: Duration = Duration::from_secs(75);
 const STAY_MARGIN: Duration = Duration::from_secs(5);
 
 /// x and y in fractions of the picture, from its top left.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<f32>")]
+#[schemars(with = "[f32; 2]", extend("items" = {"type": "number", "minimum": 0, "maximum": 1}))]
 pub struct Point(pub f32, pub f32);
 
 impl TryFrom<Vec<f32>> for Point {
@@ -58,7 +60,16 @@ impl From<Point> for Vec2 {
 
 /// The point of a track's box that crosses a line or stands in a zone.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Serialize, DeserializeFromStr, EnumString, VariantNames,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Serialize,
+    DeserializeFromStr,
+    EnumString,
+    VariantNames,
+    JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
@@ -78,8 +89,9 @@ impl Anchor {
     }
 }
 
+/// A camera's lines, zones and masks by their names, and its ground.
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Drawing {
     pub lines: BTreeMap<Name, Line>,
@@ -88,11 +100,12 @@ pub struct Drawing {
     pub ground: Option<Ground>,
 }
 
+/// A line whose crossings are counted.
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Line {
-    /// By default its name.
+    /// Counts and events belong to it. By default its name.
     pub id: Option<Id>,
     pub from: Point,
     pub to: Point,
@@ -103,23 +116,27 @@ pub struct Line {
     /// If there are any, tracks with another label or none are not counted.
     #[serde(default, deserialize_with = "texts")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Texts")]
     pub labels: Vec<String>,
     /// The one way that raises alerts.
     pub direction: Option<Direction>,
-    /// None, or those of left to right and of right to left.
+    /// Two names: for left to right, and for right to left.
     #[serde(default, deserialize_with = "texts")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Texts")]
     pub direction_names: Vec<String>,
     pub active: Option<Schedule>,
+    /// After an alert, none of its type here for this long.
     #[serde(default, with = "OptionalDuration")]
     pub cooldown: Option<Duration>,
 }
 
+/// An area whose entries are counted.
 #[skip_serializing_none]
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Zone {
-    /// By default its name.
+    /// Counts and events belong to it. By default its name.
     pub id: Option<Id>,
     pub polygon: Vec<Point>,
     /// `false` only counts.
@@ -129,24 +146,28 @@ pub struct Zone {
     /// If there are any, tracks with another label or none are not counted.
     #[serde(default, deserialize_with = "texts")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Texts")]
     pub labels: Vec<String>,
     pub active: Option<Schedule>,
+    /// After an alert, none of its type here for this long.
     #[serde(default, with = "OptionalDuration")]
     pub cooldown: Option<Duration>,
     /// A shorter stay is no entry.
     #[serde(default, with = "OptionalDuration")]
     pub min_stay: Option<Duration>,
+    /// A stay this long gives a `loiter`.
     #[serde(default, with = "OptionalDuration")]
     pub loiter: Option<Duration>,
-    /// Metres.
+    /// Metres, on a calibrated stereo camera.
     pub nearest: Option<f32>,
-    /// Metres.
+    /// Metres, on a calibrated stereo camera.
     pub farthest: Option<f32>,
     /// `true` judges it by depth alone, and leaves tracks out.
     pub obstacle: Option<bool>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// An area in which motion starts no track. It hides nothing in the picture.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Mask {
     pub polygon: Vec<Point>,
