@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::database::Error;
 use crate::event::{Details, Event, Kind, LineCount, Position};
-use crate::rules::{Decision, Drawing, Effect, Id};
+use crate::rules::{Decision, Drawing, Effect, Id, Name};
 
 pub(crate) type Records = BTreeMap<Id, CameraRecord>;
 
@@ -96,31 +96,20 @@ impl CameraRecord {
     /// Takes the names of a camera that the config has. Lines and zones that are gone become `absence`.
     pub(crate) fn adopt(&mut self, name: &str, drawing: &Drawing, absence: Presence) {
         (self.name, self.is_present) = (name.to_owned(), true);
-        let (lines, zones) = (drawing.line_ids(), drawing.zone_ids());
-        for (places, drawn) in [(&mut self.lines, lines), (&mut self.zones, zones)] {
-            for place in places
-                .values_mut()
-                .filter(|it| it.presence == Presence::Present)
-            {
-                place.presence = absence;
-            }
-            places.extend(drawn.into_iter().map(|(id, name)| {
-                let (name, presence) = (name.to_string(), Presence::Present);
-                let directions = Vec::new();
-                (
-                    id,
-                    Place {
-                        name,
-                        presence,
-                        directions,
-                    },
-                )
-            }));
+        let places = self.lines.values_mut().chain(self.zones.values_mut());
+        for place in places.filter(|it| it.presence == Presence::Present) {
+            place.presence = absence;
         }
+        let drawn = |name: &Name, directions: &[String]| Place {
+            name: name.to_string(),
+            presence: Presence::Present,
+            directions: directions.to_vec(),
+        };
         for (name, line) in &drawing.lines {
-            if let Some(place) = self.lines.get_mut(&Id::of(&line.id, name)) {
-                place.directions.clone_from(&line.direction_names);
-            }
+            (self.lines).insert(Id::of(&line.id, name), drawn(name, &line.direction_names));
+        }
+        for (name, zone) in &drawing.zones {
+            self.zones.insert(Id::of(&zone.id, name), drawn(name, &[]));
         }
     }
 
@@ -130,13 +119,8 @@ impl CameraRecord {
         decision: &Decision,
         at: Option<Position>,
     ) -> Option<(Position, u64)> {
-        let Decision {
-            kind,
-            details,
-            place,
-            effect,
-            ..
-        } = decision;
+        let (kind, effect) = (decision.kind, decision.effect);
+        let (details, place) = (&decision.details, &decision.place);
         let start_of = |end| {
             self.open.iter().position(|open| {
                 (open.end, open.zone()) == (end, place.as_deref())
@@ -152,25 +136,22 @@ impl CameraRecord {
                 end,
                 details: details.clone(),
                 place: place.clone(),
-                announced: *effect == Effect::Sent,
-                is_kept: *effect == Effect::HistoryOnly,
+                announced: effect == Effect::Sent,
+                is_kept: effect == Effect::HistoryOnly,
                 loiters: false,
             });
         } else if let (Kind::VisitUpdate, Some(visit)) = (kind, start_of(Kind::VisitEnd)) {
             self.open[visit].details = details.clone();
         } else if kind.is_end() {
             // A camera that did not stop in time has had its ends already.
-            self.open.remove(start_of(*kind)?);
+            self.open.remove(start_of(kind)?);
         } else if let (Kind::Loiter, Some(stay)) = (kind, start_of(Kind::ZoneExit)) {
             self.open[stay].loiters = true;
         } else if let (Some(line), Some(direction)) = (place, details.direction) {
-            self.crossings
-                .entry(line.clone())
-                .or_default()
-                .add(direction);
+            (self.crossings.entry(line.clone()).or_default()).add(direction);
         }
         if matches!(kind, Kind::CameraOnline | Kind::CameraOffline) {
-            self.is_watched = *kind == Kind::CameraOnline;
+            self.is_watched = kind == Kind::CameraOnline;
         }
         self.last_track = self.last_track.max(track_id(details).unwrap_or(0));
         if let Some(at) = at {
@@ -205,18 +186,10 @@ impl CameraRecord {
         self.last_track = self.last_track.max(track_id(&event.details).unwrap_or(0));
     }
 
-    /// The ends that are owed, innermost first: zones, tracks, motion, the visit.
+    /// The ends that are owed, innermost first: zones and obstacles, tracks, motion, the visit.
     pub(crate) fn owed_ends(&self, reason: &str) -> Vec<Decision> {
         let visit = self.open.iter().find(|open| open.end == Kind::VisitEnd);
-        [
-            Kind::ZoneExit,
-            Kind::TrackEnd,
-            Kind::MotionEnd,
-            Kind::VisitEnd,
-        ]
-        .iter()
-        .flat_map(|&kind| self.open.iter().filter(move |open| open.end == kind))
-        .map(|open| Decision {
+        let mut ends = Vec::from_iter(self.open.iter().map(|open| Decision {
             details: Details {
                 reason: Some(reason.to_owned()),
                 visit: visit.and_then(|it| it.details.visit),
@@ -224,8 +197,10 @@ impl CameraRecord {
             },
             place: open.zone().map(Id::from),
             ..Decision::new(open.end, open.effect())
-        })
-        .collect()
+        }));
+        let outer = [Kind::TrackEnd, Kind::MotionEnd, Kind::VisitEnd];
+        ends.sort_by_key(|end| outer.iter().position(|kind| *kind == end.kind));
+        ends
     }
 
     /// Ids and names.
@@ -271,10 +246,8 @@ impl CameraRecord {
 }
 
 fn present(places: &Places) -> impl Iterator<Item = (&Id, &str)> {
-    let present = places
-        .iter()
-        .filter(|it| it.1.presence == Presence::Present);
-    present.map(|(id, place)| (id, &*place.name))
+    let is_present = |(_, place): &(_, &Place)| place.presence == Presence::Present;
+    (places.iter().filter(is_present)).map(|(id, place)| (id, &*place.name))
 }
 
 /// What the history calls a camera, a line or a zone.
@@ -319,10 +292,8 @@ impl<'a> Naming<'a> {
 
 /// Of the cameras with this distinct name, as a JSON array for `json_each`.
 pub(super) fn ids_of_camera(records: &Records, name: &str) -> String {
-    let is_named = |id: &&str| Naming::of_camera(records, id).distinct() == name;
-    crate::to_json(&Vec::from_iter(
-        records.keys().map(|id| &**id).filter(is_named),
-    ))
+    let is_named = |id: &&Id| Naming::of_camera(records, id).distinct() == name;
+    crate::to_json(&Vec::from_iter(records.keys().filter(is_named)))
 }
 
 /// The distinct names of the cameras that are gone.

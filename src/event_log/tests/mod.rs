@@ -278,13 +278,18 @@ fn a_frames_events_share_their_snapshot() {
     assert!(log.history.event(uuid::Uuid::now_v7()).unwrap().is_none());
 }
 
+fn starts() -> Vec<Kind> {
+    let all = <Kind as strum::VariantArray>::VARIANTS.iter().copied();
+    all.filter(|kind| kind.end().is_some()).collect()
+}
+
 proptest! {
     #![proptest_config(crate::seeded_cases())]
 
     #[test]
     fn every_start_that_alerted_gets_one_end_also_after_a_kill(
         steps in prop::collection::vec(
-            (select(vec![Kind::MotionStart, Kind::TrackStart, Kind::ZoneEnter]), 0..3u64, any::<bool>()),
+            (select(starts()), 0..3u64, any::<bool>()),
             0..60,
         ),
     ) {
