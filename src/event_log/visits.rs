@@ -40,6 +40,14 @@ pub(super) struct OpenVisit {
     jpeg: Option<Arc<[u8]>>,
 }
 
+impl super::EventLog {
+    /// The open visits whose starts have been sent.
+    pub(crate) fn announced_visits(&self) -> Vec<Uuid> {
+        let open = &self.0.state.lock().journal.open_visits;
+        Vec::from_iter(open.iter().filter(|it| it.1.row.alerted).map(|it| *it.0))
+    }
+}
+
 impl Journal {
     /// It may come just before the visit's start.
     pub(super) fn set_portrait(&mut self, id: Uuid, Portrait { jpeg, bounds }: Portrait) {

@@ -38,34 +38,26 @@ struct Common {
 }
 
 impl Common {
-    /// With its start, so that it covers no visit that waits from before, and none of a clock
-    /// that has fallen back.
-    fn snooze(&self) -> Option<Range<SystemTime>> {
-        self.log.memo(SNOOZE_MEMO)
-    }
-
-    fn is_snoozed_at(&self, time: SystemTime) -> bool {
-        self.snooze().is_some_and(|snooze| snooze.contains(&time))
+    /// The snooze that covers `time`. It has a start, so that it covers no visit that waits from
+    /// before, and none of a clock that has fallen back.
+    fn snooze_at(&self, time: SystemTime) -> Option<Range<SystemTime>> {
+        (self.log.memo::<Range<_>>(SNOOZE_MEMO)).filter(|snooze| snooze.contains(&time))
     }
 
     /// The box's address is looked up each time, as it may get one late, or another.
     fn page(&self, config: &Config, notifier: &Notifier) -> Option<Url> {
-        (notifier.link.as_ref().map(|link| link.url.clone())).or_else(|| {
-            let pages =
-                crate::links::pages(config.web.as_ref()?, self.port.load(Ordering::Relaxed));
-            pages.first()?.parse().ok()
-        })
+        if let Some(link) = &notifier.link {
+            return Some(link.url.clone());
+        }
+        let pages = crate::links::pages(config.web.as_ref()?, self.port.load(Ordering::Relaxed));
+        pages.first()?.parse().ok()
     }
 }
 
 impl Notifiers {
     pub(crate) fn new(config: &Config, log: &EventLog) -> Self {
-        let port = config
-            .web
-            .as_ref()
-            .map_or(0, |web| web.listen.port())
-            .into();
-        let log = log.clone();
+        let port = config.web.as_ref().map_or(0, |web| web.listen.port());
+        let (log, port) = (log.clone(), port.into());
         Self {
             common: Arc::new(Common { log, port }),
             senders: Mutex::default(),
@@ -82,10 +74,8 @@ impl Notifiers {
         for name in config.notify.keys() {
             senders.entry(name.clone()).or_insert_with(|| {
                 let sender = Arc::new(Sender::new(name, config, &self.common));
-                (
-                    sender.clone(),
-                    Task::spawn("notify", |stop| sender.run(stop)),
-                )
+                let task = Task::spawn("notify", |stop| sender.clone().run(stop));
+                (sender, task)
             });
         }
     }
@@ -124,17 +114,12 @@ impl Notifiers {
     /// Visits from now on are not notified for so long. Zero ends a snooze.
     pub(crate) fn snooze(&self, length: Duration) {
         let now = SystemTime::now();
-        let running = self.common.snooze().filter(|it| it.contains(&now));
-        let snooze = running.map_or(now, |it| it.start)..now + length;
-        self.common.log.set_memo(SNOOZE_MEMO, &snooze);
+        let start = self.common.snooze_at(now).map_or(now, |it| it.start);
+        (self.common.log).set_memo(SNOOZE_MEMO, &(start..now + length));
     }
 
     pub(crate) fn snoozed_until(&self) -> Option<SystemTime> {
-        let running = self
-            .common
-            .snooze()
-            .filter(|it| it.contains(&SystemTime::now()));
-        running.map(|snooze| snooze.end)
+        Some(self.common.snooze_at(SystemTime::now())?.end)
     }
 
     /// Blocks. The notifier need not be in `config`.
@@ -153,8 +138,7 @@ impl Notifiers {
                 json!({"type": "test", "node": node, "link": link.map(String::from)}),
             ),
         };
-        service::send(notifier, &message)
-            .map(drop)
-            .map_err(|failure| failure.cause)
+        service::send(notifier, &message).map_err(|failure| failure.cause)?;
+        Ok(())
     }
 }

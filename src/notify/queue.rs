@@ -5,6 +5,8 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
+use uuid::Uuid;
+
 use crate::event::{Event, Kind};
 use crate::event_log::Entry;
 use crate::history::Millis;
@@ -27,6 +29,8 @@ pub(super) struct Queue {
     pub(super) due: VecDeque<Item>,
     /// Starts of visits that are not wanted so far, and outages that have not lasted yet.
     pub(super) held: Vec<Item>,
+    /// The visits whose starts were sent before there was this notifier.
+    pub(super) missed: Vec<Uuid>,
     /// Ids that the log need keep no longer.
     pub(super) done: Vec<i64>,
     /// Whether one has had to make room.
@@ -37,8 +41,10 @@ impl Queue {
     pub(super) fn push(&mut self, item: Item, is_wanted: bool) {
         self.release_outages(item.entry.vouched);
         let event = &item.event;
+        let is_missed = visit_of(&item).is_some_and(|visit| self.missed.contains(&visit));
         let is_its_start = |it: &mut Item| it.event.details.visit == event.details.visit;
         match event.kind {
+            _ if is_missed => self.done.push(item.entry.id),
             Kind::VisitStart if !is_wanted => self.held.push(item),
             Kind::VisitUpdate | Kind::VisitEnd => {
                 let start = self.held.extract_if(.., is_its_start).next();
@@ -99,6 +105,6 @@ fn is_outage(item: &Item) -> bool {
 }
 
 /// `None` for an event that only falls within a visit.
-pub(super) fn visit_of(Item { event, .. }: &Item) -> Option<uuid::Uuid> {
+pub(super) fn visit_of(Item { event, .. }: &Item) -> Option<Uuid> {
     event.details.visit.filter(|_| event.kind.is_visit())
 }

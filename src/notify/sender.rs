@@ -19,7 +19,7 @@ use super::{Common, wording};
 use crate::backoff::Backoff;
 use crate::config::{Config, Name, Notifier};
 use crate::event::{Event, Kind};
-use crate::event_log::{Entry, EventLog, STORE_PATIENCE, Subscription, Update};
+use crate::event_log::{Entry, STORE_PATIENCE, Subscription, Update};
 use crate::history::duration_millis;
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
@@ -52,28 +52,10 @@ pub(super) struct State {
     pub(super) failure: Option<Failure>,
 }
 
-/// All that a request needs, so that it is made without the lock.
-struct Request {
-    message: Message,
-    settings: Notifier,
-    /// The event whose picture goes with it.
-    event: Uuid,
-    log: EventLog,
-}
-
-impl Request {
-    /// Blocks. The picture is fetched for each try, so that a backlog holds none in memory.
-    fn send(mut self) -> Result<bool, Failure> {
-        if let Message::Ntfy(notification) = &mut self.message {
-            let found = self.log.snapshot(self.event).ok().flatten();
-            notification.picture = found.map(|(_, jpeg)| jpeg);
-        }
-        service::send(&self.settings, &self.message)
-    }
-}
-
 impl Sender {
     pub(super) fn new(name: &Name, config: &Arc<Config>, common: &Arc<Common>) -> Self {
+        // Before subscribing, so that no start comes whose end is passed over.
+        let missed = common.log.announced_visits();
         let mut subscription = common.log.subscribe(&log_name(name));
         let backlog = std::mem::take(&mut subscription.backlog);
         let mut state = State {
@@ -83,7 +65,10 @@ impl Sender {
             settings: config.notify[name].clone(),
             subscription,
             stored_through: backlog.last().map_or(0, |entry| entry.id),
-            queue: Queue::default(),
+            queue: Queue {
+                missed,
+                ..Queue::default()
+            },
             outages: common.log.memo(&log_name(name)).unwrap_or_default(),
             replaceable: HashMap::new(),
             failure: None,
@@ -134,7 +119,7 @@ impl Sender {
                 let _ = timeout(IDLE_TICK, news.changed()).await;
                 continue;
             };
-            let sent = spawn_blocking(|| request.send()).await;
+            let sent = spawn_blocking(request).await;
             let outcome = sent.unwrap_or_else(|crash| resume_unwind(crash.into_panic()));
             let Some(least_pause) = self.conclude(&items, outcome) else {
                 retries.reset();
@@ -187,9 +172,8 @@ impl State {
                 Update::Alert(alert) => self.take(alert.entry.clone(), alert.event.clone()),
                 Update::Stored(id) => self.stored_through = id,
                 Update::Redated(redating) => {
-                    for Item { entry, event, .. } in
-                        self.queue.due.iter_mut().chain(&mut self.queue.held)
-                    {
+                    let Queue { due, held, .. } = &mut self.queue;
+                    for Item { entry, event, .. } in due.iter_mut().chain(held) {
                         entry.redate(&redating);
                         *event = serde_json::from_str(&entry.payload).unwrap_or(event.clone());
                     }
@@ -208,27 +192,29 @@ impl State {
         let labels = event.details.labels.iter().flatten().map(|it| it.as_str());
         let is_wanted = settings.wants_camera(&self.config, &event.camera)
             && (!event.kind.is_visit()
-                || settings.wants_any(labels) && !self.common.is_snoozed_at(event.time));
+                || settings.wants_any(labels) && self.common.snooze_at(event.time).is_none());
         self.queue.push(item, is_wanted);
     }
 
     /// It passes over what is no news, and waits for the disk: a kill must not leave a start that
-    /// was sent without its end.
-    fn next(&mut self) -> Option<(Vec<Item>, Request)> {
+    /// was sent without its end. The request blocks, and is to be made without the lock.
+    fn next(&mut self) -> Option<(Vec<Item>, impl FnOnce() -> Result<bool, Failure> + use<>)> {
         loop {
             let items = self.queue.next(self.settings.ntfy.is_some());
             let (first, last) = (items.first()?, items.last()?);
             if first.entry.id > self.stored_through && first.came.elapsed() < STORE_PATIENCE {
                 return None;
             }
-            if let Some(message) = self.message(first, &last.event) {
-                let request = Request {
-                    message,
-                    settings: self.settings.clone(),
-                    event: last.event.id,
-                    log: self.common.log.clone(),
-                };
-                return Some((items, request));
+            if let Some(mut message) = self.message(first, &last.event) {
+                let (log, event) = (self.common.log.clone(), last.event.id);
+                let settings = self.settings.clone();
+                return Some((items, move || {
+                    // For each try, so that a backlog holds no picture in memory.
+                    if let Message::Ntfy(notification) = &mut message {
+                        notification.picture = log.snapshot(event).ok().flatten().map(|it| it.1);
+                    }
+                    service::send(&settings, &message)
+                }));
             }
             self.finish(&items, false);
         }
@@ -285,9 +271,7 @@ impl State {
             _ => {}
         }
         (self.outages).retain(|camera, _| self.config.cameras.contains_key(&**camera));
-        self.common
-            .log
-            .set_memo(&log_name(&self.name), &self.outages);
+        (self.common.log).set_memo(&log_name(&self.name), &self.outages);
     }
 }
 

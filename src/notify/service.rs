@@ -84,24 +84,16 @@ pub(super) fn send(notifier: &Notifier, message: &Message) -> Result<bool, Failu
         ("message", &notification.message),
         ("priority", if notification.is_quiet { QUIET } else { LOUD }),
     ];
-    query.extend(
-        notification
-            .link
-            .iter()
-            .map(|link| ("click", link.as_str())),
-    );
+    query.extend((notification.link.iter()).map(|link| ("click", link.as_str())));
     let with_picture = notification.picture.as_ref().map(|picture| {
         let query = [&query[..], &[("filename", "picture.jpg")]].concat();
         post(notifier, &query, ("image/jpeg", picture))
     });
     // A server takes no attachments until it is set up for them, and then only up to a quota.
     let answer = match with_picture {
-        None
-        | Some(Err(Failure {
-            blame: Blame::Message,
-            ..
-        })) => post(notifier, &query, ("text/plain", b""))?,
-        Some(answer) => answer?,
+        Some(Ok(answer)) => answer,
+        Some(Err(failure)) if failure.blame != Blame::Message => return Err(failure),
+        _ => post(notifier, &query, ("text/plain", b""))?,
     };
     // An older one passes over what it does not know, and so does not say it back.
     Ok(answer["sequence_id"] == sequence)

@@ -307,6 +307,19 @@ fn filters_and_the_snooze_hold_a_visit_back_until_it_is_wanted() {
 }
 
 #[test]
+fn a_notifier_that_is_added_during_a_visit_gets_nothing_of_it() {
+    let (service, node) = (Receiver::start(), Node::start(""));
+    node.visit("yard", Kind::VisitStart, 1, &[]);
+    node.configure(&phone("webhook", &service, "cameras = 'shed'"));
+    node.visit("yard", Kind::VisitUpdate, 1, &["person"]);
+    node.visit("yard", Kind::VisitEnd, 1, &["person"]);
+    node.whole_visit("shed", 2, &[]);
+    node.wait_until_idle();
+    assert_eq!(posted(&service), ["start 2", "end 2"]);
+    assert_eq!(awaited(&node.stop()), 0);
+}
+
+#[test]
 fn a_camera_is_missed_after_a_minute_and_only_once() {
     let service = Receiver::start();
     let tables = phone("webhook", &service, "");
