@@ -1,8 +1,11 @@
 //! The delays between tries at something that fails: a camera, the broker, a topic, the disk.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+
+/// How often a thread that waits for its next try looks for a stop.
+const POLL: Duration = Duration::from_millis(100);
 
 /// Doubles from a first delay up to a longest one, and never gives up.
 pub(crate) struct Backoff {
@@ -24,6 +27,14 @@ impl Backoff {
 
     pub(crate) fn next_delay(&mut self) -> Duration {
         self.delays.next().unwrap_or_default()
+    }
+
+    /// Blocks for the next delay, or until `keeps_waiting` says no.
+    pub(crate) fn wait(&mut self, keeps_waiting: impl Fn() -> bool) {
+        let end = Instant::now() + self.next_delay();
+        while Instant::now() < end && keeps_waiting() {
+            std::thread::sleep(POLL);
+        }
     }
 
     pub(crate) fn reset(&mut self) {

@@ -23,6 +23,14 @@ pub(crate) fn create_file(path: &Path) -> io::Result<File> {
     (File::options().write(true).create_new(true).mode(FILE_MODE)).open(path)
 }
 
+/// Clips and tokens may be deleted at any time, also between a listing and their use.
+pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 /// Takes from others what an older release or a copy gave them. A disk that is read-only or has no
 /// modes is used as it is, and so is a folder with the sticky bit, which is meant to be shared.
 pub(crate) fn make_private(path: &Path) {

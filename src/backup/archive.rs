@@ -18,7 +18,7 @@ use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::{CLIPS, MAX_DEPTH, SETTINGS, files, unless_gone};
+use super::{CLIPS, MAX_DEPTH, SETTINGS, files};
 use crate::config::Config;
 use crate::event::rfc3339;
 use crate::history::database;
@@ -93,17 +93,14 @@ impl Backup {
         let mut header = header(manifest.len() as u64, self.manifest.time);
         archive.append_data(&mut header, MANIFEST, manifest.as_bytes())?;
         append(&mut archive, CONFIG.as_ref(), self.config)?;
-        let state = Path::new(STATE);
-        append(
-            &mut archive,
-            &state.join(database::FILE_NAME),
-            self.database,
-        )?;
+        let in_state = |name: &Path| Path::new(STATE).join(name);
+        let database = in_state(database::FILE_NAME.as_ref());
+        append(&mut archive, &database, self.database)?;
         for name in &self.files {
             let path = self.folder.join(name);
-            let file = unless_gone(File::open(&path))
+            let file = state_dir::unless_missing(File::open(&path))
                 .with_context(|| format!("cannot read {}", path.display()))?;
-            append(&mut archive, &state.join(name), file)?;
+            append(&mut archive, &in_state(name), file)?;
         }
         Ok(archive.into_inner()?.finish().map(drop)?)
     }
@@ -199,10 +196,9 @@ fn read_manifest(entry: impl Read) -> anyhow::Result<Manifest> {
 fn name_in_state(path: &Path) -> Option<&Path> {
     let name = path.strip_prefix(STATE).ok()?;
     let mut known = SETTINGS.into_iter().chain([database::FILE_NAME, CLIPS]);
+    let is_plain = |part| matches!(part, Component::Normal(_));
     let is_sound = known.any(|known| name.starts_with(known))
-        && name
-            .components()
-            .all(|it| matches!(it, Component::Normal(_)))
+        && name.components().all(is_plain)
         && name.iter().count() <= MAX_DEPTH;
     is_sound.then_some(name)
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use tempfile::NamedTempFile;
 
-use super::{Backup, Source, finish, is_staged, stage};
+use super::{Backup, Requester, finish, is_staged, stage};
 use crate::config::{Config, ConfigArg};
 use crate::history::database::is_daemon_running;
 use crate::state_dir;
@@ -62,7 +62,7 @@ pub(crate) fn restore(options: &RestoreOptions) -> anyhow::Result<ExitCode> {
     let (folder, path) = (&config.state_dir, &options.file);
     let staged = open(&config, path).and_then(|file| {
         state_dir::become_owner(folder)?;
-        stage(&config, file, Source::Shell)
+        stage(&config, file, Requester::Shell)
     });
     let told = staged.with_context(|| format!("nothing was restored from {}", path.display()))?;
 

@@ -10,13 +10,14 @@ mod restore;
 #[cfg(test)]
 mod tests;
 
-use std::fs;
-use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 pub(crate) use self::archive::Backup;
-pub(crate) use self::restore::{Source, finish, is_staged, stage};
+pub(crate) use self::restore::{Requester, finish, is_staged, stage};
+pub(crate) use crate::clips::FOLDER as CLIPS;
 use crate::config::{FETCHED_MODEL, overlay};
+use crate::state_dir::unless_missing;
 
 /// What a backup holds besides the database and the clips. Whatever else lies in `state-dir` is
 /// somebody else's, and is neither saved nor replaced.
@@ -29,7 +30,6 @@ const SETTINGS: [&str; 7] = [
     "web-token",
     "web-certificate.pem",
 ];
-pub(crate) const CLIPS: &str = "clips";
 /// The most parts that a path in the state has, as in `clips/<camera>/<file>`.
 const MAX_DEPTH: usize = 3;
 
@@ -41,7 +41,7 @@ pub(crate) fn files(folder: &Path, name: &Path) -> io::Result<Vec<PathBuf>> {
     }
     let mut found = Vec::new();
     if path.is_dir() && name.iter().count() < MAX_DEPTH {
-        for entry in unless_gone(fs::read_dir(path))?.into_iter().flatten() {
+        for entry in unless_missing(fs::read_dir(path))?.into_iter().flatten() {
             let child = entry?.file_name();
             // A file that is being written, a restore's folder, or a mount point's own.
             if !child.as_encoded_bytes().starts_with(b".") && child != "lost+found" {
@@ -50,12 +50,4 @@ pub(crate) fn files(folder: &Path, name: &Path) -> io::Result<Vec<PathBuf>> {
         }
     }
     Ok(found)
-}
-
-/// The daemon deletes clips and tokens while they are listed and read.
-fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
 }

@@ -16,11 +16,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
-use super::archive::{self, CONFIG};
-use super::{CLIPS, SETTINGS, files, unless_gone};
+use super::archive::{self, CONFIG, Manifest};
+use super::{CLIPS, SETTINGS, files};
 use crate::clips::ClipFiles;
 use crate::config::Config;
 use crate::history::{History, database};
+use crate::state_dir::unless_missing;
 use crate::{model, saved, state_dir};
 
 const WORK: &str = ".restore";
@@ -30,7 +31,7 @@ const REPLACED: &str = ".restore/replaced";
 const STAGED_CLIPS: &str = "clips/.restore";
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Source {
+pub(crate) enum Requester {
     Shell,
     /// Whoever is on the page may not name a file or run a pipeline, by this way or another.
     Page,
@@ -41,7 +42,7 @@ pub(crate) fn is_staged(folder: &Path) -> bool {
 }
 
 /// Changes nothing if it fails. Returns what the user is to be told.
-pub(crate) fn stage(config: &Config, input: impl Read, source: Source) -> anyhow::Result<String> {
+pub(crate) fn stage(config: &Config, input: impl Read, by: Requester) -> anyhow::Result<String> {
     let folder = &config.state_dir;
     state_dir::create_folder(&folder.join(WORK))
         .with_context(|| format!("cannot write to {}", folder.display()))?;
@@ -49,14 +50,14 @@ pub(crate) fn stage(config: &Config, input: impl Read, source: Source) -> anyhow
     let _turn = turn.context("another restore is under way, or waits for the daemon's start")?;
     // Left by one that was killed.
     remove(folder, &[UNPACKED, STAGED_CLIPS])?;
-    unpack_and_check(config, input, source).inspect_err(|_| {
+    unpack_and_check(config, input, by).inspect_err(|_| {
         if !is_staged(folder) {
             let _ = remove(folder, &[STAGED_CLIPS, WORK]);
         }
     })
 }
 
-fn unpack_and_check(config: &Config, input: impl Read, source: Source) -> anyhow::Result<String> {
+fn unpack_and_check(config: &Config, input: impl Read, by: Requester) -> anyhow::Result<String> {
     let folder = &config.state_dir;
     let (unpacked, clips) = (folder.join(UNPACKED), folder.join(STAGED_CLIPS));
     state_dir::create_folder(&unpacked)?;
@@ -76,27 +77,22 @@ fn unpack_and_check(config: &Config, input: impl Read, source: Source) -> anyhow
         Err(cause) if differs => bail!("its settings cannot be used here: {cause:#}. {advice}"),
         other => other?,
     };
-    if source == Source::Page {
+    if by == Requester::Page {
         saved::check_is_from_page(&next.origin.patch)
             .context("only flowsentry restore, on the box, can take it")?;
     }
 
-    let time = jiff::Timestamp::try_from(backup.manifest.time)?;
+    let Manifest { node, time, .. } = backup.manifest;
+    let time = jiff::Timestamp::try_from(time)?;
     let time = time.to_zoned_datetime(next.time_zone()).strftime("%F %R");
-    let told = format!(
-        "Restored the backup of {} from {time}.",
-        backup.manifest.node
-    );
+    let mut told = format!("Restored the backup of {node} from {time}.");
+    told.extend(differs.then(|| format!(" {advice}")));
 
     state_dir::create_folder(&folder.join(REPLACED))?;
     flush(folder)?;
     fs::rename(&unpacked, folder.join(STAGED))?;
     File::open(folder.join(WORK))?.sync_all()?;
-    Ok(if differs {
-        format!("{told} {advice}")
-    } else {
-        told
-    })
+    Ok(told)
 }
 
 fn check_database(path: &Path) -> anyhow::Result<()> {
@@ -128,7 +124,7 @@ fn swap(folder: &Path) -> io::Result<()> {
     let names = Vec::from_iter(SETTINGS.map(PathBuf::from).into_iter().chain(database));
     let move_state = |from: &Path, to: &Path| {
         for name in &names {
-            unless_gone(fs::rename(from.join(name), to.join(name)))?;
+            unless_missing(fs::rename(from.join(name), to.join(name)))?;
         }
         flush(folder)
     };
@@ -140,7 +136,8 @@ fn swap(folder: &Path) -> io::Result<()> {
         move_state(folder, &replaced)?;
         // An empty box leaves nothing to keep.
         if fs::remove_dir(&replaced).is_err() {
-            let aside = place_for_replaced(folder);
+            let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ");
+            let aside = folder.join(format!("before-restore-{time}"));
             fs::rename(&replaced, &aside)?;
             log::info!(
                 "what the restore replaces is kept; to go back, run flowsentry restore {}",
@@ -164,14 +161,12 @@ fn swap(folder: &Path) -> io::Result<()> {
 
 /// The restored history may not know that they are kept, and would let them expire.
 fn set_kept_clips_aside(folder: &Path, aside: &Path) -> anyhow::Result<()> {
-    let (history, mut videos) = (History::new(folder), BTreeSet::new());
+    let (history, mut names) = (History::new(folder), BTreeSet::new());
     for event in history.kept_events()? {
-        videos.extend(history.clip(event)?.map(PathBuf::from));
+        let clip = (history.clip(event)?).and_then(|path| ClipFiles::at("".as_ref(), &path));
+        names.extend(clip.iter().flat_map(ClipFiles::all));
     }
-    for name in videos
-        .into_iter()
-        .flat_map(|video| ClipFiles { video }.all())
-    {
+    for name in names {
         let (from, to) = (folder.join(&name), aside.join(&name));
         if from.exists() && !to.exists() {
             state_dir::create_folder(to.parent().unwrap_or(aside))?;
@@ -179,11 +174,6 @@ fn set_kept_clips_aside(folder: &Path, aside: &Path) -> anyhow::Result<()> {
         }
     }
     Ok(())
-}
-
-fn place_for_replaced(folder: &Path) -> PathBuf {
-    let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ");
-    folder.join(format!("before-restore-{time}"))
 }
 
 /// Keeps a second restore out for as long as the result lives.
@@ -200,7 +190,7 @@ fn remove(folder: &Path, names: &[&str]) -> io::Result<()> {
 /// One flush for each disk, and not one for each of thousands of files.
 fn flush(folder: &Path) -> io::Result<()> {
     for path in [folder, &folder.join(STAGED_CLIPS)] {
-        (unless_gone(File::open(path))?).map_or(Ok(()), rustix::fs::syncfs)?;
+        (unless_missing(File::open(path))?).map_or(Ok(()), rustix::fs::syncfs)?;
     }
     Ok(())
 }

@@ -40,7 +40,7 @@ impl Site {
     }
 
     fn restore(&self, archive: &[u8]) -> Result<String, String> {
-        let told = stage(&self.1, archive, Source::Shell).map_err(|it| format!("{it:#}"))?;
+        let told = stage(&self.1, archive, Requester::Shell).map_err(|it| format!("{it:#}"))?;
         finish(&self.1.state_dir).unwrap();
         Ok(told)
     }
@@ -149,7 +149,7 @@ fn a_swap_that_was_cut_off_goes_on() {
     for done in 0..=steps.len() {
         let site = Site::with(&OLD);
         let folder = &site.1.state_dir;
-        stage(&site.1, &backup[..], Source::Shell).unwrap();
+        stage(&site.1, &backup[..], Requester::Shell).unwrap();
         for (from, to) in &steps[..done] {
             fs::rename(folder.join(from), folder.join(to)).unwrap();
         }
@@ -215,10 +215,10 @@ fn the_page_restores_only_what_the_page_can_set() {
     ] {
         let overlay = json!({"version": 1, "patch": patch}).to_string();
         let archive = backup_with("state/overlay.json", &overlay);
-        let refusal = stage(&site.1, &archive[..], Source::Page).unwrap_err();
+        let refusal = stage(&site.1, &archive[..], Requester::Page).unwrap_err();
         assert!(refusal.to_string().contains("on the box"), "{refusal:#}");
     }
-    stage(&site.1, FORMAT_1, Source::Page).unwrap();
+    stage(&site.1, FORMAT_1, Requester::Page).unwrap();
 }
 
 #[test]

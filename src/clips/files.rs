@@ -19,10 +19,10 @@ use uuid::Uuid;
 
 use super::mp4;
 use crate::event::Track;
-use crate::state_dir;
+use crate::state_dir::{self, unless_missing};
 
 /// Under `state-dir`. It may be a disk of its own.
-pub(super) const FOLDER: &str = "clips";
+pub(crate) const FOLDER: &str = "clips";
 pub(super) const VIDEO: &str = "mp4";
 pub(super) const EVENTS: &str = "events.jsonl";
 pub(super) const TRACKS: &str = "tracks.jsonl";
@@ -54,6 +54,14 @@ pub(crate) struct ClipFiles {
 }
 
 impl ClipFiles {
+    /// `None` for a path that is no clip's. A restored database must not name any other file.
+    pub(crate) fn at(state_dir: &Path, path: &str) -> Option<Self> {
+        let video = state_dir.join(path);
+        let is_clip =
+            matches!(Vec::from_iter(path.split('/'))[..], [FOLDER, camera, _] if camera != "..");
+        (is_clip && video.extension()? == VIDEO).then_some(Self { video })
+    }
+
     pub(super) fn file(&self, extension: &str) -> PathBuf {
         self.video.with_extension(extension)
     }
@@ -86,10 +94,8 @@ impl ClipFiles {
         let video = File::open(&self.video)?;
         let (file, length) = (video.metadata()?, mp4::playable_length(&video)?);
         if let Some(length) = length.filter(|length| *length < file.len()) {
-            File::options()
-                .write(true)
-                .open(&self.video)?
-                .set_len(length)?;
+            let video = File::options().write(true).open(&self.video)?;
+            video.set_len(length)?;
         }
         Ok((file.modified()?, length.is_some()))
     }
@@ -109,13 +115,11 @@ pub(super) fn new_path(camera: &str, time: SystemTime, first_event: Uuid) -> Str
 /// Whether a camera's folder could be made and take a file. It writes nothing, to spare an SD card.
 pub(super) fn check_folder(state_dir: &Path, camera: &str) -> Result<(), String> {
     let folder = state_dir.join(FOLDER).join(folder_name(camera));
-    let nearest = (folder
-        .ancestors()
-        .find(|path| path.symlink_metadata().is_ok()))
-    .unwrap_or(&folder);
+    let is_there = |path: &&Path| path.symlink_metadata().is_ok();
+    let nearest = folder.ancestors().find(is_there).unwrap_or(&folder);
     // With the dot, a file that is no folder is refused too.
     rustix::fs::access(nearest.join("."), Access::WRITE_OK | Access::EXEC_OK)
-        .map_err(|cause| format!("{} cannot be written: {cause}", nearest.display()))
+        .map_err(|cause| format!("no clips: {} cannot be written: {cause}", nearest.display()))
 }
 
 pub(super) fn folder_name(camera: &str) -> String {
@@ -139,9 +143,8 @@ pub(super) fn list(state_dir: &Path) -> HashMap<String, bool> {
     for camera in names(&root) {
         for name in names(&root.join(&camera)) {
             if let Some((stem, extension @ (VIDEO | EVENTS | TRACKS))) = name.split_once('.')
-                && stem
-                    .split_once('_')
-                    .is_some_and(|(_, id)| Uuid::try_parse(id).is_ok())
+                && let Some((_, first_event)) = stem.split_once('_')
+                && Uuid::try_parse(first_event).is_ok()
             {
                 let path = format!("{FOLDER}/{camera}/{stem}.{VIDEO}");
                 *clips.entry(path).or_default() |= extension == VIDEO;
@@ -155,11 +158,4 @@ pub(super) fn list(state_dir: &Path) -> HashMap<String, bool> {
 fn read_lines<T: DeserializeOwned>(path: &Path) -> impl Iterator<Item = T> + use<T> {
     let lines = |file| serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter();
     (File::open(path).into_iter().flat_map(lines)).map_while(Result::ok)
-}
-
-fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
 }

@@ -12,10 +12,10 @@ use uuid::Uuid;
 
 use super::files::{self, ClipFiles};
 use super::sweep::{self, Limit, Limits, Reach};
-use crate::config::{Config, Name};
+use crate::config::{Camera, Config, Name};
 use crate::event_log::EventLog;
 use crate::history::StoredClip;
-use crate::rules::Id;
+use crate::rules::{Id, Recording};
 use crate::task::Task;
 
 const MEMO: &str = "clips";
@@ -43,6 +43,7 @@ pub(crate) struct Library {
     changed: Arc<Condvar>,
 }
 
+#[derive(Default)]
 struct State {
     limits: Limits,
     /// The config's cameras.
@@ -53,9 +54,16 @@ struct State {
     asked: u64,
     answered: u64,
     reaches: BTreeMap<Id, Reach>,
-    problems: BTreeMap<Id, String>,
-    /// The cameras that get clips, each with why its folder cannot take one.
-    folder_faults: BTreeMap<Id, Option<String>>,
+    /// Of each camera that gets clips, by `Trouble`.
+    problems: BTreeMap<Id, [Option<String>; 2]>,
+}
+
+/// What keeps a camera from its clips. Each comes and goes by itself.
+pub(super) enum Trouble {
+    /// The next one would fail.
+    Folder,
+    /// The latest has.
+    Clip,
 }
 
 /// Keeps the sweep off a clip until it is dropped.
@@ -70,16 +78,8 @@ impl Drop for Growing<'_> {
 impl Library {
     pub(crate) fn new(config: &Config, log: &EventLog) -> Self {
         let state = State {
-            limits: log
-                .memo(MEMO)
-                .unwrap_or_else(|| limits_of(&Default::default())),
-            names: BTreeMap::new(),
-            growing: HashMap::new(),
-            asked: 0,
-            answered: 0,
-            reaches: BTreeMap::new(),
-            problems: BTreeMap::new(),
-            folder_faults: BTreeMap::new(),
+            limits: log.memo(MEMO).unwrap_or_default(),
+            ..State::default()
         };
         Self {
             log: log.clone(),
@@ -92,15 +92,15 @@ impl Library {
     /// Without `[clips]`, the limits that were last in force go on applying to what is there.
     pub(crate) fn configure(&self, config: &Config) {
         let mut state = self.state.lock();
-        let cameras = config.cameras.iter();
-        state.names = cameras
-            .map(|(name, it)| (it.id.clone(), name.clone()))
-            .collect();
-        let recorded = (config.cameras.values())
-            .filter(|it| config.clips.is_some() && it.clips != Some(false));
-        let known = |id: &Id| (id.clone(), state.folder_faults.get(id).cloned().flatten());
-        state.folder_faults = recorded.map(|camera| known(&camera.id)).collect();
-        if let Some(limits) = config.clips.as_ref().map(limits_of) {
+        let mut known = std::mem::take(&mut state.problems);
+        state.names.clear();
+        for (name, Camera { id, recording, .. }) in &config.cameras {
+            state.names.insert(id.clone(), name.clone());
+            if *recording != Recording::Off {
+                (state.problems).insert(id.clone(), known.remove(id).unwrap_or_default());
+            }
+        }
+        if let Some(limits) = config.clips.as_ref().map(Limits::of) {
             if std::mem::replace(&mut state.limits, limits) != limits {
                 state.reaches.clear();
             }
@@ -116,9 +116,10 @@ impl Library {
 
     /// `None` if the file is gone: one that somebody has deleted is just that.
     pub(crate) fn files(&self, path: &str) -> Option<ClipFiles> {
-        Some(self.files_at(path)).filter(|files| files.video.exists())
+        ClipFiles::at(&self.state_dir, path).filter(|files| files.video.exists())
     }
 
+    /// For a path of our own making.
     pub(super) fn files_at(&self, path: &str) -> ClipFiles {
         let video = self.state_dir.join(path);
         ClipFiles { video }
@@ -135,8 +136,37 @@ impl Library {
 
     /// Why the camera's next clip would fail, or its latest has.
     pub(crate) fn problem(&self, camera: &Id) -> Option<String> {
-        let state = self.state.lock();
-        (state.folder_faults.get(camera).cloned().flatten()).or(state.problems.get(camera).cloned())
+        let [folder, clip] = self.state.lock().problems.get(camera)?.clone();
+        folder.or(clip)
+    }
+
+    /// `None` says that it is over. Only a change is logged.
+    pub(super) fn report(&self, id: &Id, trouble: Trouble, problem: Option<String>) {
+        let mut state = self.state.lock();
+        let Some(known) = state.problems.get_mut(id) else {
+            return;
+        };
+        if std::mem::replace(&mut known[trouble as usize], problem.clone()) != problem {
+            drop(state);
+            let camera = &*self.name_of(id);
+            match problem {
+                Some(problem) => log::warn!(camera; "camera {camera}: {problem}"),
+                None => log::info!(camera; "camera {camera}: clips are written again"),
+            }
+        }
+    }
+
+    /// For a camera that starts anew, perhaps with other settings.
+    pub(super) fn forget_failure(&self, camera: &Id) {
+        if let Some([_, clip]) = self.state.lock().problems.get_mut(camera) {
+            *clip = None;
+        }
+    }
+
+    /// The id stands in for the name of a camera that is gone.
+    fn name_of(&self, camera: &Id) -> String {
+        let names = &self.state.lock().names;
+        names.get(camera).map_or(&**camera, |name| name).to_owned()
     }
 
     /// So that a folder that cannot be written is known before a clip is lost to it.
@@ -144,31 +174,7 @@ impl Library {
         let names = self.state.lock().names.clone();
         for (camera, name) in names {
             let fault = files::check_folder(&self.state_dir, &name).err();
-            let mut state = self.state.lock();
-            let Some(known) = state
-                .folder_faults
-                .get_mut(&camera)
-                .filter(|known| **known != fault)
-            else {
-                continue;
-            };
-            known.clone_from(&fault);
-            drop(state);
-            match fault {
-                Some(fault) => log::warn!(camera = &*name; "camera {name} gets no clips: {fault}"),
-                None => {
-                    log::info!(camera = &*name; "camera {name}: its clips' folder can be written again")
-                }
-            }
-        }
-    }
-
-    /// Returns the one before.
-    pub(super) fn set_problem(&self, camera: &Id, problem: Option<&str>) -> Option<String> {
-        let problems = &mut self.state.lock().problems;
-        match problem {
-            Some(problem) => problems.insert(camera.clone(), problem.to_owned()),
-            None => problems.remove(camera),
+            self.report(&camera, Trouble::Folder, fault);
         }
     }
 
@@ -228,10 +234,8 @@ impl Library {
             self.sweep();
             self.state.lock().answered = asked;
             self.changed.notify_all();
-            (swept, rest) = (
-                Instant::now(),
-                FULL_DISK_INTERVAL.min(began.elapsed() * REST_PER_SWEEP),
-            );
+            swept = Instant::now();
+            rest = FULL_DISK_INTERVAL.min((swept - began) * REST_PER_SWEEP);
         }
     }
 
@@ -258,11 +262,7 @@ impl Library {
         if let Some(cause) = failure {
             log::warn!("old clips cannot be deleted: {cause}");
         }
-        let (names, before) = {
-            let state = self.state.lock();
-            (state.names.clone(), state.reaches.clone())
-        };
-        let mut reaches = BTreeMap::new();
+        let (before, mut reaches) = (self.state.lock().reaches.clone(), BTreeMap::new());
         for (camera, mut shelf) in shelves {
             let earlier = before.get(&camera).and_then(|reach| reach.limited_by);
             shelf.limited_by = shelf.limited_by.or(earlier);
@@ -272,7 +272,7 @@ impl Library {
                 Some(Limit::Keep) | None => None,
             };
             if let Some(cause) = cause {
-                let camera = names.get(&camera).map_or(&*camera, |name| name);
+                let camera = &*self.name_of(&camera);
                 log::warn!(camera; "camera {camera}: {cause}, and not clips.keep, decides how far back its clips reach");
             }
             reaches.extend(shelf.reach().map(|reach| (camera, reach)));
@@ -329,15 +329,8 @@ impl Library {
     }
 
     pub(crate) fn remove(&self, path: &str) -> io::Result<()> {
-        self.files_at(path).remove()?;
+        ClipFiles::at(&self.state_dir, path).map_or(Ok(()), |files| files.remove())?;
         self.log.remove_clip(path);
         Ok(())
-    }
-}
-
-fn limits_of(settings: &crate::config::Clips) -> Limits {
-    Limits {
-        keep: settings.keep(),
-        max_bytes: settings.max_bytes(),
     }
 }

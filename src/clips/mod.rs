@@ -21,7 +21,7 @@ mod tests;
 mod timeline;
 mod writer;
 
-pub(crate) use self::files::{Annotations, ClipFiles};
+pub(crate) use self::files::{Annotations, ClipFiles, FOLDER};
 pub(crate) use self::library::Library;
 pub(crate) use self::recorder::Recorder;
 pub(crate) use self::sweep::Reach;

@@ -4,13 +4,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use anyhow::bail;
+use tokio_util::sync::CancellationToken;
+
 use super::stream::Stream;
 use crate::backoff::Backoff;
 use crate::config::{Camera, Location};
-use crate::pipeline::EncodedSource;
+use crate::pipeline::{EncodedSource, TICK};
 use crate::task::Task;
 
-const TICK: Duration = Duration::from_millis(250);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
 /// Longer than cameras leave between keyframes, before the first of which a parser may be silent.
@@ -23,57 +25,42 @@ pub(super) fn start(stream: &Arc<Stream>, camera: &Camera) -> io::Result<Option<
     };
     let (stream, camera) = (stream.clone(), camera.clone());
     let task = Task::thread("clips", move |stop| {
-        let mut connection = Connection::new();
+        let mut backoff = Backoff::new(FIRST_RETRY, LONGEST_RETRY);
         while !stop.is_cancelled() {
-            connection.maintain(&stream, &camera, &location);
-            thread::sleep(TICK);
+            let opened = Instant::now();
+            if let Err(cause) = follow(&stream, &camera, &location, &stop) {
+                stream.disconnect();
+                stream.lacks_video(&format!("record-uri {location} gives no clips: {cause}"));
+            }
+            if opened.elapsed() > timeout(&camera) + LONGEST_RETRY {
+                backoff.reset();
+            }
+            backoff.wait(|| !stop.is_cancelled());
         }
     });
     task.map(Some)
 }
 
-struct Connection {
-    source: Option<EncodedSource>,
-    backoff: Backoff,
-    /// When it was opened, or is to be.
-    opening: Instant,
-    has_failed: bool,
+/// One connection, until it fails or is told to stop.
+fn follow(
+    stream: &Arc<Stream>,
+    camera: &Camera,
+    location: &Location,
+    stop: &CancellationToken,
+) -> anyhow::Result<()> {
+    let source = EncodedSource::open(camera, location, stream.connect())?;
+    while !stop.is_cancelled() {
+        source.failure().map_or(Ok(()), Err)?;
+        if stream.silence() >= timeout(camera) {
+            let timeout = humantime::format_duration(timeout(camera));
+            bail!("no video has come for {timeout}");
+        }
+        stream.notice_video();
+        thread::sleep(TICK);
+    }
+    Ok(())
 }
 
-impl Connection {
-    fn new() -> Self {
-        Self {
-            source: None,
-            backoff: Backoff::new(FIRST_RETRY, LONGEST_RETRY),
-            opening: Instant::now(),
-            has_failed: false,
-        }
-    }
-
-    fn maintain(&mut self, stream: &Arc<Stream>, camera: &Camera, location: &Location) {
-        let timeout = camera.timeout.unwrap_or_default().max(MIN_TIMEOUT);
-        let failure = match &self.source {
-            None if Instant::now() < self.opening => None,
-            None => EncodedSource::open(camera, location, stream.connect())
-                .map(|source| self.source = Some(source))
-                .err()
-                .map(|failure| failure.to_string()),
-            Some(_) if stream.silence() >= timeout => Some(format!(
-                "no video has come for {}",
-                humantime::format_duration(timeout)
-            )),
-            Some(source) => source.failure().map(|failure| failure.to_string()),
-        };
-        if let Some(cause) = failure {
-            stream.warn(&format!("record-uri {location} gives no clips: {cause}"));
-            stream.disconnect();
-            (self.source, self.has_failed) = (None, true);
-            if self.opening.elapsed() > timeout + LONGEST_RETRY {
-                self.backoff.reset();
-            }
-            self.opening = Instant::now() + self.backoff.next_delay();
-        } else if stream.has_video() && std::mem::take(&mut self.has_failed) {
-            stream.recovered();
-        }
-    }
+fn timeout(camera: &Camera) -> Duration {
+    camera.timeout.unwrap_or_default().max(MIN_TIMEOUT)
 }

@@ -27,8 +27,6 @@ pub(crate) struct Recorder {
     writers: Vec<JoinHandle<()>>,
     /// Keeps `record-uri` connected, if clips come from there.
     own_source: Option<Task>,
-    /// Whether an event has come before any video.
-    awaits_video: bool,
 }
 
 impl Recorder {
@@ -39,7 +37,7 @@ impl Recorder {
         library: &Library,
     ) -> std::io::Result<Option<Self>> {
         let camera = &config.cameras[name];
-        library.set_problem(&camera.id, None);
+        library.forget_failure(&camera.id);
         let Some(settings) = config
             .clips
             .as_ref()
@@ -53,7 +51,6 @@ impl Recorder {
             stream,
             view: analysed_view(camera),
             writers: Vec::new(),
-            awaits_video: false,
         }))
     }
 
@@ -75,10 +72,7 @@ impl Recorder {
             bounds: std::array::from_fn(|index| track.bounds[index] * self.view[index % 2]),
             ..track
         };
-        if self.awaits_video && self.stream.has_video() {
-            self.awaits_video = false;
-            self.stream.recovered();
-        }
+        self.stream.notice_video();
         let timestamp = frame.sample.buffer().and_then(|buffer| buffer.pts());
         let recorded = events.iter().filter(|event| rules.records(event));
         let begun = self.stream.analysed(Analysed {
@@ -90,35 +84,34 @@ impl Recorder {
         });
         match begun {
             Ok(None) => {}
-            Ok(Some(cut)) => self.write(cut),
+            Ok(Some(cut)) => {
+                if let Err(cause) = self.write(cut) {
+                    self.stream.report(Some(format!("no clip: {cause}")));
+                }
+            }
             Err(NoVideo) => {
-                self.awaits_video = true;
-                (self.stream).warn("no clip: no keyframe of its stream has come");
+                (self.stream).lacks_video("no clip: no keyframe of its stream has come")
             }
         }
     }
 
-    fn write(&mut self, cut: Cut) {
+    fn write(&mut self, cut: Cut) -> anyhow::Result<()> {
         self.writers.retain(|writer| !writer.is_finished());
         if self.writers.len() >= MAX_OPEN_CLIPS {
-            return (self.stream).warn("no clip: the disk or the encoder is too slow");
+            anyhow::bail!("the disk or the encoder is too slow");
         }
-        let (stream, thread) = (
-            self.stream.clone(),
-            thread::Builder::new().name("clip".to_owned()),
-        );
-        match thread.spawn(move || stream.write(cut)) {
-            Ok(writer) => self.writers.push(writer),
-            Err(cause) => self.stream.warn(&format!("no clip: {cause}")),
-        }
+        let stream = self.stream.clone();
+        let thread = thread::Builder::new().name("clip".to_owned());
+        self.writers.push(thread.spawn(move || stream.write(cut))?);
+        Ok(())
     }
 
     /// Ends the open clip, and waits for it: for a moment, and then while `keep_waiting` says so.
     pub(crate) fn finish(self, keep_waiting: impl Fn() -> bool) {
         self.stream.disconnect();
-        self.writers
-            .iter()
-            .for_each(|writer| writer.thread().unpark());
+        for writer in &self.writers {
+            writer.thread().unpark();
+        }
         let began = Instant::now();
         while !self.writers.iter().all(JoinHandle::is_finished)
             && (keep_waiting() || began.elapsed() < STOP_GRACE)

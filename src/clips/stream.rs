@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::cutter::{Analysed, Cut, Cutter, NoVideo};
-use super::library::Library;
+use super::library::{Library, Trouble};
 use super::ring::Format;
-use super::writer;
+use super::writer::{self, Written};
 use crate::config::{Clips, Name};
 use crate::pipeline::Tap;
 use crate::rules::Id;
@@ -26,6 +26,8 @@ struct State {
     connection: u64,
     connected: Instant,
     last_frame: Option<Instant>,
+    /// Whether the camera's problem is one that video ends.
+    lacks_video: bool,
 }
 
 impl Stream {
@@ -43,6 +45,7 @@ impl Stream {
                 connection: 0,
                 connected: Instant::now(),
                 last_frame: None,
+                lacks_video: false,
             }),
         })
     }
@@ -71,10 +74,6 @@ impl Stream {
         state.connection
     }
 
-    pub(super) fn has_video(&self) -> bool {
-        self.state.lock().last_frame.is_some()
-    }
-
     /// Since the latest frame, or since connecting.
     pub(super) fn silence(&self) -> Duration {
         let state = self.state.lock();
@@ -85,34 +84,32 @@ impl Stream {
         self.state.lock().cutter.analysed(frame)
     }
 
-    /// It is not repeated until the camera has recovered.
-    pub(super) fn warn(&self, problem: &str) {
-        if self
-            .library
-            .set_problem(&self.camera, Some(problem))
-            .as_deref()
-            != Some(problem)
-        {
-            log::warn!(camera = &*self.name; "camera {}: {problem}", self.name);
-        }
+    pub(super) fn report(&self, problem: Option<String>) {
+        (self.library).report(&self.camera, Trouble::Clip, problem);
     }
 
-    pub(super) fn recovered(&self) {
-        if self.library.set_problem(&self.camera, None).is_some() {
-            log::info!(camera = &*self.name; "camera {}: clips are written again", self.name);
+    pub(super) fn lacks_video(&self, problem: &str) {
+        self.report(Some(problem.to_owned()));
+        self.state.lock().lacks_video = true;
+    }
+
+    /// Not by the tap, which must not wait for the log.
+    pub(super) fn notice_video(&self) {
+        let mut state = self.state.lock();
+        if state.last_frame.is_some() && std::mem::take(&mut state.lacks_video) {
+            drop(state);
+            self.report(None);
         }
     }
 
     /// Returns once the clip is on the disk and `clip_ready` in the log, or it has failed.
     pub(super) fn write(&self, cut: Cut) {
-        let written = match writer::write(cut, (&self.camera, &self.name), &self.library) {
-            Ok(written) => written,
-            Err(cause) => return self.warn(&format!("no clip: {cause:#}")),
-        };
-        match written.cut_short {
-            Some(cause) => self.warn(&format!("a clip is cut short: {cause:#}")),
-            None => self.recovered(),
+        match writer::write(cut, (&self.camera, &self.name), &self.library) {
+            Ok(Written { ready, cut_short }) => {
+                self.report(cut_short.map(|cause| format!("a clip is cut short: {cause:#}")));
+                self.library.log.append(&self.camera, ready);
+            }
+            Err(cause) => self.report(Some(format!("no clip: {cause:#}"))),
         }
-        self.library.log.append(&self.camera, written.ready);
     }
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use crate::config::Clips;
 use crate::event::rfc3339;
 use crate::history::{Millis, StoredClip, duration_millis, system_time};
 use crate::rules::Id;
@@ -14,6 +15,19 @@ use crate::rules::Id;
 pub(super) struct Limits {
     pub(super) keep: Duration,
     pub(super) max_bytes: u64,
+}
+
+impl Limits {
+    pub(super) fn of(settings: &Clips) -> Self {
+        let (keep, max_bytes) = (settings.keep(), settings.max_bytes());
+        Self { keep, max_bytes }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self::of(&Clips::default())
+    }
 }
 
 /// What cost a camera its oldest clip.
@@ -70,10 +84,8 @@ pub(super) fn sweep(
     let (mut shelves, mut freed) = (BTreeMap::<Id, Shelf>::new(), 0);
     complete.sort_by_key(|clip| (clip.vouched, clip.time));
     for clip in complete {
-        let (shelf, bytes) = (
-            shelves.entry(clip.camera.clone()).or_default(),
-            clip.bytes.unwrap_or(0),
-        );
+        let shelf = shelves.entry(clip.camera.clone()).or_default();
+        let bytes = clip.bytes.unwrap_or(0);
         if now - clip.vouched > duration_millis(limits.keep) && delete(&clip) {
             (shelf.limited_by, freed) = (Some(Limit::Keep), freed + bytes);
         } else {
@@ -93,11 +105,9 @@ pub(super) fn sweep(
         };
         // One that cannot be deleted must not keep all the others.
         if let Some(clip) = shelf.complete.pop_front().filter(&mut delete) {
-            let is_over_size = total > limits.max_bytes;
-            shelf.limited_by = Some(if is_over_size {
-                Limit::MaxSize
-            } else {
-                Limit::Disk
+            shelf.limited_by = Some(match total > limits.max_bytes {
+                true => Limit::MaxSize,
+                false => Limit::Disk,
             });
             let bytes = clip.bytes.unwrap_or(0);
             (shelf.bytes, total, freed) = (shelf.bytes - bytes, total - bytes, freed + bytes);

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, anyhow, bail};
 use serde::Serialize;
+use uuid::Uuid;
 
 use super::cutter::{Cut, Part};
 use super::files::{self, ClipFiles, Mark, Sighting};
@@ -44,8 +45,7 @@ pub(super) fn write(
 ) -> anyhow::Result<Written> {
     let path = files::new_path(name, SystemTime::now(), cut.first_event);
     let (growing, files) = (library.begin(id, &path), library.files_at(&path));
-    let offer =
-        |marks: &[Mark]| library.offer(id, &path, None, marks.iter().map(|it| it.id).collect());
+    let offer = |events: &[Uuid]| library.offer(id, &path, None, events.to_vec());
     let outcome = Output::create(&files, library).and_then(|output| output.fill(cut, offer));
     let mut written = outcome.inspect_err(|_| drop(library.remove(&path)))?;
     let events = written.ready.details.events.clone().unwrap_or_default();
@@ -84,30 +84,21 @@ impl<'a> Output<'a> {
     }
 
     /// `offer` gets the events so far whenever there are new ones, once the file can play.
-    fn fill(mut self, cut: Cut, offer: impl Fn(&[Mark])) -> anyhow::Result<Written> {
+    fn fill(mut self, cut: Cut, offer: impl Fn(&[Uuid])) -> anyhow::Result<Written> {
         let (muxer, mut clock) = (Muxer::start(&self.video, &cut.format)?, cut.clock);
-        let (mut marks, mut offered, mut copied_bytes, mut cut_short) = (Vec::new(), 0, 0, None);
+        let (mut shown, mut offered, mut copied_bytes, mut cut_short) = (Vec::new(), 0, 0, None);
+        // An event is marked only once the video has reached it, since that may end before.
+        let mut awaited = Vec::new();
         let mut ready = Decision::new(Kind::ClipReady, Effect::HistoryOnly);
         for part in in_batches(cut.parts) {
             let at = |time| in_milliseconds(clock.elapsed(time).max(0.0));
             match part {
-                None if marks.len() > offered && self.can_play() => {
-                    offer(&marks);
-                    offered = marks.len();
+                None if shown.len() > offered && self.can_play() => {
+                    offer(&shown);
+                    offered = shown.len();
                 }
                 None => {}
-                Some(Part::Event(time, event)) => {
-                    ready.details.visit = ready.details.visit.or(event.visit);
-                    if event.is_sent {
-                        ready.effect = Effect::Sent;
-                    }
-                    let mark = Mark {
-                        id: event.id,
-                        at: at(time),
-                    };
-                    append(&mut self.events, &mark)?;
-                    marks.push(mark);
-                }
+                Some(Part::Event(time, event)) => awaited.push((at(time), event)),
                 Some(Part::Tracks(time, tracks)) => {
                     let at = at(time);
                     append(&mut self.tracks, &Sighting { at, tracks })?;
@@ -123,17 +114,24 @@ impl<'a> Output<'a> {
                 }
                 Some(Part::Overrun) => cut_short = Some(anyhow!("the disk is too slow")),
             }
+            for (at, event) in awaited.extract_if(.., |(at, _)| *at < clock.duration()) {
+                append(&mut self.events, &Mark { id: event.id, at })?;
+                shown.push(event.id);
+                ready.details.visit = ready.details.visit.or(event.visit);
+                if event.is_sent {
+                    ready.effect = Effect::Sent;
+                }
+            }
             if cut_short.is_some() {
                 break;
             }
         }
-        marks.retain(|mark| mark.at < clock.duration());
-        if marks.is_empty() {
+        if shown.is_empty() {
             return Err(cut_short.unwrap_or_else(|| anyhow!("its video ends before the event")));
         }
         muxer.finish()?;
         self.flush()?;
-        ready.details.events = Some(marks.iter().map(|mark| mark.id).collect());
+        ready.details.events = Some(shown);
         ready.details.duration = Some(in_milliseconds(clock.duration()));
         Ok(Written { ready, cut_short })
     }

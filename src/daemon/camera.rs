@@ -53,7 +53,7 @@ impl Worker {
         let recorder = Recorder::start(&config, &name, &live.clips)?;
         let reporter = Reporter::new(live.clone(), name.clone(), camera.id.clone(), state);
         let mut analysis = CameraAnalysis::new(&camera, &config.device, true);
-        analysis.continue_ids_after(reporter.last_track_id());
+        analysis.continue_ids_after(live.log.last_track_id(&camera.id));
         let task = Task::thread("camera", move |stop| {
             let life = CameraLoop {
                 name,
@@ -83,24 +83,23 @@ struct CameraLoop {
 }
 
 impl CameraLoop {
-    fn beat(&self) {
+    /// Also a sign of life.
+    fn goes_on(&self) -> bool {
         self.heartbeat.store(true, Ordering::Relaxed);
+        !self.stop.is_cancelled()
     }
 
     fn run(mut self) -> End {
         let end = self.stay_connected();
         if let Some(recorder) = self.recorder.take() {
-            recorder.finish(|| {
-                self.beat();
-                !self.stop.is_cancelled() && !matches!(end, End::Fatal(_))
-            });
+            recorder.finish(|| self.goes_on() && !matches!(end, End::Fatal(_)));
         }
         end
     }
 
     fn stay_connected(&mut self) -> End {
         let mut backoff = Backoff::new(FIRST_RETRY, LONGEST_RETRY);
-        while !self.stop.is_cancelled() {
+        while self.goes_on() {
             let began = Instant::now();
             if let Some(end) = self.connect_once() {
                 return end;
@@ -108,11 +107,7 @@ impl CameraLoop {
             if began.elapsed() >= STEADY {
                 backoff.reset();
             }
-            let resume = Instant::now() + backoff.next_delay();
-            while Instant::now() < resume && !self.stop.is_cancelled() {
-                self.beat();
-                std::thread::sleep(TICK);
-            }
+            backoff.wait(|| self.goes_on());
         }
         End::Finished
     }
@@ -120,7 +115,7 @@ impl CameraLoop {
     /// `None` if it is to be tried again.
     fn connect_once(&mut self) -> Option<End> {
         let tap = self.recorder.as_ref().and_then(Recorder::tap);
-        let mut feed = Feed::open(&self.camera, self.reporter.position(), tap);
+        let mut feed = Feed::open(&self.camera, self.reporter.position, tap);
         let is_recording = feed
             .as_ref()
             .map_or(self.camera.is_file(), Feed::is_recording);
@@ -139,7 +134,7 @@ impl CameraLoop {
             recorder.disconnected();
         }
         drop(feed);
-        self.beat();
+        self.heartbeat.store(true, Ordering::Relaxed);
         self.analysis.reset();
         match outcome {
             Ok(()) => Some(End::Finished),
@@ -152,10 +147,9 @@ impl CameraLoop {
     fn follow(&mut self, feed: &mut Feed) -> Result<(), Failure> {
         let mut silence = Silence::new(self.camera.timeout());
         let (mut meter, mut has_told_of_damage) = (LoadMeter::default(), false);
-        while !self.stop.is_cancelled() {
-            self.beat();
+        while self.goes_on() {
             let next = feed.next()?;
-            if let Some(drawing) = self.reporter.take_new_drawing() {
+            if let Some(drawing) = self.reporter.state.take_new_drawing() {
                 self.reporter.send(self.analysis.redraw(drawing));
             }
             let traffic = feed.traffic();
@@ -174,14 +168,14 @@ impl CameraLoop {
             }
             match next {
                 Next::Frame(frame) => {
-                    self.reporter.reach(frame.position);
+                    self.reporter.position = Some(frame.position);
                     if !frame.is_due {
                         continue;
                     }
                     silence.note_picture();
                     self.analyse(&frame, !feed.is_recording())?;
-                    if let Some(load) = meter.note_analysed(Instant::now(), feed.traffic().dropped)
-                    {
+                    let dropped = feed.traffic().dropped;
+                    if let Some(load) = meter.note_analysed(Instant::now(), dropped) {
                         self.report_load(load);
                     }
                 }
@@ -196,10 +190,7 @@ impl CameraLoop {
                 Next::Waiting => match silence.tick(traffic.received) {
                     // A recording cannot be opened again, so it is waited for.
                     Err(failure) if !feed.is_recording() => return Err(failure),
-                    _ => silence
-                        .blindness()
-                        .iter()
-                        .for_each(|cause| self.reporter.stalled(cause)),
+                    _ => _ = silence.blindness().inspect(|it| self.reporter.stalled(it)),
                 },
             }
         }
@@ -227,11 +218,10 @@ impl CameraLoop {
         if let Some(outcome) = outcome {
             self.sees_movement = outcome.has_movement;
             self.reporter.online(is_live);
-            let events = self
-                .reporter
-                .analysed(frame, outcome, self.analysis.rules());
+            let rules = self.analysis.rules();
+            let events = self.reporter.analysed(frame, outcome, rules);
             if let Some(recorder) = &mut self.recorder {
-                recorder.analysed(frame, &events, self.analysis.rules());
+                recorder.analysed(frame, &events, rules);
             }
         }
         Ok(())
@@ -259,6 +249,7 @@ impl CameraLoop {
 
 /// How long a camera has sent no data, and no picture. Ticks are added up, so that time for which
 /// we were busy or suspended is not the camera's.
+#[derive(Default)]
 struct Silence {
     timeout: Duration,
     received: u64,
@@ -270,9 +261,7 @@ impl Silence {
     fn new(timeout: Duration) -> Self {
         Self {
             timeout,
-            received: 0,
-            without_data: Duration::ZERO,
-            without_picture: Duration::ZERO,
+            ..Self::default()
         }
     }
 
@@ -282,8 +271,7 @@ impl Silence {
 
     /// Data may still come, or a keyframe be awaited, but nobody would be seen.
     fn blindness(&self) -> Option<String> {
-        let timeout = humantime::format_duration(self.timeout);
-        (self.without_picture >= self.timeout).then(|| format!("no picture has come for {timeout}"))
+        (self.without_picture >= self.timeout).then(|| no_picture(self.timeout))
     }
 
     /// Counts a tick without a picture. `received` counts the data that has come.
@@ -294,21 +282,20 @@ impl Silence {
             self.without_data = Duration::ZERO;
         }
         let patience = self.timeout.max(KEYFRAME_PATIENCE);
-        let (limit, advice) = if self.without_data >= self.timeout {
-            (self.timeout, "")
+        if self.without_data >= self.timeout {
+            Err(Failure::Camera(no_picture(self.timeout)))
         } else if self.without_picture >= patience {
-            (
-                patience,
-                ", although data does; shorten its keyframe interval",
-            )
+            let advice = ", although data does; shorten its keyframe interval";
+            Err(Failure::Camera(no_picture(patience) + advice))
         } else {
-            return Ok(());
-        };
-        let limit = humantime::format_duration(limit);
-        Err(Failure::Camera(format!(
-            "no picture has come for {limit}{advice}"
-        )))
+            Ok(())
+        }
     }
+}
+
+fn no_picture(length: Duration) -> String {
+    let length = humantime::format_duration(length);
+    format!("no picture has come for {length}")
 }
 
 #[cfg(test)]

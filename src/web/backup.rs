@@ -19,7 +19,7 @@ use super::access::User;
 use super::connections::Progress;
 use super::setup::probe_turn;
 use super::{App, Refusal, in_background};
-use crate::backup::{self, Backup, Source};
+use crate::backup::{self, Backup, Requester};
 
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -73,7 +73,7 @@ pub(super) async fn restore(
     let (mut entrance, exit) = pipe().map_err(Refusal::fault)?;
     let exit = File::from(exit.into_blocking_fd().map_err(Refusal::fault)?);
     let staging = in_background(move || {
-        backup::stage(&app.live.config(), &exit, Source::Page).map_err(|cause| {
+        backup::stage(&app.live.config(), &exit, Requester::Page).map_err(|cause| {
             // A browser reads no answer until it has sent all.
             let _ = io::copy(&mut &exit, &mut io::sink());
             Refusal::invalid(cause.context("nothing was restored"))

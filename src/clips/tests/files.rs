@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant, SystemTime};
 
 use gst::prelude::*;
@@ -23,6 +24,8 @@ const PATIENCE: Duration = Duration::from_secs(50);
 const H264: &str = "x264enc speed-preset=ultrafast threads=1 key-int-max=10";
 /// Of the 50 frames, at 10 a second. This one's picture is white.
 const EVENT_FRAME: u64 = 25;
+/// Of all frames.
+static ARRIVAL: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 /// Cuts the clip of one event from a stream that `encoder` makes of a `videotestsrc` pattern.
 fn cut(pattern: &str, encoder: &str, rotation: u32) -> (Cutter, cutter::Cut) {
@@ -47,7 +50,7 @@ fn cut(pattern: &str, encoder: &str, rotation: u32) -> (Cutter, cutter::Cut) {
     });
     let sink: gst_app::AppSink = pipeline.by_name("sink").unwrap().downcast().unwrap();
     pipeline.set_state(gst::State::Playing).unwrap();
-    let (mut first, now) = (None, Instant::now());
+    let (mut first, now) = (None, *ARRIVAL);
     while let Ok(sample) = sink.pull_sample() {
         let (buffer, caps) = (sample.buffer().unwrap(), sample.caps_owned().unwrap());
         first = first.or(buffer.pts());
@@ -276,6 +279,53 @@ fn a_clip_that_outgrows_max_size_is_cut_short_and_kept_only_if_it_shows_its_even
     let written = write("160kB").unwrap();
     assert!(written.cut_short.unwrap().to_string().contains("max-size"));
     assert!((1.6..3.0).contains(&written.ready.details.duration.unwrap()));
+}
+
+#[test]
+fn no_event_past_the_end_of_a_clip_leads_to_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let (mut cutter, source) = cut("black", H264, 0);
+    let (first, id) = (source.first_event, Uuid::now_v7());
+    let late = Trigger {
+        id,
+        is_sent: true,
+        visit: None,
+    };
+    // As when the analysis is ahead of the stream that is recorded.
+    let joined = cutter.analysed(Analysed {
+        timestamp: None,
+        decoded: *ARRIVAL + Duration::from_secs(2),
+        tracks: Vec::new(),
+        visit: None,
+        events: &[late],
+    });
+    assert!(joined.unwrap().is_none());
+    drop(cutter);
+    let written = Shelves::open(folder.path(), json!({})).write(source, "yard");
+    let video = folder
+        .path()
+        .join(written.unwrap().ready.details.clip.unwrap());
+    // A sweep that finds no row yet goes by this list.
+    assert_eq!(ClipFiles { video }.events(), [first]);
+}
+
+#[test]
+fn a_row_leads_to_no_file_but_a_clips() {
+    let folder = tempfile::tempdir().unwrap();
+    let shelves = Shelves::open(folder.path(), json!({}));
+    fs::create_dir_all(folder.path().join("clips/yard")).unwrap();
+    let own = folder.path().join("own.mp4");
+    for path in [
+        "own.mp4",
+        "clips/../own.mp4",
+        "clips/yard/../../own.mp4",
+        own.to_str().unwrap(),
+    ] {
+        fs::write(&own, "").unwrap();
+        assert_eq!(shelves.library.files(path), None);
+        shelves.library.remove(path).unwrap();
+        assert!(own.exists(), "{path}");
+    }
 }
 
 #[test]

@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use self::best_frame::BestFrame;
 use self::rates::RateMeter;
-use crate::config::{Drawing, Name};
+use crate::config::Name;
 use crate::event::{Event, Kind, Position, Track};
 use crate::event_log::Batch;
 use crate::live::{Live, LiveCamera, Status, View};
@@ -27,7 +27,8 @@ pub(super) struct Reporter {
     name: Name,
     id: Id,
     pub(super) state: Arc<LiveCamera>,
-    position: Option<Position>,
+    /// Of the latest decoded frame.
+    pub(super) position: Option<Position>,
     /// The stream time of the latest analysed frame.
     analysed: Duration,
     rates: RateMeter,
@@ -53,15 +54,6 @@ impl Reporter {
         }
     }
 
-    pub(super) fn position(&self) -> Option<Position> {
-        self.position
-    }
-
-    /// The highest track id that the camera has ever used.
-    pub(super) fn last_track_id(&self) -> u64 {
-        self.live.log.last_track_id(&self.id)
-    }
-
     pub(super) fn conditions(&self) -> Conditions {
         let zone = self.live.config().time_zone();
         Conditions {
@@ -69,14 +61,6 @@ impl Reporter {
             is_disarmed: !self.live.log.is_armed(&self.id),
             next_visit: Uuid::now_v7(),
         }
-    }
-
-    pub(super) fn reach(&mut self, position: Position) {
-        self.position = Some(position);
-    }
-
-    pub(super) fn take_new_drawing(&self) -> Option<Drawing> {
-        self.state.take_new_drawing()
     }
 
     /// A recording that begins is no news, so it is not `announced` with an event.
@@ -117,12 +101,10 @@ impl Reporter {
     pub(super) fn ended(&mut self, played_out: bool) {
         if played_out {
             log::info!(camera = &*self.name; "camera {} has played to its end", self.name);
-        }
-        self.leave(if played_out {
-            Status::Ended
+            self.leave(Status::Ended);
         } else {
-            Status::Connecting
-        });
+            self.leave(Status::Connecting);
+        }
     }
 
     /// Pairs a failure with its end in the log.
