@@ -12,6 +12,7 @@ use super::trust::Trust;
 use super::{explain, rtsp, usb};
 use crate::config::{Address, Camera, Location, Secret};
 use crate::pipeline::{Failure, make, pad};
+use crate::state_dir::unless_missing;
 
 const CUSTOM_TAIL: &str = "flowsentry-tail";
 /// A custom pipeline that has one of these plays a recording.
@@ -92,8 +93,10 @@ fn local(factory: &str, property: &str, path: &Path) -> Result<gst::Element, Fai
     let fail = |cause: &dyn std::fmt::Display| {
         Failure::Camera(format!("cannot open {}: {cause}", path.display()))
     };
-    if path.metadata().map_err(|cause| fail(&cause))?.is_dir() {
-        return Err(fail(&"it is a folder"));
+    match unless_missing(path.metadata()).map_err(|cause| fail(&cause))? {
+        None => return Err(fail(&"it is not there; check the path, or plug it in")),
+        Some(found) if found.is_dir() => return Err(fail(&"it is a folder")),
+        Some(_) => {}
     }
     let element = make(factory)?;
     let path = path

@@ -280,3 +280,13 @@ fn after_a_lost_packet_nothing_is_decoded_until_a_keyframe() {
         );
     }
 }
+
+#[test]
+fn a_file_that_is_missing_is_said_in_plain_words() {
+    let folder = tempfile::tempdir().unwrap();
+    let cause = cause(json!({ "uri": folder.path().join("walk.mp4") }));
+    assert!(
+        cause.ends_with("walk.mp4: it is not there; check the path, or plug it in"),
+        "{cause}"
+    );
+}
