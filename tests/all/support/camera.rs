@@ -1,15 +1,18 @@
 //! A real RTSP server on loopback that shows the generated walker, and misbehaves on request.
 #![allow(dead_code, reason = "the tests and the soak benchmark each use a part")]
 
+use std::net::{Shutdown, TcpStream};
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use gst::glib;
+use gst::glib::translate::{ToGlibPtr, from_glib_none};
 use gst_rtsp_server::prelude::*;
 use gst_rtsp_server::{
-    RTSPAuth, RTSPFilterResult, RTSPMedia, RTSPMediaFactory, RTSPServer, RTSPToken, gst_rtsp,
+    RTSPAuth, RTSPClient, RTSPMedia, RTSPMediaFactory, RTSPServer, RTSPToken, gst_rtsp,
 };
 
 use super::footage::{self, Scene};
@@ -69,6 +72,7 @@ pub struct Camera {
     scheme: &'static str,
     port: i32,
     controls: Arc<Mutex<Controls>>,
+    sockets: Arc<Mutex<Vec<Arc<TcpStream>>>>,
 }
 
 impl Camera {
@@ -94,6 +98,11 @@ impl Camera {
             require_tls(&server, &factory, identity);
         }
         server.mount_points().unwrap().add_factory("/sub", factory);
+        let sockets = Arc::default();
+        server.connect_client_connected({
+            let sockets = Arc::clone(&sockets);
+            move |_, client| keep_socket(client, &sockets)
+        });
 
         let main_loop = glib::MainLoop::new(Some(&glib::MainContext::new()), false);
         thread::spawn({
@@ -107,6 +116,7 @@ impl Camera {
             scheme: settings.identity.map_or("rtsp", |_| "rtsps"),
             port: 0,
             controls,
+            sockets,
         };
         camera.come_back();
         camera.port = camera.server.bound_port();
@@ -125,10 +135,10 @@ impl Camera {
         self.controls.lock().unwrap()
     }
 
-    /// Closes every connection.
+    /// Closes every connection. `RTSPClient::close` would free it under the server's own thread.
     pub fn hang_up(&self) {
-        for client in self.server.client_filter(None) {
-            client.close();
+        for socket in self.sockets.lock().unwrap().drain(..) {
+            let _ = socket.shutdown(Shutdown::Both);
         }
     }
 
@@ -153,10 +163,26 @@ impl Camera {
 impl Drop for Camera {
     fn drop(&mut self) {
         self.go_away();
-        self.server
-            .client_filter(Some(&mut |_, _| RTSPFilterResult::Remove));
         self.main_loop.quit();
     }
+}
+
+/// For as long as the client is connected.
+fn keep_socket(client: &RTSPClient, sockets: &Arc<Mutex<Vec<Arc<TcpStream>>>>) {
+    // SAFETY: a client that has just connected has a connection, which no other thread uses yet.
+    let socket: gio::Socket = unsafe {
+        let connection =
+            gst_rtsp_server::ffi::gst_rtsp_client_get_connection(client.to_glib_none().0);
+        from_glib_none(gst_rtsp::ffi::gst_rtsp_connection_get_read_socket(
+            connection,
+        ))
+    };
+    let socket = Arc::new(socket.as_fd().try_clone_to_owned().unwrap().into());
+    sockets.lock().unwrap().push(Arc::clone(&socket));
+    let (sockets, socket) = (sockets.clone(), Arc::downgrade(&socket));
+    client.connect_closed(move |_| {
+        (sockets.lock().unwrap()).retain(|other| Arc::as_ptr(other) != socket.as_ptr());
+    });
 }
 
 fn launch_line(settings: &Settings) -> String {
