@@ -2,6 +2,7 @@
 // What the token's role leaves of the page, and the admin's list of named tokens.
 
 import { explain, json, request } from "./api.js";
+import { showCard } from "./cards.js";
 import { byId, html, sentence, showBlob, tell, write } from "./dom.js";
 import { dateAndTime } from "./time.js";
 
@@ -12,7 +13,6 @@ import { dateAndTime } from "./time.js";
 const VIEWS_OF = { counts: ["counts"], viewer: ["review", "live", "wall", "history", "counts", "setup"] };
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
 const form = /** @type {HTMLFormElement} */ (byId("token-form"));
-let isListShown = false;
 
 /** The page's. Another device cannot follow a link to loopback, so there the daemon picks its address. */
 export const addressForOthers = () => (LOOPBACK.test(location.hostname) ? undefined : location.origin + location.pathname);
@@ -32,12 +32,10 @@ export function otherView(role, view) {
  * @param {{user: {role: Role}}} state
  * @param {{view: string}} here
  */
-export function showAccess({ user: { role } }, { view }) {
-  document.body.dataset.role = role;
-  byId("armed").inert = role !== "admin";
-  const wasListShown = isListShown;
-  isListShown = role === "admin" && view === "setup";
-  if (isListShown && !wasListShown) change(() => Promise.resolve());
+export function showAccess(state, here) {
+  document.body.dataset.role = state.user.role;
+  byId("armed").inert = state.user.role !== "admin";
+  if (showCard(byId("people"), state, here)) change(() => Promise.resolve());
 }
 
 /**

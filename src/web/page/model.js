@@ -2,6 +2,7 @@
 // The detector's model: the button that fetches it, and the labels that filters and rules offer.
 
 import { explain, json, pause, request } from "./api.js";
+import { showCard } from "./cards.js";
 import { byId, html, sentence, setOptions, tell, write } from "./dom.js";
 
 /** @typedef {{bytes: number, total: number | null}} Progress */
@@ -10,7 +11,6 @@ import { byId, html, sentence, setOptions, tell, write } from "./dom.js";
 
 const POLL_MS = 300;
 const bar = /** @type {HTMLProgressElement} */ (byId("model-progress"));
-let isInSight = false;
 let isFollowing = false;
 
 /** @param {Status} status */
@@ -62,11 +62,8 @@ export function offerLabels(select, cameras, chosen = "") {
  * @param {{view: string}} here
  * @param {Camera | undefined} camera
  */
-export function showModel({ user }, { view }, camera) {
-  const wasInSight = isInSight;
-  isInSight = view === "setup" && user.role === "admin";
-  byId("model").hidden = !isInSight;
-  if (isInSight && !wasInSight) follow(false);
+export function showModel(state, here, camera) {
+  if (showCard(byId("model"), state, here)) follow(false);
 
   const [list, labels] = [byId("labels"), camera?.labels ?? []];
   if (list.textContent !== labels.join("")) list.replaceChildren(...labels.map((label) => html("option", {}, label)));

@@ -19,19 +19,25 @@ const LEAD_SECONDS = 2;
 const NO_MARKS = { frames: [], alerts: [], causes: [], shapes: [] };
 
 const [frame, screen] = [byId("frame"), byId("screen")];
-const [image, video] = [screen.querySelector("img"), screen.querySelector("video")];
+const [image, video, lastFrame] = screen.querySelectorAll("img, video, canvas");
 const position = /** @type {HTMLInputElement} */ (byId("position"));
 /** @type {Marks} */
 let marks = NO_MARKS;
 /** @type {object | null} A mask that is on offer. */
 let offered = null;
 let wantsPicture = false;
+/** While more of a clip is loaded, the video is empty, and its last frame stands in. */
+let isReloading = false;
+let hasPlayed = false;
 let animation = 0;
 
 function draw() {
-  const hasClip = video.readyState >= video.HAVE_METADATA && !video.error;
+  const hasFrame = video.readyState >= video.HAVE_CURRENT_DATA && !video.seeking;
+  [hasPlayed, isReloading] = [hasPlayed || hasFrame, isReloading && !hasFrame];
+  const hasClip = hasPlayed || (video.readyState >= video.HAVE_METADATA && !video.error);
   video.hidden = !hasClip || (wantsPicture && !!image.src);
   image.hidden = !video.hidden || !image.src;
+  lastFrame.hidden = video.hidden || !isReloading;
   const [width, height] = video.hidden ? [image.naturalWidth, image.naturalHeight] : [video.videoWidth, video.videoHeight];
   if (height) frame.style.setProperty("--aspect", String(width / height));
 
@@ -46,7 +52,7 @@ function draw() {
 
   byId("controls").classList.toggle("no-clip", !hasClip);
   Object.assign(byId("play"), { className: paused ? "paused" : "", ariaLabel: paused ? "Play" : "Pause" });
-  Object.assign(position, { max: duration || 0, value: time });
+  if (!isReloading) Object.assign(position, { max: duration || 0, value: time });
   write(byId("elapsed"), minutesAndSeconds(time));
   markChoice(byId("media"), video.hidden ? "picture" : "clip");
   cancelAnimationFrame(animation);
@@ -93,6 +99,10 @@ export function playAlert(at) {
 /** @param {string} url of the clip, or of more of it. One that is under way goes on where it is. */
 export function showClip(url) {
   const [isFirst, time, goesOn] = [!video.src, video.currentTime, !video.paused || video.ended || !!video.error];
+  if (hasPlayed && !isReloading) {
+    Object.assign(lastFrame, { width: video.videoWidth, height: video.videoHeight }).getContext("2d").drawImage(video, 0, 0);
+    isReloading = true;
+  }
   video.src = url;
   if (isFirst) return playAlert(marks.alerts[0] ?? 0);
   video.currentTime = time;
@@ -102,10 +112,10 @@ export function showClip(url) {
 export const clipState = () => ({ url: video.src, hasFailed: !!video.error, hasEnded: video.ended });
 
 export function clearScreen() {
-  [marks, offered, wantsPicture] = [NO_MARKS, null, false];
-  showPicture(null);
+  [marks, offered, wantsPicture, hasPlayed, isReloading] = [NO_MARKS, null, false, false, false];
   video.removeAttribute("src");
   video.load();
+  showPicture(null);
   drawAlerts();
   draw();
 }
@@ -117,7 +127,7 @@ export function fillScreen(isFull) {
   else if (document.fullscreenElement) document.exitFullscreen();
 }
 
-for (const type of ["loadeddata", "timeupdate", "play", "pause", "error"]) video.addEventListener(type, draw);
+for (const type of ["loadeddata", "seeked", "timeupdate", "play", "pause", "error"]) video.addEventListener(type, draw);
 video.addEventListener("durationchange", drawAlerts);
 image.addEventListener("load", draw);
 new ResizeObserver(() => requestAnimationFrame(draw)).observe(screen);

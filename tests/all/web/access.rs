@@ -289,6 +289,7 @@ fn with_the_packaged_config_a_relay_sees_no_token_password_or_picture() {
     browser.open_at(link);
     browser.wait_until("document.body.dataset.role === 'viewer'");
     browser.assert_hidden("#mark-seen");
+    browser.assert_hidden("#only [value=unseen]");
     browser.click("#views [href$=live]");
     browser.wait_until("$('#picture').width === 160");
     browser.assert_hidden("#open-edit");

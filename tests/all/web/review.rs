@@ -92,6 +92,14 @@ fn a_day_is_reviewed_and_its_visits_are_kept_deleted_and_called_false() {
     browser.wait_for_text("#download", "Download so far");
     browser.click("#download");
     browser.downloaded("(unfinished).mp4");
+    // At its end more of it is loaded, and meanwhile its last frame stays in sight.
+    browser.wait_until("$('#screen video').played.length");
+    browser.evaluate(
+        "void ($('#screen video').onemptied = () => (window.stays ??= $('#screen canvas').checkVisibility()))",
+    );
+    browser.wait_until("window.stays !== undefined");
+    browser.assert_that("window.stays");
+    browser.wait_until(&format!("{PLAYS} && $('#screen canvas').hidden"));
 
     // The viewer goes on by itself after the daemon was away.
     daemon.stop();
