@@ -46,6 +46,7 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
     report("config", vec![of_config])?;
     report("permissions", permissions::check(&config, path))?;
     report("OpenCL", opencl::check(&config.device))?;
+    report("OpenCL", Vec::from_iter(opencl::check_for_clover()))?;
     report("decoders", decoders::check())?;
     if loaded.is_ok() {
         report("cameras", cameras::check(&config))?;

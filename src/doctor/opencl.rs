@@ -44,6 +44,15 @@ pub(super) fn check(selector: &str) -> Vec<Finding> {
     findings
 }
 
+/// After [`check`], which has made the loader load every driver.
+pub(super) fn check_for_clover() -> Option<Finding> {
+    const PROBLEM: &str = "Mesa's Clover driver is installed, and can crash a program that loads OpenCV \
+        before the elements; run `sudo rm /etc/OpenCL/vendors/mesa.icd`, which keeps Mesa's rusticl";
+    let mapped = fs::read("/proc/self/maps").ok()?;
+    let is_loaded = String::from_utf8_lossy(&mapped).contains("/libMesaOpenCL.so");
+    is_loaded.then(|| Warning(PROBLEM.into()))
+}
+
 fn run_detector(selector: &str) -> anyhow::Result<()> {
     let line = format!("videotestsrc num-buffers={FRAMES} pattern=ball ! oclflow ! oclmotion");
     let row = Driven::new(&line, Some(selector), drop)?;
@@ -67,7 +76,7 @@ fn driver_advice(classes: &Path) -> Option<&'static str> {
         match driver.file_name()?.to_str()? {
             "i915" | "xe" => Some("for this Intel GPU install intel-opencl-icd (on Gen9 and older its legacy1 build), or on \
                  Debian 13 mesa-opencl-icd with RUSTICL_ENABLE=iris"),
-            "panfrost" | "panthor" => Some("for this Mali install a recent mesa-opencl-icd and set RUSTICL_ENABLE=panfrost"),
+            "panfrost" | "panthor" => Some("for this Mali install a recent mesa-opencl-icd and set RUSTICL_ENABLE=panfrost,panthor"),
             "amdgpu" => Some("for this AMD GPU install mesa-opencl-icd and set RUSTICL_ENABLE=radeonsi"),
             "nvidia" => Some("for this NVIDIA GPU install nvidia-opencl-icd"),
             _ => None,

@@ -2,6 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 
 use crate::support::broker::{Broker, Gate};
 use crate::support::camera::{Camera, Settings};
@@ -86,6 +87,24 @@ fn each_fault_is_named_with_its_cure() {
     assert_line(&report, "FAIL  cameras: yard", "password");
     assert_line(&report, "FAIL  broker", "its address");
     assert_line(&report, "warn  permissions", "password-file");
+}
+
+#[test]
+fn clover_is_named_once_it_is_loaded() {
+    let folder = Scratch::new();
+    // The real one would harm the machine, so an empty library has its name.
+    let clover = folder.path("libMesaOpenCL.so.1.0.0");
+    let mut compile = Command::new("cc");
+    compile.args(["-shared", "-o"]).arg(&clover);
+    compile.arg(folder.write("empty.c", ""));
+    assert!(compile.status().unwrap().success());
+
+    let no_drivers = ("OCL_ICD_VENDORS", "/nonexistent");
+    let (_, report) = doctor(&folder, "", &[no_drivers]);
+    assert!(!report.contains("Clover"), "{report}");
+    let loaded = ("LD_PRELOAD", clover.to_str().unwrap());
+    let (_, report) = doctor(&folder, "", &[no_drivers, loaded]);
+    assert_line(&report, "warn  OpenCL: Mesa's Clover", "vendors/mesa.icd");
 }
 
 #[test]
