@@ -7,16 +7,15 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, bail, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use jiff::tz::TimeZone;
-use rusqlite::OpenFlags;
 
 use super::counts::CountQuery;
-use super::database::{self, FILE_NAME, VERSION};
+use super::database::{self, VERSION};
 use super::query::{Filter, History, MAX_PAGE, Order, parse_kinds, parse_list};
-use super::record::{former_cameras, read_records};
+use super::record::former_cameras;
 use super::stream::count_stream;
-use super::tally::{self, as_text_cell};
+use super::tally::{Format, as_text_cell};
 use super::time::{GivenTime, Step, local_text, millis};
 use crate::config::{self, Config};
 use crate::event::{Event, Kind};
@@ -24,13 +23,6 @@ use crate::event::{Event, Kind};
 /// A running daemon looks for requests every second.
 const RESET_PATIENCE: Duration = Duration::from_secs(10);
 const RESET_POLL: Duration = Duration::from_millis(50);
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    /// One JSON object a line
-    Jsonl,
-    Csv,
-}
 
 #[derive(Args)]
 struct Selection {
@@ -102,7 +94,7 @@ impl Selection {
 
     fn history(&self, config: &Config) -> anyhow::Result<History> {
         let history = History::new(&config.state_dir);
-        let records = history.read(|file| Ok(read_records(file)?))?;
+        let records = history.read(|_, records| Ok(records.clone()))?;
         let mut cameras = former_cameras(&records);
         cameras.extend(records.values().map(|record| record.name.clone()));
         if cameras.is_empty() {
@@ -113,10 +105,8 @@ impl Selection {
         if let Some(camera) = self.camera.as_ref().filter(|it| !cameras.contains(it)) {
             cameras.sort();
             cameras.dedup();
-            bail!(
-                "there is no camera {camera:?}; there are: {}",
-                cameras.join(", ")
-            );
+            let known = cameras.join(", ");
+            bail!("there is no camera {camera:?}; there are: {known}");
         }
         Ok(history)
     }
@@ -142,10 +132,8 @@ pub(crate) fn events(options: &EventsOptions) -> anyhow::Result<ExitCode> {
             let page = history.page(&filter, cursor, MAX_PAGE, Order::OldestFirst)?;
             let events = page.events.iter().map(|logged| &logged.event);
             match options.format {
-                Format::Jsonl => {
-                    (page.events.iter()).try_for_each(|it| writeln!(out, "{}", it.payload))?
-                }
                 Format::Csv => out.write_all(&events_csv(events, cursor.is_none(), &zone)?)?,
+                _ => (page.events.iter()).try_for_each(|it| writeln!(out, "{}", it.payload))?,
             }
             cursor = page.next;
             if cursor.is_none() {
@@ -195,11 +183,8 @@ pub(crate) fn counts(options: &CountsOptions) -> anyhow::Result<ExitCode> {
     let zone = config.time_zone();
     let [since, until] = selection.times(&zone)?;
     if let Some(line) = &options.reset {
-        reset(
-            &selection.history(&config)?,
-            selection.camera.as_deref(),
-            line,
-        )?;
+        let history = selection.history(&config)?;
+        reset(&history, selection.camera.as_deref(), line)?;
         return Ok(ExitCode::SUCCESS);
     }
     let query = CountQuery {
@@ -218,20 +203,13 @@ pub(crate) fn counts(options: &CountsOptions) -> anyhow::Result<ExitCode> {
         None => selection.history(&config)?.counts(&query, zone)?,
         Some(_) => count_stream(io::stdin().lock(), &query, zone).context("standard input")?,
     };
-    let format = match options.format {
-        Format::Jsonl => tally::Format::JsonLines,
-        Format::Csv => tally::Format::Csv,
-    };
-    print(|out| {
-        counts
-            .print(format)
-            .try_for_each(|text| Ok(out.write_all(&text?)?))
-    })
+    let mut pieces = counts.print(options.format);
+    print(|out| pieces.try_for_each(|text| Ok(out.write_all(&text?)?)))
 }
 
 /// Leaves a request, which the daemon carries out within a second, or at its next start.
 fn reset(history: &History, camera: Option<&str>, line: &str) -> anyhow::Result<()> {
-    let records = history.read(|file| Ok(read_records(file)?))?;
+    let records = history.read(|_, records| Ok(records.clone()))?;
     let chosen = (records.iter())
         .filter(|(_, it)| it.is_present && camera.is_none_or(|name| name == it.name));
     let found =
@@ -244,22 +222,15 @@ fn reset(history: &History, camera: Option<&str>, line: &str) -> anyhow::Result<
             bail!("{} have such a line; give --camera", names.join(" and "))
         }
     };
-    let path = history.folder.join(FILE_NAME);
-    let cannot = || format!("cannot write {}", path.display());
-    let file = database::connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE).with_context(cannot)?;
-    ensure!(
-        database::version(&file)? == VERSION,
-        "{} is from an older flowsentry; start this one's daemon once",
-        path.display()
-    );
-    file.execute(
-        "INSERT INTO resets VALUES (NULL, ?, ?)",
-        (&**camera, &**line),
-    )
-    .with_context(cannot)?;
-    let is_waiting = || file.query_one("SELECT count(*) > 0 FROM resets", [], |row| row.get(0));
+    history.edit(|file| {
+        let advice = "it is from an older flowsentry; start this one's daemon once";
+        ensure!(database::version(file)? == VERSION, advice);
+        let request = "INSERT INTO resets VALUES (NULL, ?, ?)";
+        Ok(file.execute(request, (&**camera, &**line))?)
+    })?;
+    let waiting = || history.rows("SELECT id FROM resets", [], |_, _| Ok(()));
     let began = Instant::now();
-    while database::is_daemon_running(&history.folder) && is_waiting()? {
+    while database::is_daemon_running(&history.folder) && !waiting()?.is_empty() {
         ensure!(
             began.elapsed() < RESET_PATIENCE,
             "the daemon has not reset it yet; see its log"

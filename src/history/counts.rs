@@ -1,6 +1,7 @@
 //! Reads crossings, zone entries and the cameras' times online from the log.
 
 use std::collections::HashMap;
+use std::iter::zip;
 use std::ops::Range;
 use std::time::SystemTime;
 
@@ -8,7 +9,7 @@ use jiff::tz::TimeZone;
 use rusqlite::Connection;
 
 use super::query::{History, has_label, text};
-use super::record::{Naming, Records, read_records};
+use super::record::{Naming, Records};
 use super::tally::{Column, MAX_SPANS, Series, Tally};
 use super::time::{DAY, Millis, QUARTER, Step, millis};
 
@@ -41,14 +42,16 @@ impl History {
         let mut since = query.since.map_or(usual_since, millis);
         if (until - since) / step.usual_length() > MAX_SPANS {
             // A time so long ago means "everything".
-            since = since.max(self.read(first_time)?.unwrap_or(usual_since));
+            since = since.max(
+                self.read(|file, _| first_time(file))?
+                    .unwrap_or(usual_since),
+            );
         }
         let mut tally = Tally::new(since..until, (step, zone), now, query.is_by_label)?;
-        self.read(|file| {
-            let records = read_records(file)?;
-            add_counts(&mut tally, file, &records, query)?;
+        self.read(|file, records| {
+            add_counts(&mut tally, file, records, query)?;
             for (camera, since, until) in self.uptimes(file, tally.range(), now)? {
-                let camera = Naming::of_camera(&records, &camera).distinct();
+                let camera = Naming::of_camera(records, &camera).distinct();
                 tally.add_online(&camera, since..until);
             }
             Ok(())
@@ -73,17 +76,10 @@ fn add_counts(
         let camera = Naming::of_camera(records, id).distinct();
         let name = Naming::of_place(records, id, column != Column::Entries, place).distinct();
         let is_wanted = query.wants(&camera, label);
-        let label = Some(label.to_lowercase());
-        let series = Series {
-            camera,
-            name,
-            label,
-            column,
-        };
+        let series = Series::new(camera, name, label, column);
         if let Some(record) = records.get(id).filter(|_| column != Column::Entries) {
-            let ways = [Column::LeftToRight, Column::RightToLeft].into_iter();
-            for (column, name) in ways.zip(record.direction_names(place)) {
-                tally.name_direction((&series.camera, &series.name, column), name);
+            for (way, name) in zip(series.with_siblings(), record.direction_names(place)) {
+                tally.name_direction(way, name.clone());
             }
         }
         is_wanted.then(|| tally.open(series)).transpose()
@@ -92,8 +88,8 @@ fn add_counts(
     let label = query.labels.first().map_or("", String::as_str);
     for (id, record) in records.iter().filter(|(_, record)| record.is_present) {
         let lines = record.present_lines().map(|it| (it.0, Column::LeftToRight));
-        for (place, column) in lines.chain(record.present_zones().map(|it| (it.0, Column::Entries)))
-        {
+        let zones = record.present_zones().map(|it| (it.0, Column::Entries));
+        for (place, column) in lines.chain(zones) {
             open(tally, id, place, label, column)?;
         }
     }
@@ -110,11 +106,9 @@ fn add_counts(
         key.clear();
         key.extend(texts.iter().flat_map(|text| [*text, "\0"]));
         if !known.contains_key(&key) {
-            let column = texts[3].parse().unwrap_or(Column::Entries);
-            known.insert(
-                key.clone(),
-                open(tally, texts[0], texts[1], texts[2], column)?,
-            );
+            let [camera, place, label, column] = texts;
+            let column = column.parse().unwrap_or(Column::Entries);
+            known.insert(key.clone(), open(tally, camera, place, label, column)?);
         }
         if let Some(series) = known[&key] {
             tally.add(series, row.get(4)?, row.get(5)?);

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::query::History;
-use super::record::{ids_of_camera, read_records};
+use super::record::ids_of_camera;
 use super::time::{HOUR, millis};
 use crate::event::{Track, TrackState};
 
@@ -74,7 +74,7 @@ impl History {
             stood: vec![0.0; COLUMNS * ROWS],
             direction: vec![[0.0; 2]; COLUMNS * ROWS],
         };
-        self.read(|file| {
+        self.read(|file, records| {
             let mut select = file.prepare(
                 "SELECT cell, round(total(walked), 1), round(total(stood), 1),
                         coalesce(round(total(dx) / total(walked), 2), 0),
@@ -85,7 +85,7 @@ impl History {
             let values = (
                 millis(times.start) / HOUR,
                 (millis(times.end) - 1) / HOUR,
-                ids_of_camera(&read_records(file)?, camera),
+                ids_of_camera(records, camera),
                 (COLUMNS * ROWS - 1) as i64,
             );
             for row in select.query_map(values, |row| <(u16, _, _, _, _)>::try_from(row))? {

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::database;
 use super::query::History;
-use super::record::{Naming, Records, read_records};
+use super::record::{Naming, Records};
 use super::time::{Millis, millis, system_time};
 use crate::event::Rfc3339;
 
@@ -49,10 +49,9 @@ impl History {
 
     /// When a camera first had a picture. Before that it was not offline, but not there.
     pub(crate) fn first_online(&self, camera: &str) -> anyhow::Result<Option<Millis>> {
-        self.read(|file| {
-            let records = read_records(file)?;
+        self.read(|file, records| {
             let mut firsts = first_times_online(file)?.into_iter();
-            let is_named = |id: &str| Naming::of_camera(&records, id).distinct() == camera;
+            let is_named = |id: &str| Naming::of_camera(records, id).distinct() == camera;
             Ok(firsts.find_map(|(id, first)| is_named(&id).then_some(first)))
         })
     }

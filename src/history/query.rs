@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::SystemTime;
 
-use rusqlite::{Connection, OptionalExtension, Row, named_params};
+use anyhow::Context;
+use rusqlite::types::FromSql;
+use rusqlite::{Connection, OpenFlags, Params, Row, TransactionBehavior, named_params};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_with::SerializeDisplay;
 use strum::VariantArray;
 use uuid::Uuid;
 
-use super::database::FILE_NAME;
+use super::database::{self, FILE_NAME};
 use super::record::{Naming, Records, read_records};
 use super::salvage;
 use super::tally::TooMany;
@@ -103,6 +105,13 @@ impl Cursor {
         let (time, id) = row.try_into()?;
         Ok(Self { time, id })
     }
+
+    /// A page and its `next`, from a query that has asked for one row more than `limit`.
+    pub(super) fn cut<T>(mut rows: Vec<(Self, T)>, limit: usize) -> (Vec<T>, Option<Self>) {
+        let next = (rows.len() > limit).then(|| rows[limit - 1].0);
+        rows.truncate(limit);
+        (rows.into_iter().map(|(_, item)| item).collect(), next)
+    }
 }
 
 impl fmt::Display for Cursor {
@@ -143,10 +152,7 @@ pub(crate) fn parse_kinds(text: &str) -> Result<Vec<Kind>, String> {
 /// Reads words with commas between them.
 pub(crate) fn parse_list(text: &str) -> Vec<String> {
     let words = text.split(',').map(str::trim);
-    words
-        .filter(|word| !word.is_empty())
-        .map(Into::into)
-        .collect()
+    Vec::from_iter(words.filter(|word| !word.is_empty()).map(Into::into))
 }
 
 /// Case is ignored, and an empty list has every label.
@@ -185,16 +191,53 @@ impl History {
     /// `work` sees one moment of the database.
     pub(super) fn read<T>(
         &self,
-        work: impl FnOnce(&Connection) -> anyhow::Result<T>,
+        work: impl FnOnce(&Connection, &Records) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
-        let read = || work(&*salvage::open_for_reading(&self.folder)?.transaction()?);
+        let read = || {
+            let mut file = salvage::open_for_reading(&self.folder)?;
+            let moment = file.transaction()?;
+            work(&moment, &read_records(&moment)?)
+        };
+        let path = self.folder.join(FILE_NAME);
         read().map_err(|error| match error.is::<TooMany>() {
             true => error,
-            false => error.context(format!(
-                "cannot read {}",
-                self.folder.join(FILE_NAME).display()
-            )),
+            false => error.context(format!("cannot read {}", path.display())),
         })
+    }
+
+    pub(super) fn rows<T>(
+        &self,
+        query: &str,
+        values: impl Params,
+        read: impl Fn(&Row, &Records) -> rusqlite::Result<T>,
+    ) -> anyhow::Result<Vec<T>> {
+        self.read(|file, records| {
+            let mut select = file.prepare(query)?;
+            let rows = select.query_map(values, |row| read(row, records))?;
+            Ok(rows.collect::<Result<_, _>>()?)
+        })
+    }
+
+    /// The one column of a query about an event or a visit.
+    pub(super) fn values<T: FromSql>(&self, query: &str, id: Uuid) -> anyhow::Result<Vec<T>> {
+        self.rows(query, [id.as_bytes()], |row, _| row.get(0))
+    }
+
+    /// An owner's few changes go straight to the file, so that they are there, or have failed, by the
+    /// time of the reply. The daemon's writer never touches what they change.
+    pub(super) fn edit<T>(
+        &self,
+        work: impl FnOnce(&Connection) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
+        let path = self.folder.join(FILE_NAME);
+        let edit = || {
+            let mut file = database::connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+            let batch = file.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let result = work(&batch)?;
+            batch.commit()?;
+            anyhow::Ok(result)
+        };
+        edit().with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Newest first.
@@ -236,10 +279,9 @@ impl History {
                  ORDER BY time {direction}, id {direction} LIMIT :limit)
              ORDER BY time {direction}, events.id {direction}"
         );
-        let mut rows: Vec<_> = self.read(|file| {
-            let records = read_records(file)?;
+        let rows = self.read(|file, records| {
             let values = named_params! {
-                ":series": crate::to_json(&filter.series(file, &records)?),
+                ":series": crate::to_json(&filter.series(file, records)?),
                 ":first": first,
                 ":last": last,
                 ":time": cursor.map(|cursor| cursor.time),
@@ -247,58 +289,43 @@ impl History {
                 ":limit": limit as i64 + 1,
             };
             let mut select = file.prepare(&query)?;
-            let rows = select.query_map(values, |row| read_row(row, &records))?;
+            let rows = select.query_map(values, |row| read_row(row, records))?;
             Ok(rows.collect::<Result<_, _>>()?)
         })?;
-        let next = (rows.len() > limit).then(|| rows[limit - 1].0);
-        rows.truncate(limit);
-        let events = rows.into_iter().filter_map(|(_, event)| event).collect();
+        let (events, next) = Cursor::cut(rows, limit);
+        let events = events.into_iter().flatten().collect();
         Ok(Page { events, next })
     }
 
     pub(crate) fn event(&self, id: Uuid) -> anyhow::Result<Option<Logged>> {
         let query = format!("{SELECT_EVENTS} WHERE uuid = ?");
-        let row = self.read(|file| {
-            let records = read_records(file)?;
-            let row = file.query_row(&query, [id.as_bytes()], |row| read_row(row, &records));
-            Ok(row.optional()?)
-        });
-        Ok(row?.and_then(|(_, event)| event))
+        let row = self.rows(&query, [id.as_bytes()], read_row)?.pop();
+        Ok(row.and_then(|(_, event)| event))
     }
 
     /// The event's JPEG, unless it had none or that has expired.
     pub(crate) fn snapshot(&self, event: Uuid) -> anyhow::Result<Option<Vec<u8>>> {
         let query =
             "SELECT jpeg FROM events JOIN snapshots ON snapshots.id = snapshot WHERE uuid = ?";
-        self.read(|file| {
-            Ok(file
-                .query_row(query, [event.as_bytes()], |row| row.get(0))
-                .optional()?)
-        })
+        Ok(self.values(query, event)?.pop())
     }
 
     /// The path of the video that shows an event. It may outlive the event.
     pub(crate) fn clip(&self, event: Uuid) -> anyhow::Result<Option<String>> {
         let query = "SELECT path FROM clip_events JOIN clips ON clips.id = clip WHERE event = ?";
-        self.read(|file| {
-            Ok((file.query_row(query, [event.as_bytes()], |row| row.get(0))).optional()?)
-        })
+        Ok(self.values(query, event)?.pop())
     }
 
     pub(crate) fn clips(&self) -> anyhow::Result<Vec<StoredClip>> {
-        self.read(|file| {
-            let mut select =
-                file.prepare("SELECT path, camera, time, vouched, bytes FROM clips")?;
-            let rows = select.query_map([], |row| {
-                Ok(StoredClip {
-                    path: row.get(0)?,
-                    camera: text(row, 1).into(),
-                    time: row.get(2)?,
-                    vouched: row.get(3)?,
-                    bytes: row.get::<_, Option<i64>>(4)?.map(i64::unsigned_abs),
-                })
-            })?;
-            Ok(rows.collect::<Result<_, _>>()?)
+        let query = "SELECT path, camera, time, vouched, bytes FROM clips";
+        self.rows(query, [], |row, _| {
+            Ok(StoredClip {
+                path: row.get(0)?,
+                camera: text(row, 1).into(),
+                time: row.get(2)?,
+                vouched: row.get(3)?,
+                bytes: row.get::<_, Option<i64>>(4)?.map(i64::unsigned_abs),
+            })
         })
     }
 }

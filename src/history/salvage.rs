@@ -110,32 +110,23 @@ fn copy_table(source: &Connection, target: &Connection, table: &str) -> Result<u
     };
     let columns = select.column_count();
     let values = vec!["?"; columns - 1].join(", ");
-    let Ok(mut insert) =
-        target.prepare(&format!("INSERT OR IGNORE INTO {table} VALUES ({values})"))
-    else {
+    let insert = format!("INSERT OR IGNORE INTO {table} VALUES ({values})");
+    let Ok(mut insert) = target.prepare(&insert) else {
         return Ok(0);
     };
     let (mut copied, mut failures, mut from) = (0, 0u32, Some(0i64));
     while let Some(mut reached) = from {
         let mut rows = select.query([reached])?;
-        loop {
-            match rows.next() {
-                Ok(None) => return Ok(copied),
-                Ok(Some(row)) => {
-                    let values = (1..columns).map(|at| row.get_ref_unwrap(at));
-                    match insert
-                        .execute(params_from_iter(values))
-                        .map_err(Error::from)
-                    {
-                        Ok(added) => copied += added,
-                        Err(Error::Damaged(_)) => {}
-                        Err(other) => return Err(other),
-                    }
-                    if let Some(key) = row.get(0).ok().filter(|key| *key > reached) {
-                        (reached, failures) = (key, 0);
-                    }
-                }
-                Err(_) => break,
+        while let Ok(row) = rows.next() {
+            let Some(row) = row else { return Ok(copied) };
+            let values = params_from_iter((1..columns).map(|at| row.get_ref_unwrap(at)));
+            match insert.execute(values).map_err(Error::from) {
+                Ok(added) => copied += added,
+                Err(Error::Damaged(_)) => {}
+                Err(other) => return Err(other),
+            }
+            if let Some(key) = row.get(0).ok().filter(|key| *key > reached) {
+                (reached, failures) = (key, 0);
             }
         }
         failures += 1;

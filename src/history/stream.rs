@@ -48,21 +48,9 @@ pub(crate) fn count_stream(
             && let Some(name) = details.line.or(details.zone)
             && query.wants(&event.camera, label)
         {
-            let (camera, label) = (event.camera.clone(), Some(label.to_lowercase()));
-            if let Some(direction) = details.direction_name {
-                direction_names.insert((camera.clone(), name.clone(), column), direction);
-            }
-            *counts
-                .entry((
-                    Series {
-                        camera,
-                        name,
-                        label,
-                        column,
-                    },
-                    quarter,
-                ))
-                .or_default() += 1;
+            let series = Series::new(event.camera.clone(), name, label, column);
+            direction_names.extend(details.direction_name.map(|name| (series.clone(), name)));
+            *counts.entry((series, quarter)).or_default() += 1;
         }
         if event.kind != Kind::ClipReady && event.kind.is_published() {
             let sign = (millis(event.time), event.kind != Kind::CameraOffline);
@@ -81,8 +69,8 @@ pub(crate) fn count_stream(
             tally.add(series, quarter, count);
         }
     }
-    for ((camera, line, column), name) in &direction_names {
-        tally.name_direction((camera, line, *column), name);
+    for (series, name) in direction_names {
+        tally.name_direction(series, name);
     }
     for (camera, mut signs) in signs {
         signs.sort_by_key(|(time, _)| *time);

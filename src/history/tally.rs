@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::iter::once;
 use std::ops::Range;
 
 use jiff::tz::TimeZone;
@@ -59,12 +60,40 @@ pub(super) struct Series {
     pub(super) column: Column,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+impl Series {
+    pub(super) fn new(camera: String, name: String, label: &str, column: Column) -> Self {
+        let label = Some(label.to_lowercase());
+        Self {
+            camera,
+            name,
+            label,
+            column,
+        }
+    }
+
+    /// Both of a line's directions, or else only itself.
+    pub(super) fn with_siblings(&self) -> Vec<Self> {
+        let columns: &[Column] = match self.column {
+            Column::Entries => &[Column::Entries],
+            _ => &[Column::LeftToRight, Column::RightToLeft],
+        };
+        let sibling = |&column| Self {
+            column,
+            ..self.clone()
+        };
+        columns.iter().map(sibling).collect()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum Format {
+    /// One JSON object a line
+    #[value(name = "jsonl")]
+    JsonLines,
     Csv,
     /// One array.
+    #[value(skip)]
     Json,
-    JsonLines,
 }
 
 /// Of one span of time, and one direction of a line or one zone.
@@ -114,10 +143,9 @@ impl Tally {
         if (range.end - range.start) / step.usual_length() > MAX_SPANS {
             return Err(TooMany.into());
         }
-        let until = if range.is_empty() {
-            Millis::MIN
-        } else {
-            range.end
+        let until = match range.is_empty() {
+            true => Millis::MIN,
+            false => range.end,
         };
         Ok(Self {
             edges: step.edges(range.start, until, &zone)?,
@@ -142,23 +170,13 @@ impl Tally {
     /// Gives a series its rows, a line both its directions, and returns the index for `add`.
     pub(super) fn open(&mut self, mut series: Series) -> Result<usize, TooMany> {
         series.label = self.is_by_label.then(|| series.label.unwrap_or_default());
-        let columns: &[Column] = match series.column {
-            Column::Entries => &[Column::Entries],
-            _ => &[Column::LeftToRight, Column::RightToLeft],
-        };
         if !self.series.contains_key(&series) {
-            let spans = self.spans();
-            if (self.counts.len() + columns.len()) * spans > MAX_ROWS {
+            let (spans, siblings) = (self.spans(), series.with_siblings());
+            if (self.counts.len() + siblings.len()) * spans > MAX_ROWS {
                 return Err(TooMany);
             }
-            for &column in columns {
-                (self.series).insert(
-                    Series {
-                        column,
-                        ..series.clone()
-                    },
-                    self.counts.len(),
-                );
+            for sibling in siblings {
+                self.series.insert(sibling, self.counts.len());
                 self.counts.push(vec![0; spans]);
             }
             (self.online.entry(series.camera.clone())).or_insert_with(|| vec![0; spans]);
@@ -168,9 +186,7 @@ impl Tally {
 
     /// The quarter must be within `range`.
     pub(super) fn add(&mut self, series: usize, quarter: i64, count: u32) {
-        let span = self
-            .edges
-            .partition_point(|edge| *edge <= quarter * QUARTER);
+        let span = (self.edges).partition_point(|edge| *edge <= quarter * QUARTER);
         if let Some(sum) = self.counts[series].get_mut(span.wrapping_sub(1)) {
             *sum = sum.saturating_add(count);
         }
@@ -183,20 +199,16 @@ impl Tally {
         };
         let first = (self.edges.partition_point(|edge| *edge <= online.start)).saturating_sub(1);
         for (sum, edges) in sums[first..].iter_mut().zip(self.edges[first..].windows(2)) {
-            match u32::try_from(
-                online
-                    .end
-                    .min(edges[1])
-                    .saturating_sub(online.start.max(edges[0])),
-            ) {
+            let (start, end) = (online.start.max(edges[0]), online.end.min(edges[1]));
+            match u32::try_from(end.saturating_sub(start)) {
                 Ok(overlap) => *sum = sum.saturating_add(overlap),
                 Err(_) => break,
             }
         }
     }
 
-    pub(super) fn name_direction(&mut self, (camera, line, way): (&str, &str, Column), name: &str) {
-        (self.direction_names).insert((camera.into(), line.into(), way), name.into());
+    pub(super) fn name_direction(&mut self, series: Series, name: String) {
+        (self.direction_names).insert((series.camera, series.name, series.column), name);
     }
 
     pub(super) fn direction_name(&self, series: &Series) -> Option<&str> {
@@ -221,23 +233,15 @@ impl Tally {
 
     /// The whole text, oldest first, in a piece for each span.
     pub(crate) fn print(self, format: Format) -> impl Iterator<Item = anyhow::Result<Vec<u8>>> {
-        let (head, tail) = match (format, self.is_by_label) {
-            (Format::Csv, false) => (
-                "start,camera,name,direction,count,online_share,direction_name\n",
-                "",
-            ),
-            (Format::Csv, true) => (
-                "start,camera,name,direction,count,online_share,direction_name,label\n",
-                "",
-            ),
-            (Format::Json, _) => ("[", "]"),
-            (Format::JsonLines, _) => ("", ""),
+        let columns = "start,camera,name,direction,count,online_share,direction_name";
+        let (head, tail) = match format {
+            Format::Csv if self.is_by_label => (format!("{columns},label\n"), ""),
+            Format::Csv => (format!("{columns}\n"), ""),
+            Format::Json => ("[".to_owned(), "]"),
+            Format::JsonLines => (String::new(), ""),
         };
         let spans = (0..self.spans()).map(move |span| self.print_span(span, format));
-        [Ok(head.into())]
-            .into_iter()
-            .chain(spans)
-            .chain([Ok(tail.into())])
+        once(Ok(head.into())).chain(spans).chain([Ok(tail.into())])
     }
 
     fn print_span(&self, span: usize, format: Format) -> anyhow::Result<Vec<u8>> {

@@ -4,15 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::SystemTime;
 
 use anyhow::Context;
-use rusqlite::params_from_iter;
 use rusqlite::types::Value;
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, TransactionBehavior};
+use rusqlite::{Row, params_from_iter};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
-use super::database::{self, FILE_NAME};
 use super::outages::Outage;
 use super::query::{Cursor, History, Logged, MAX_PAGE, SELECT_EVENTS, has_label, read_row, text};
 use super::record::{Naming, Records, ids_of_camera, read_records};
@@ -25,7 +23,10 @@ const SELECT_VISITS: &str = "
     SELECT time, id, uuid, camera, duration, is_open, labels, tracks, alerted, seen, kept, box,
            EXISTS (SELECT 1 FROM snapshots WHERE snapshots.id = start),
            (SELECT path FROM events JOIN clip_events ON event = events.uuid
-            JOIN clips ON clips.id = clip WHERE visit = visits.uuid ORDER BY events.id)
+            JOIN clips ON clips.id = clip WHERE visit = visits.uuid ORDER BY events.id),
+           (SELECT json_group_array(json_array(type, place)) FROM series
+            WHERE series.id IN (SELECT series FROM events WHERE visit = visits.uuid)
+            AND type IN ('line_cross', 'zone_enter', 'loiter'))
     FROM visits";
 
 #[derive(Clone, Debug, Default)]
@@ -140,27 +141,19 @@ impl History {
              ORDER BY time DESC, id DESC LIMIT ?7",
             filter.condition()
         );
-        let mut rows: Vec<_> = self.read(|file| {
-            let records = read_records(file)?;
-            let mut values = filter.values(&records);
+        self.read(|file, records| {
+            let mut values = filter.values(records);
             values.extend([time, id, limit as i64 + 1].map(Value::from));
             let mut select = file.prepare(&query)?;
-            let read = |row: &Row| Ok((Cursor::of(row)?, read_visit(file, row, &records)?));
+            let read = |row: &Row| Ok((Cursor::of(row)?, read_visit(row, records)?));
             let rows = select.query_map(params_from_iter(values), read)?;
-            Ok(rows.collect::<Result<_, _>>()?)
-        })?;
-        let next = (rows.len() > limit).then(|| rows[limit - 1].0);
-        rows.truncate(limit);
-        Ok((rows.into_iter().map(|(_, visit)| visit).collect(), next))
+            Ok(Cursor::cut(rows.collect::<Result<_, _>>()?, limit))
+        })
     }
 
     pub(crate) fn visit(&self, id: Uuid) -> anyhow::Result<Option<Visit>> {
         let query = format!("{SELECT_VISITS} WHERE uuid = ?");
-        self.read(|file| {
-            let records = read_records(file)?;
-            let read = |row: &Row| read_visit(file, row, &records);
-            Ok(file.query_one(&query, [id.as_bytes()], read).optional()?)
-        })
+        Ok(self.rows(&query, [id.as_bytes()], read_visit)?.pop())
     }
 
     /// Oldest first, whether they were sent or held back.
@@ -169,27 +162,20 @@ impl History {
             "{SELECT_EVENTS} WHERE visit = ? AND snapshot IS NOT NULL AND type != 'visit_start'
              ORDER BY events.id"
         );
-        self.read(|file| {
-            let (records, mut select) = (read_records(file)?, file.prepare(&query)?);
-            let rows = select.query_map([id.as_bytes()], |row| Ok(read_row(row, &records)?.1))?;
-            Ok(rows
-                .filter_map(Result::transpose)
-                .collect::<Result<_, _>>()?)
-        })
+        let rows = self.rows(&query, [id.as_bytes()], read_row)?;
+        Ok(rows.into_iter().filter_map(|(_, alert)| alert).collect())
     }
 
     pub(crate) fn visit_snapshot(&self, id: Uuid) -> anyhow::Result<Option<Vec<u8>>> {
         let query = "SELECT jpeg FROM visits JOIN snapshots ON snapshots.id = start WHERE uuid = ?";
-        self.read(|file| Ok((file.query_one(query, [id.as_bytes()], |row| row.get(0))).optional()?))
+        Ok(self.values(query, id)?.pop())
     }
 
     /// The events whose clips must stay.
     pub(crate) fn kept_events(&self) -> anyhow::Result<HashSet<Uuid>> {
-        self.read(|file| {
-            let mut select = file.prepare("SELECT uuid FROM events WHERE visit IN kept_visits")?;
-            let ids = select.query_map([], |row| row.get(0).map(Uuid::from_bytes))?;
-            Ok(ids.collect::<Result<_, _>>()?)
-        })
+        let query = "SELECT uuid FROM events WHERE visit IN kept_visits";
+        let ids = self.rows(query, [], |row, _| row.get(0))?;
+        Ok(ids.into_iter().map(Uuid::from_bytes).collect())
     }
 
     pub(crate) fn review(&self, filter: &VisitFilter) -> anyhow::Result<Review> {
@@ -202,9 +188,9 @@ impl History {
              GROUP BY 1, 2",
             filter.condition()
         );
-        self.read(|file| {
-            let (records, mut select) = (read_records(file)?, file.prepare(&query)?);
-            let mut rows = select.query(params_from_iter(of_any_label.values(&records)))?;
+        self.read(|file, records| {
+            let mut select = file.prepare(&query)?;
+            let mut rows = select.query(params_from_iter(of_any_label.values(records)))?;
             let (mut bins, mut labels) = (BTreeMap::new(), BTreeMap::new());
             while let Some(row) = rows.next()? {
                 let start = system_time(row.get::<_, i64>(0)? * QUARTER);
@@ -225,7 +211,7 @@ impl History {
             Ok(Review {
                 unseen: bins.values().map(|bin| bin.unseen).sum(),
                 bins: bins.into_values().collect(),
-                outages: self.outages(file, &records, filter.camera.as_deref(), filter.times())?,
+                outages: self.outages(file, records, filter.camera.as_deref(), filter.times())?,
                 labels,
             })
         })
@@ -235,17 +221,11 @@ impl History {
     pub(crate) fn remedies(&self, id: Uuid) -> anyhow::Result<Option<Vec<TriedRemedy>>> {
         let query = "SELECT footprint, uuid = ?1 FROM visits
                      WHERE camera = (SELECT camera FROM visits WHERE uuid = ?1)";
-        let all: Vec<(Option<Footprint>, bool)> = self.read(|file| {
-            let mut select = file.prepare(query)?;
-            let rows = select.query_map([id.as_bytes()], |row| Ok((json(row, 0), row.get(1)?)))?;
-            Ok(rows.collect::<Result<_, _>>()?)
-        })?;
+        let read = |row: &Row, _: &Records| Ok((json(row, 0), row.get(1)?));
+        let all: Vec<(Option<Footprint>, bool)> = self.rows(query, [id.as_bytes()], read)?;
+        let footprints = || all.iter().filter_map(|(footprint, _)| *footprint);
         let try_out = |remedy: Remedy| TriedRemedy {
-            hides: (all
-                .iter()
-                .filter_map(|it| it.0)
-                .filter(|it| remedy.hides(*it)))
-            .count(),
+            hides: footprints().filter(|it| remedy.hides(*it)).count(),
             of: all.len(),
             remedy,
         };
@@ -255,20 +235,6 @@ impl History {
             tried.sort_by_key(|it| it.hides);
             tried
         }))
-    }
-
-    /// An owner's few changes go straight to the file, so that they are there, or have failed, by the
-    /// time of the reply. The daemon's writer never touches what they change.
-    fn edit<T>(&self, work: impl FnOnce(&Connection) -> anyhow::Result<T>) -> anyhow::Result<T> {
-        let path = self.folder.join(FILE_NAME);
-        let edit = || {
-            let mut file = database::connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-            let batch = file.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let result = work(&batch)?;
-            batch.commit()?;
-            anyhow::Ok(result)
-        };
-        edit().with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// False if there is no such visit.
@@ -305,12 +271,7 @@ impl History {
             JOIN events ON uuid = event
             WHERE clip IN (SELECT clip FROM events JOIN clip_events ON event = uuid WHERE visit = ?1)
             GROUP BY path HAVING count(DISTINCT visit) = 1";
-        let paths: Vec<String> = self.read(|file| {
-            let mut select = file.prepare(query)?;
-            let paths = select.query_map([id.as_bytes()], |row| row.get(0))?;
-            Ok(paths.collect::<Result<_, _>>()?)
-        })?;
-        for path in paths {
+        for path in self.values::<String>(query, id)? {
             remove_clip(&path).with_context(|| format!("cannot delete {path}"))?;
         }
         self.edit(|file| {
@@ -331,17 +292,12 @@ fn json<T: DeserializeOwned + Default>(row: &Row, index: usize) -> T {
     serde_json::from_str(text(row, index)).unwrap_or_default()
 }
 
-fn read_visit(file: &Connection, row: &Row, records: &Records) -> rusqlite::Result<Visit> {
+fn read_visit(row: &Row, records: &Records) -> rusqlite::Result<Visit> {
     let (id, camera) = (Uuid::from_bytes(row.get(2)?), text(row, 3));
     let (mut lines, mut zones) = (BTreeSet::new(), BTreeSet::new());
-    let mut select = file.prepare_cached(
-        "SELECT type, place FROM series WHERE id IN (SELECT series FROM events WHERE visit = ?)
-         AND type IN ('line_cross', 'zone_enter', 'loiter')",
-    )?;
-    let mut places = select.query([id.as_bytes()])?;
-    while let Some(place) = places.next()? {
-        let is_line = text(place, 0) == Kind::LineCross.as_str();
-        let name = Naming::of_place(records, camera, is_line, text(place, 1)).name;
+    for (kind, place) in json::<Vec<(Kind, String)>>(row, 14) {
+        let is_line = kind == Kind::LineCross;
+        let name = Naming::of_place(records, camera, is_line, &place).name;
         if is_line { &mut lines } else { &mut zones }.insert(name.to_owned());
     }
     Ok(Visit {

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::counts::CountQuery;
 use super::query::{History, has_label, text};
-use super::record::{Naming, ids_of_camera, read_records};
+use super::record::{Naming, ids_of_camera};
 use super::tally::{Column, Series, Tally};
 use super::time::{HOUR, Millis, Step, local_text, system_time};
 
@@ -80,34 +80,30 @@ impl History {
             is_by_label: false,
         };
         let tally = self.counts(&query, zone.clone())?;
-        let by_hour = |series: &Series, times: Range<Millis>| hours(&tally, series, times, zone);
+        let by_hour = |ways: &[Series], times| hours(&tally, ways, times, zone);
         let medians = self.median_stays(camera, labels, start..end)?;
         let last_medians = self.median_stays(camera, labels, before..start)?;
 
         let (mut lines, mut zones) = (Vec::new(), Vec::new());
         for series in tally.series() {
-            let name = series.name.clone();
+            let (name, mut ways) = (series.name.clone(), series.with_siblings());
+            let entries = |hours: Hours<[u32; 2]>| hours.map(|day| day.map(|it| Some(it?[0])));
             match series.column {
                 Column::Entries => zones.push(ZoneWeek {
-                    hours: by_hour(series, start..end)?,
-                    last_week: by_hour(series, before..start)?,
+                    hours: entries(by_hour(&ways, start..end)?),
+                    last_week: entries(by_hour(&ways, before..start)?),
                     median_stay: medians.get(&name).copied(),
                     last_median_stay: last_medians.get(&name).copied(),
                     name,
                 }),
                 Column::LeftToRight => {
-                    let (ways, directions) = in_and_out(&tally, series);
-                    let both = |times: Range<Millis>| {
-                        let (ins, outs) =
-                            (by_hour(&ways[0], times.clone())?, by_hour(&ways[1], times)?);
-                        anyhow::Ok(paired(ins, outs))
-                    };
-                    let hours = both(start..end)?;
+                    let directions = put_in_first(&tally, &mut ways);
+                    let hours = by_hour(&ways, start..end)?;
                     lines.push(LineWeek {
                         name,
                         directions,
                         hours,
-                        last_week: both(before..start)?,
+                        last_week: by_hour(&ways, before..start)?,
                         occupancy: hours.map(occupancy),
                     });
                 }
@@ -130,18 +126,17 @@ impl History {
         times: Range<Millis>,
     ) -> anyhow::Result<BTreeMap<String, u32>> {
         let mut stays = BTreeMap::<String, BTreeMap<u32, u32>>::new();
-        self.read(|file| {
-            let records = read_records(file)?;
+        self.read(|file, records| {
             let mut select = file.prepare(
                 "SELECT camera, zone, label, seconds, sum(count) FROM stays
                  WHERE hour >= ? AND hour < ? AND camera IN (SELECT value FROM json_each(?))
                  GROUP BY 1, 2, 3, 4",
             )?;
-            let cameras = ids_of_camera(&records, camera);
+            let cameras = ids_of_camera(records, camera);
             let mut rows = select.query((times.start / HOUR, times.end / HOUR, cameras))?;
             while let Some(row) = rows.next()? {
                 if has_label(labels, text(row, 2)) {
-                    let zone = Naming::of_place(&records, text(row, 0), false, text(row, 1));
+                    let zone = Naming::of_place(records, text(row, 0), false, text(row, 1));
                     let counts = stays.entry(zone.distinct()).or_default();
                     *counts.entry(row.get(3)?).or_default() += row.get::<_, u32>(4)?;
                 }
@@ -160,47 +155,34 @@ impl History {
     }
 }
 
-/// The hour that comes twice when the clocks go back has the counts of both.
+/// Of a line's two ways or a zone's one. The hour that comes twice when the clocks go back has the
+/// counts of both.
 fn hours(
     tally: &Tally,
-    series: &Series,
+    ways: &[Series],
     times: Range<Millis>,
     zone: &TimeZone,
-) -> anyhow::Result<Hours<u32>> {
+) -> anyhow::Result<Hours<[u32; 2]>> {
     let mut hours = Hours::default();
-    for (start, count) in tally.counts(series).filter(|it| times.contains(&it.0)) {
-        let local = zone.to_datetime(Timestamp::from_millisecond(start)?);
-        let day = local.weekday().to_monday_zero_offset() as usize;
-        *hours[day][local.hour() as usize].get_or_insert(0) += count;
+    for (way, series) in ways.iter().enumerate() {
+        for (start, count) in tally.counts(series).filter(|it| times.contains(&it.0)) {
+            let local = zone.to_datetime(Timestamp::from_millisecond(start)?);
+            let day = local.weekday().to_monday_zero_offset() as usize;
+            hours[day][local.hour() as usize].get_or_insert([0; 2])[way] += count;
+        }
     }
     Ok(hours)
 }
 
-/// A line's two series with their names. In is left to right, unless the names say otherwise.
-fn in_and_out(tally: &Tally, line: &Series) -> ([Series; 2], [String; 2]) {
-    let mut ways = [Column::LeftToRight, Column::RightToLeft].map(|column| Series {
-        column,
-        ..line.clone()
-    });
-    let mut names = [0, 1].map(|way| {
-        tally
-            .direction_name(&ways[way])
-            .unwrap_or(["in", "out"][way])
-    });
+/// Returns the names of a line's two ways. In is left to right, unless those say otherwise.
+fn put_in_first(tally: &Tally, ways: &mut [Series]) -> [String; 2] {
+    let name = |way: usize| tally.direction_name(&ways[way]);
+    let mut names = [name(0).unwrap_or("in"), name(1).unwrap_or("out")];
     if names[0].eq_ignore_ascii_case("out") || names[1].eq_ignore_ascii_case("in") {
         ways.reverse();
         names.reverse();
     }
-    (ways, names.map(str::to_owned))
-}
-
-fn paired(ins: Hours<u32>, outs: Hours<u32>) -> Hours<[u32; 2]> {
-    std::array::from_fn(|day| {
-        std::array::from_fn(|hour| {
-            let pair = [ins[day][hour], outs[day][hour]];
-            (pair != [None; 2]).then(|| pair.map(|count| count.unwrap_or(0)))
-        })
-    })
+    names.map(str::to_owned)
 }
 
 /// Missed crossings add up, so each day starts from 0, and never goes below it.
