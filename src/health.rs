@@ -62,12 +62,8 @@ pub(crate) fn problems(live: &Live) -> Vec<Problem> {
         let name = name.map(str::to_owned);
         problems.extend(cause.map(|cause| Problem { part, name, cause }));
     };
-    let is_empty = config.cameras.is_empty();
-    add(
-        Part::Config,
-        None,
-        is_empty.then(|| "the config has no camera".to_owned()),
-    );
+    let no_camera = (config.cameras.is_empty()).then(|| "the config has no camera".to_owned());
+    add(Part::Config, None, no_camera);
     for (name, camera) in live.cameras() {
         let state = camera.state();
         let absence = match state.status {
@@ -77,39 +73,25 @@ pub(crate) fn problems(live: &Live) -> Vec<Problem> {
         };
         add(Part::Camera, Some(&name), absence);
         let percent = 100.0 * state.load.analysed_share;
-        let overload = || format!("overloaded, {percent:.0}% of its frames are analysed");
-        add(
-            Part::Camera,
-            Some(&name),
-            state.load.overloaded.then(overload),
-        );
+        let overload = (state.load.overloaded)
+            .then(|| format!("overloaded, {percent:.0}% of its frames are analysed"));
+        add(Part::Camera, Some(&name), overload);
     }
     for (name, camera) in &config.cameras {
         add(Part::Clips, Some(name), live.clips.problem(&camera.id));
-        let never_fires = camera.check_wanted_labels().err();
-        add(
-            Part::Rules,
-            Some(name),
-            never_fires.map(|fault| fault.to_string()),
-        );
+        let never_fires = camera.check_wanted_labels().map_err(|it| it.to_string());
+        add(Part::Rules, Some(name), never_fires.err());
     }
     add(Part::Model, None, config.origin.model_problem.clone());
     let away = delivery.broker.filter(|broker| !broker.connected);
-    add(
-        Part::Broker,
-        None,
-        away.map(|broker| broker.problem.unwrap_or(CONNECTING.to_owned())),
-    );
+    let absence = away.map(|broker| broker.problem.unwrap_or(CONNECTING.to_owned()));
+    add(Part::Broker, None, absence);
     for refusal in delivery.outbox.refused {
         add(Part::Topic, Some(&refusal.topic), Some(refusal.reason));
     }
     for (name, notifier) in &config.notify {
-        let cause = live.notifiers.problem(name);
-        add(
-            Part::Notifier,
-            Some(name),
-            cause.or_else(|| notifier.vain_wish(&config)),
-        );
+        let cause = (live.notifiers.problem(name)).or_else(|| notifier.vain_wish(&config));
+        add(Part::Notifier, Some(name), cause);
     }
     add(Part::Outbox, None, delivery.outbox.disk_problem);
     add(Part::Clock, None, live.log.clock_problem());

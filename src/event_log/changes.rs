@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::clock::Redating;
 use super::retention::Load;
 use super::visits::VisitRow;
-use crate::event::{Event, Kind, Label};
+use crate::event::{Event, Kind};
 use crate::history::{CameraRecord, Column, Heat, Millis, StoredClip, millis, system_time};
 use crate::rules::Id;
 
@@ -62,20 +62,13 @@ pub(super) struct Subject {
     pub(super) camera: Id,
     /// A line or a zone; empty for none.
     pub(super) place: Id,
-    pub(super) label: Option<Label>,
+    /// Of its track; empty for none.
+    pub(super) label: &'static str,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct CountKey {
-    pub(super) quarter: i64,
-    pub(super) subject: Subject,
-    pub(super) column: Column,
-    pub(super) vouched: Millis,
-}
-
-/// An hour since 1970, with the vouched time of its start.
+/// A quarter of an hour or an hour since 1970, with the vouched time of its start.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Hour {
+pub(super) struct Period {
     pub(super) number: i64,
     pub(super) vouched: Millis,
 }
@@ -102,10 +95,10 @@ pub(super) struct Changes {
     pub(super) visits: BTreeMap<Uuid, VisitRow>,
     pub(super) records: BTreeMap<Id, CameraRecord>,
     /// To be added to the stored ones.
-    pub(super) counts: BTreeMap<CountKey, u32>,
+    pub(super) counts: BTreeMap<(Period, Subject, Column), u32>,
     /// By zone and seconds, and by camera and cell. They are added too, but only beside another write.
-    pub(super) stays: BTreeMap<(Hour, Subject, u32), u32>,
-    pub(super) heat: BTreeMap<(Hour, Id, u16), Heat>,
+    pub(super) stays: BTreeMap<(Period, Subject, u32), u32>,
+    pub(super) heat: BTreeMap<(Period, Id, u16), Heat>,
     pub(super) uptimes: VecDeque<Uptime>,
     /// Replaces what is stored.
     pub(super) online: Option<Vec<Uptime>>,

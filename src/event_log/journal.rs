@@ -10,12 +10,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::changes::{Changes, CountKey, Entry, Hour, Row, Subject, Uptime};
+use super::changes::{Changes, Entry, Period, Row, Subject, Uptime};
 use super::clock::{Clock, Finding, Redating};
 use super::store::{CLOCK_MEMO, Stored};
 use super::visits::OpenVisit;
 use crate::config::Config;
-use crate::event::{Event, Kind, LineCount, Position, Track};
+use crate::event::{Event, Kind, Label, LineCount, Position, Track};
 use crate::history::{
     CameraRecord, Column, HOUR, Heat, Millis, Presence, QUARTER, duration_millis, millis,
     rounded_stay, system_time,
@@ -263,15 +263,13 @@ impl Journal {
         let subject = |decision: &Decision| Subject {
             camera: camera.clone(),
             place: decision.place.clone().unwrap_or_default(),
-            label: decision.details.track.and_then(|track| track.label),
+            label: (decision.details.track.and_then(|it| it.label)).map_or("", Label::as_str),
         };
-        for decision in batch
-            .decisions
-            .iter()
-            .filter(|it| it.effect >= Effect::CountOnly)
-        {
+        let is_counted = |decision: &&Decision| decision.effect >= Effect::CountOnly;
+        for decision in batch.decisions.iter().filter(is_counted) {
             if let Some(column) = Column::of(decision.kind, &decision.details) {
-                self.count(subject(decision), column, date, vouched);
+                let key = (self.quarter(date, vouched), subject(decision), column);
+                *self.unsaved.counts.entry(key).or_default() += 1;
             }
             if let Some((hour, stay)) = self.hour().zip(decision.stay) {
                 let key = (hour, subject(decision), rounded_stay(stay));
@@ -350,25 +348,20 @@ impl Journal {
         (date.max(0), vouched.max(earliest))
     }
 
-    fn count(&mut self, subject: Subject, column: Column, date: Millis, vouched: Millis) {
-        let quarter = date / QUARTER;
-        let key = CountKey {
-            quarter,
-            subject,
-            column,
-            vouched: match self.clock.doubted_since() {
-                Some(since) => vouched - (vouched - since) % DOUBTED_COUNTS_STEP,
-                None => quarter * QUARTER - self.clock.lead,
-            },
+    fn quarter(&self, date: Millis, vouched: Millis) -> Period {
+        let number = date / QUARTER;
+        let vouched = match self.clock.doubted_since() {
+            Some(since) => vouched - (vouched - since) % DOUBTED_COUNTS_STEP,
+            None => number * QUARTER - self.clock.lead,
         };
-        *self.unsaved.counts.entry(key).or_default() += 1;
+        Period { number, vouched }
     }
 
     /// The present one. `None` while the clock is doubted, since sums by the hour are not dated anew.
-    fn hour(&self) -> Option<Hour> {
+    fn hour(&self) -> Option<Period> {
         let number = (self.clock.vouched + self.clock.lead) / HOUR;
         let vouched = number * HOUR - self.clock.lead;
-        (self.clock.doubted_since().is_none()).then_some(Hour { number, vouched })
+        (self.clock.doubted_since().is_none()).then_some(Period { number, vouched })
     }
 
     pub(super) fn add_heat(&mut self, camera: &Id, tracks: &[Track], time: Duration) {
@@ -382,22 +375,12 @@ impl Journal {
     /// Enters an outage of the daemon that began `age` ago, for each camera that was being watched.
     /// It is not sent: the node's `status` says it.
     pub(super) fn note_outage(&mut self, cause: &str, age: Duration) {
-        let watched = self
-            .records
-            .iter()
-            .filter(|it| it.1.is_watched && it.1.is_present);
-        for camera in Vec::from_iter(watched.map(|it| it.0.clone())) {
-            let decision = Decision {
-                effect: Effect::HistoryOnly,
-                ..Decision::because(Kind::CameraOffline, cause)
-            };
-            self.append(
-                &camera,
-                Batch {
-                    age,
-                    ..decision.into()
-                },
-            );
+        let mut watched = self.records.clone();
+        watched.retain(|_, record| record.is_watched && record.is_present);
+        for camera in watched.keys() {
+            let mut batch = Batch::from(Decision::because(Kind::CameraOffline, cause));
+            (batch.age, batch.decisions[0].effect) = (age, Effect::HistoryOnly);
+            self.append(camera, batch);
         }
     }
 

@@ -281,19 +281,15 @@ impl EventLog {
     /// An event's JPEG, with the event. That of a visit's own events is the visit's best so far.
     /// It may block on the disk, but not for a recent one.
     pub(crate) fn snapshot(&self, id: Uuid) -> anyhow::Result<Option<(Event, Arc<[u8]>)>> {
-        let event = match self.find_recent(|it| it.event.id == id) {
-            Some(Recent {
-                event, snapshot, ..
-            }) if !event.kind.is_visit() => {
-                return Ok(Some(event).zip(snapshot));
-            }
-            Some(recent) => Some(recent.event),
-            None => self.history().event(id)?.map(|logged| logged.event),
+        let (event, in_memory) = match self.find_recent(|it| it.event.id == id) {
+            Some(recent) => (Some(recent.event), Some(recent.snapshot)),
+            None => (self.history().event(id)?.map(|logged| logged.event), None),
         };
         let own = event.as_ref().filter(|event| event.kind.is_visit());
-        let jpeg = match own.and_then(|event| event.details.visit) {
-            Some(visit) => self.visit_snapshot(visit)?,
-            None => self.history().snapshot(id)?.map(Into::into),
+        let jpeg = match (own.and_then(|event| event.details.visit), in_memory) {
+            (Some(visit), _) => self.visit_snapshot(visit)?,
+            (None, Some(jpeg)) => jpeg,
+            (None, None) => self.history().snapshot(id)?.map(Into::into),
         };
         Ok(event.zip(jpeg))
     }
@@ -308,10 +304,8 @@ impl EventLog {
     fn find_recent(&self, is_wanted: impl Fn(&Recent) -> bool) -> Option<Recent> {
         let state = self.0.state.lock();
         let oldest = state.journal.clock.vouched - duration_millis(state.limits.keep());
-        let mut recent = state.journal.recent.iter();
-        recent
-            .find(|it| is_wanted(it) && it.vouched >= oldest)
-            .cloned()
+        let mut unexpired = (state.journal.recent.iter()).filter(|it| it.vouched >= oldest);
+        unexpired.find(|it| is_wanted(it)).cloned()
     }
 
     /// For a visit that is open, or whose start is appended next.

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, named_params};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, ToSql, named_params, params};
 use uuid::Uuid;
 
-use super::changes::{Changes, ClipRow, Entry, Row, Uptime};
+use super::changes::{Changes, ClipRow, Entry, Period, Row, Subject, Uptime};
 use super::clock::{Clock, Redating};
 use super::visits::VisitRow;
-use crate::event::{Event, Label};
+use crate::event::Event;
 use crate::history::database::{self, Error, VERSION};
 use crate::history::{self, CameraRecord, Heat, QUARTER, read_records};
 use crate::rules::Id;
@@ -96,14 +96,9 @@ pub(super) fn read(connection: &Connection) -> Result<Stored, Error> {
             (stored.unreadable).extend(subscribers.into_iter().map(|name| (id, name.into())));
             continue;
         };
-        let camera = Some(text(1))
-            .filter(|id| !id.is_empty())
-            .unwrap_or(&event.camera);
-        stored
-            .records
-            .entry(camera.into())
-            .or_default()
-            .catch_up(&event);
+        let camera = Some(text(1)).filter(|id| !id.is_empty());
+        let record = stored.records.entry(camera.unwrap_or(&event.camera).into());
+        record.or_default().catch_up(&event);
         let entry = Entry {
             id,
             camera: event.camera,
@@ -158,29 +153,7 @@ pub(super) fn write(batch: &Connection, changes: &Changes) -> rusqlite::Result<(
         let values = (&**camera, crate::to_json(record));
         run(batch, "REPLACE INTO cameras VALUES (?, ?)", values)?;
     }
-    for (key, count) in &changes.counts {
-        let add = "INSERT INTO counts VALUES (?, ?, ?, ?, ?, ?, ?)
-                   ON CONFLICT DO UPDATE SET count = count + excluded.count";
-        let (camera, place) = (&*key.subject.camera, &*key.subject.place);
-        let (direction, label) = (
-            key.column.as_str(),
-            key.subject.label.map_or("", Label::as_str),
-        );
-        run(
-            batch,
-            add,
-            (
-                key.quarter,
-                camera,
-                place,
-                direction,
-                label,
-                key.vouched,
-                count,
-            ),
-        )?;
-    }
-    add_to_hours(batch, changes)?;
+    add_up(batch, changes)?;
     insert_uptimes(batch, "uptime", &changes.uptimes)?;
     if let Some(online) = &changes.online {
         run(batch, "DELETE FROM online", [])?;
@@ -208,8 +181,8 @@ fn run(batch: &Connection, statement: &str, values: impl Params) -> rusqlite::Re
 
 fn insert_event(batch: &Connection, row: &Row) -> rusqlite::Result<()> {
     let (subject, entry) = (&row.subject, &row.entry);
-    let label = subject.label.map_or("", Label::as_str);
-    let key = (&*subject.camera, row.kind.as_str(), &*subject.place, label);
+    let (camera, place, label) = texts(subject);
+    let key = (camera, row.kind.as_str(), place, label);
     let known = batch
         .prepare_cached("SELECT id FROM series WHERE (camera, type, place, label) = (?, ?, ?, ?)")?
         .query_one(key, |row| row.get(0))
@@ -222,23 +195,16 @@ fn insert_event(batch: &Connection, row: &Row) -> rusqlite::Result<()> {
     };
     let subscribers = Vec::from_iter(row.awaited_by.iter().map(|name| &**name));
     let awaited_by = (!subscribers.is_empty()).then(|| crate::to_json(&subscribers));
-    let (uuid, payload) = (row.uuid.as_bytes(), &entry.payload);
-    let values = (
-        entry.id,
-        uuid,
-        row.time,
-        series,
-        row.snapshot,
-        payload,
-        entry.vouched,
-        awaited_by,
-        row.visit.map(Uuid::into_bytes),
-    );
-    run(
-        batch,
-        "REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        values,
-    )
+    let (uuid, visit) = (row.uuid.as_bytes(), row.visit.map(Uuid::into_bytes));
+    let values = params! {
+        entry.id, uuid, row.time, series, row.snapshot, entry.payload, entry.vouched, awaited_by, visit
+    };
+    let insert = "REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    run(batch, insert, values)
+}
+
+fn texts(subject: &Subject) -> (&str, &str, &str) {
+    (&subject.camera, &subject.place, subject.label)
 }
 
 fn insert_visit(batch: &Connection, id: Uuid, visit: &VisitRow) -> rusqlite::Result<()> {
@@ -269,36 +235,28 @@ fn insert_visit(batch: &Connection, id: Uuid, visit: &VisitRow) -> rusqlite::Res
     run(batch, delete, (id.as_bytes(), visit.start))
 }
 
-fn add_to_hours(batch: &Connection, changes: &Changes) -> rusqlite::Result<()> {
-    for ((hour, zone, seconds), count) in &changes.stays {
-        let add = "INSERT INTO stays VALUES (?, ?, ?, ?, ?, ?, ?)
-                   ON CONFLICT DO UPDATE SET count = count + excluded.count";
-        let (camera, label) = (&*zone.camera, zone.label.map_or("", Label::as_str));
-        let values = (
-            hour.number,
-            camera,
-            &*zone.place,
-            label,
-            seconds,
-            hour.vouched,
-            count,
+fn add_up(batch: &Connection, changes: &Changes) -> rusqlite::Result<()> {
+    let add = |table: &str, period: &Period, subject, class: &dyn ToSql, count: &u32| {
+        let add = format!(
+            "INSERT INTO {table} VALUES (?, ?, ?, ?, ?, ?, ?)
+             ON CONFLICT DO UPDATE SET count = count + excluded.count"
         );
-        run(batch, add, values)?;
+        let ((camera, place, label), Period { number, vouched }) = (texts(subject), period);
+        let values = (number, camera, place, class, label, vouched, count);
+        run(batch, &add, values)
+    };
+    for ((quarter, subject, column), count) in &changes.counts {
+        add("counts", quarter, subject, &column.as_str(), count)?;
     }
-    for ((hour, camera, cell), heat) in &changes.heat {
+    for ((hour, zone, seconds), count) in &changes.stays {
+        let table = "stays (hour, camera, zone, seconds, label, vouched, count)";
+        add(table, hour, zone, seconds, count)?;
+    }
+    for ((Period { number, vouched }, camera, cell), heat) in &changes.heat {
         let add = "INSERT INTO heat VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE
                    SET walked = walked + ?5, stood = stood + ?6, dx = dx + ?7, dy = dy + ?8";
-        let Heat { walked, stood, way } = heat;
-        let values = (
-            hour.number,
-            &**camera,
-            cell,
-            hour.vouched,
-            walked,
-            stood,
-            way[0],
-            way[1],
-        );
+        let (Heat { walked, stood, .. }, [dx, dy]) = (heat, heat.way);
+        let values = (number, &**camera, cell, vouched, walked, stood, dx, dy);
         run(batch, add, values)?;
     }
     Ok(())
@@ -310,12 +268,9 @@ fn insert_uptimes<'a>(
     uptimes: impl IntoIterator<Item = &'a Uptime>,
 ) -> rusqlite::Result<()> {
     let insert = format!("INSERT INTO {table} VALUES (?, ?, ?, ?)");
-    (uptimes.into_iter()).try_for_each(|it| {
-        run(
-            batch,
-            &insert,
-            (&*it.camera, it.dates.start, it.dates.end, it.vouched),
-        )
+    uptimes.into_iter().try_for_each(|it| {
+        let values = (&*it.camera, it.dates.start, it.dates.end, it.vouched);
+        run(batch, &insert, values)
     })
 }
 
@@ -352,10 +307,7 @@ fn redate(batch: &Connection, Redating { span, lead }: &Redating) -> rusqlite::R
         "INSERT INTO counts SELECT (vouched + :lead) / {QUARTER}, camera, place, direction, label,
          vouched, count FROM counts"
     );
-    run(
-        &counts,
-        &quarter,
-        "ON CONFLICT DO UPDATE SET count = count + excluded.count",
-    )?;
+    let adding = "ON CONFLICT DO UPDATE SET count = count + excluded.count";
+    run(&counts, &quarter, adding)?;
     run("DELETE FROM counts", &quarter, "").map(drop)
 }

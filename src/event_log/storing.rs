@@ -34,11 +34,8 @@ pub(super) fn run(log: &EventLog, mut writer: Writer, stop: &CancellationToken) 
         if is_last {
             journal.save_clock();
         }
-        let (changes, last_id, now) = (
-            journal.take_changes(),
-            journal.last_id,
-            journal.clock.vouched,
-        );
+        let changes = journal.take_changes();
+        let (last_id, now) = (journal.last_id, journal.clock.vouched);
         drop(state);
 
         let has_events = !(changes.awaited.is_empty() && changes.settled.is_empty());
