@@ -21,7 +21,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::camera::{End, Worker};
 use crate::backup;
-use crate::config::{Camera, Config, Drawing, Name};
+use crate::config::{Config, Drawing, Name};
 use crate::delivery::Backlog;
 use crate::event::Rfc3339;
 use crate::event_log::EventLog;
@@ -29,7 +29,7 @@ use crate::health;
 use crate::history::Presence;
 use crate::live::{CameraState, Live, Status};
 use crate::pipeline;
-use crate::saved::{self, Edit};
+use crate::saved;
 use crate::task::{self, Task};
 use crate::web::{self, Change};
 
@@ -265,28 +265,10 @@ impl Daemon {
     /// Saves and reloads take turns here, so that neither undoes the other.
     fn edit(&mut self, change: Change) -> anyhow::Result<()> {
         let is_used = |camera: &_, place: Option<&_>| self.live.log.knows(camera, place);
-        let saved = saved::save(
-            &self.live.config(),
-            &change.edit,
-            change.revision.as_deref(),
-            &is_used,
-        );
-        let outcome = match saved {
+        let (edit, revision) = (&change.edit, change.revision.as_deref());
+        let outcome = match saved::save(&self.live.config(), edit, revision, &is_used) {
             Ok(new) => {
-                match &change.edit {
-                    Edit::Camera(name, _) => log::info!("camera {name} was set on the page"),
-                    Edit::RemoveCamera(name) => log::info!("camera {name} was removed on the page"),
-                    Edit::Drawing(name, _) => {
-                        log::info!("camera {name}: saved what was drawn on the page")
-                    }
-                    Edit::TimeZone(_) => log::info!("the time zone was set on the page"),
-                    Edit::Storage(_) => log::info!("the limits on the disk were set on the page"),
-                    Edit::Notifier(name, _) => {
-                        log::info!("notifier {name} was changed on the page")
-                    }
-                    Edit::Model => log::info!("the model was fetched on the page"),
-                    Edit::Broker(_) => log::info!("the broker was set on the page"),
-                }
+                log::info!("{edit} on the page");
                 self.switch_to(new, Presence::Deleted)?;
                 Ok(self.live.config())
             }
@@ -296,15 +278,10 @@ impl Daemon {
         Ok(())
     }
 
-    /// Restarts only the cameras whose settings differ in more than their drawing.
     fn switch_to(&mut self, new: Config, absence: Presence) -> anyhow::Result<()> {
         let old = self.live.config();
         // Cameras stop first, so that their last events go out under the old config.
-        self.stop_cameras(|name| {
-            old.clips != new.clips
-                || old.cameras.get(name).map(without_drawing)
-                    != new.cameras.get(name).map(without_drawing)
-        });
+        self.stop_cameras(|name| must_restart(name, &old, &new));
         self.live.configure(new, absence);
         self.start_cameras()
     }
@@ -352,8 +329,43 @@ fn start_afresh() -> anyhow::Result<()> {
     Err(same.args(std::env::args_os().skip(1)).exec()).context("cannot start afresh")
 }
 
-fn without_drawing(camera: &Camera) -> Camera {
-    let mut camera = camera.clone();
-    camera.set_drawing(Drawing::default());
-    camera
+/// A restart cuts the camera's visit and its clip. It takes a new drawing as it runs, and has no part
+/// in how many clips are kept.
+fn must_restart(name: &Name, old: &Config, new: &Config) -> bool {
+    let settings = |config: &Config| {
+        let mut camera = config.cameras.get(name)?.clone();
+        camera.set_drawing(Drawing::default());
+        let lengths = (config.clips.as_ref()).map(|it| (it.before(), it.after()));
+        Some((camera, lengths))
+    };
+    settings(old) != settings(new)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_camera_is_restarted_for_how_its_clips_are_cut_and_not_for_how_they_are_kept() {
+        let config = |clips| {
+            let keys = json!({"cameras": {"yard": {"pipeline": "videotestsrc"}}, "clips": clips});
+            Config::default().origin.with_patch(keys).unwrap()
+        };
+        for (clips, restarts) in [
+            (json!({"keep": "1d", "max-size": "1GB"}), false),
+            (json!({"before": "1s"}), true),
+            (json!({"after": "1s"}), true),
+            (json!({"on": "line_cross"}), true),
+            (json!(null), true),
+        ] {
+            let [old, new] = [json!({}), clips.clone()].map(config);
+            assert_eq!(
+                must_restart(&Name::fixed("yard"), &old, &new),
+                restarts,
+                "{clips}"
+            );
+        }
+    }
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Error, IsUsed, new_id};
+use super::{Error, IsUsed, layers, new_id};
 use crate::config::overlay::{self, SHAPE_TABLES};
 use crate::config::{Camera, Config, Drawing, Name, Table, from_table};
 use crate::rules::{Id, Line, Point, Zone};
@@ -43,21 +43,17 @@ pub(crate) fn revision(config: &Config, camera: &Camera) -> String {
 }
 
 fn written(config: &Config, camera: &Camera) -> Drawing {
-    let keys = overlay::entries(&config.origin.written["cameras"][&camera.table]);
-    let keys = keys.filter(|(key, _)| KEYS.contains(&key.as_str()));
+    let [written, _] = layers(config, "cameras", &camera.table);
+    let mut keys = written.as_object().cloned().unwrap_or_default();
+    keys.retain(|key, _| KEYS.contains(&key.as_str()));
     // The config was valid by itself.
-    from_table(Value::from_iter(
-        keys.map(|(key, value)| (key, value.clone())),
-    ))
-    .unwrap_or_default()
+    from_table(&keys).unwrap_or_default()
 }
 
 /// The camera's drawing with some of its tables replaced. `null` empties one.
 pub(super) fn with_tables(camera: &Camera, tables: Table) -> Result<Drawing, Error> {
-    let mut keys = as_json(&camera.drawing())
-        .as_object()
-        .cloned()
-        .unwrap_or_default();
+    let current = as_json(&camera.drawing());
+    let mut keys = current.as_object().cloned().unwrap_or_default();
     keys.extend(tables);
     keys.retain(|_, table| !table.is_null());
     from_table(&keys).map_err(Error::Invalid)
@@ -78,18 +74,12 @@ pub(super) fn changes(
     let mut changes = Table::new();
     for table in SHAPE_TABLES {
         let (written, drawn) = (&written[table], &drawn[table]);
-        let names = overlay::entries(written)
-            .chain(overlay::entries(drawn))
-            .map(|it| it.0);
-        let shapes: Table = (names.filter(|name| written[name] != drawn[name]))
-            .map(|name| {
-                (
-                    name.clone(),
-                    overlay::replacing(&raw[table][name], drawn[name].clone()),
-                )
-            })
-            .collect();
-        changes.extend((!shapes.is_empty()).then(|| (table.to_owned(), shapes.into())));
+        for (name, _) in overlay::entries(written).chain(overlay::entries(drawn)) {
+            if written[name] != drawn[name] {
+                changes.entry(table).or_insert(Value::Null)[name] =
+                    overlay::replacing(&raw[table][name], drawn[name].clone());
+            }
+        }
     }
     if written["ground"] != drawn["ground"] {
         let ground = overlay::replacing(&raw["ground"], drawn["ground"].clone());

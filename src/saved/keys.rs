@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::logins::{self, address};
 use super::{Error, drawing, invalid};
 use crate::config::overlay::entries;
-use crate::config::{Address, Location, Table};
+use crate::config::{Location, Table};
 
 /// The keys of one table that the page may set. None names a file or runs a pipeline.
 pub(crate) struct Keys {
@@ -89,33 +89,25 @@ pub(super) struct Visible {
 
 impl Keys {
     pub(super) fn visible(&self, keys: &Value) -> Visible {
-        let settings = entries(keys).filter(|(key, value)| {
-            self.plain.contains(&key.as_str()) && !names_a_model(key, value)
-        });
-        let shown = |key: &&'static str| {
-            let value = keys.get(*key)?;
-            let network = address(value).map(|address| address.to_string());
-            Some((
-                *key,
-                network.or_else(|| Some(location(value)?.to_string()))?,
-            ))
-        };
-        Visible {
-            settings: settings
-                .map(|(key, value)| (key.clone(), value.clone()))
-                .collect(),
-            addresses: self.addresses.iter().filter_map(shown).collect(),
-            has_password: keys.get(self.secret).is_some()
-                || keys.get(self.secret_file()).is_some()
-                || self
-                    .addresses_in(keys)
-                    .any(|it| it.username.is_some() && it.password.is_some()),
+        let mut settings = keys.as_object().cloned().unwrap_or_default();
+        settings
+            .retain(|key, value| self.plain.contains(&key.as_str()) && !names_a_model(key, value));
+        let secrets = [self.secret.to_owned(), self.secret_file()];
+        let mut has_password = secrets.iter().any(|key| keys.get(key).is_some());
+        let mut addresses = BTreeMap::new();
+        for &key in self.addresses {
+            if let Some(address) = address(&keys[key]) {
+                has_password |= address.username.is_some() && address.password.is_some();
+                addresses.insert(key, address.to_string());
+            } else if let Some(location) = location(&keys[key]) {
+                addresses.insert(key, location.to_string());
+            }
         }
-    }
-
-    fn addresses_in(&self, keys: &Value) -> impl Iterator<Item = Address> {
-        let values = self.addresses.iter().filter_map(|key| keys.get(*key));
-        values.filter_map(address)
+        Visible {
+            settings,
+            addresses,
+            has_password,
+        }
     }
 
     pub(crate) fn allowed(&self) -> Vec<&'static str> {

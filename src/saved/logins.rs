@@ -55,10 +55,8 @@ pub(super) fn carry_over(addresses: &[&str], current: &Value, request: &mut Tabl
     } else if is_trusted(&next) && !keeps_password && password.is_some() {
         let username =
             (current["username"].as_str()).or(inside.unwrap_or(&next).username.as_deref());
-        request.insert(
-            key.to_owned(),
-            with_login(&next, username, password.as_ref()),
-        );
+        let address = with_login(&next, username, password.as_ref());
+        request.insert(key.to_owned(), address);
     }
 }
 
@@ -81,16 +79,9 @@ pub(super) fn address(value: &Value) -> Option<Address> {
 fn with_login(address: &Address, username: Option<&str>, password: Option<&Secret>) -> Value {
     let [username, password] = [username, password.map(Secret::expose)]
         .map(|part| utf8_percent_encode(part.unwrap_or_default(), NON_ALPHANUMERIC));
-    let (scheme, place) = (
-        address.url.scheme(),
-        &address.url[url::Position::BeforeHost..],
-    );
     // The last bare one would be taken for the end of the login.
-    format!(
-        "{scheme}://{username}:{password}@{}",
-        place.replace('@', "%40")
-    )
-    .into()
+    let place = address.url[url::Position::BeforeHost..].replace('@', "%40");
+    format!("{}://{username}:{password}@{place}", address.url.scheme()).into()
 }
 
 #[cfg(test)]

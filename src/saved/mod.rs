@@ -8,6 +8,7 @@ mod logins;
 #[cfg(test)]
 mod tests;
 
+use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
@@ -49,6 +50,22 @@ pub(crate) enum Edit {
     TimeZone(Option<String>),
 }
 
+/// For the log, so with none of its keys.
+impl fmt::Display for Edit {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Model => write!(out, "the model was fetched"),
+            Self::Camera(name, _) => write!(out, "camera {name} was set"),
+            Self::RemoveCamera(name) => write!(out, "camera {name} was removed"),
+            Self::Drawing(name, _) => write!(out, "camera {name}: saved what was drawn"),
+            Self::Broker(_) => write!(out, "the broker was set"),
+            Self::Notifier(name, _) => write!(out, "notifier {name} was changed"),
+            Self::Storage(_) => write!(out, "the limits on the disk were set"),
+            Self::TimeZone(_) => write!(out, "the time zone was set"),
+        }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("{0}")]
@@ -79,10 +96,8 @@ impl VisibleSettings {
     }
 
     pub(crate) fn of_camera(config: &Config, name: &Name) -> Result<Self, Error> {
-        Ok(Self::new(
-            &CAMERA_KEYS,
-            &camera_keys(config, camera(config, name)?),
-        ))
+        let keys = camera_keys(config, camera(config, name)?);
+        Ok(Self::new(&CAMERA_KEYS, &keys))
     }
 
     pub(crate) fn of_broker(config: &Config) -> Self {
@@ -94,34 +109,26 @@ impl VisibleSettings {
     }
 }
 
-/// Stores `edit`, whole or not at all, and returns the config with it. With `revision`, it does not
-/// write over what somebody else has saved since that one.
+/// Stores `edit`, whole or not at all, and returns the config with it. With the revision that was
+/// `edited`, it does not write over what somebody else has saved since.
 pub(crate) fn save(
     running: &Config,
     edit: &Edit,
-    revision: Option<&str>,
+    edited: Option<&str>,
     is_used: IsUsed,
 ) -> Result<Config, Error> {
     let config = &running.with_stored_overlay().map_err(anyhow::Error::from)?;
     let (subject, current) = match edit {
         Edit::Camera(name, _) | Edit::RemoveCamera(name) => {
-            let settings = VisibleSettings::of_camera(config, name);
-            (
-                "camera",
-                settings.map_or(NO_REVISION.to_owned(), |it| it.revision),
-            )
+            let keys = config.cameras.get(name).map(|it| camera_keys(config, it));
+            ("camera", revision(&keys.unwrap_or(json!({}))))
         }
-        Edit::TimeZone(_) => ("time zone", NO_REVISION.to_owned()),
-        Edit::Notifier(name, _) => (
-            "notifier",
-            VisibleSettings::of_notifier(config, name).revision,
-        ),
-        Edit::Storage(_) => ("storage", NO_REVISION.to_owned()),
-        Edit::Model => ("model", NO_REVISION.to_owned()),
         Edit::Drawing(name, _) => ("drawing", drawing::revision(config, camera(config, name)?)),
-        Edit::Broker(_) => ("broker", VisibleSettings::of_broker(config).revision),
+        Edit::Broker(_) => ("broker", revision(&broker_keys(config))),
+        Edit::Notifier(name, _) => ("notifier", revision(&notifier_keys(config, name))),
+        Edit::Model | Edit::Storage(_) | Edit::TimeZone(_) => ("setting", NO_REVISION.to_owned()),
     };
-    if revision.is_some_and(|edited| edited != current) {
+    if edited.is_some_and(|edited| edited != current) {
         return Err(Error::Stale(subject));
     }
     let mut next = match edit {
@@ -168,26 +175,17 @@ fn with_camera(
     is_used: IsUsed,
 ) -> Result<Config, Error> {
     let (existing, mut request) = (config.cameras.get(name), request.clone());
-    let new_name = request
-        .remove("name")
-        .filter(|name| !name.is_null())
-        .unwrap_or(json!(name));
-    let drawn = Table::from_iter(
-        DRAWING_KEYS
-            .iter()
-            .filter_map(|key| request.remove_entry(*key)),
-    );
+    let new_name = request.remove("name").filter(|name| !name.is_null());
+    let new_name = new_name.unwrap_or(json!(name));
+    let drawn = DRAWING_KEYS.map(|key| request.remove_entry(key));
+    let drawn = Table::from_iter(drawn.into_iter().flatten());
     let table = match existing {
         Some(camera) => camera.table.clone(),
         // A camera that was renamed has kept its table.
         None if config.cameras.values().any(|it| it.table == **name) => random_id(),
         None => name.to_string(),
     };
-    let origin = &config.origin;
-    let (written, before) = (
-        &origin.written["cameras"][&table],
-        &origin.patch["cameras"][&table],
-    );
+    let [written, before] = layers(config, "cameras", &table);
     let current = existing.map_or(Value::Null, |camera| camera_keys(config, camera));
     let mut patch = Value::from(CAMERA_KEYS.changes(written, &current, request)?);
     for (key, value) in overlay::entries(before) {
@@ -207,7 +205,7 @@ fn with_camera(
     if new_name != *written.get("name").unwrap_or(&json!(table)) {
         patch["name"] = new_name;
     }
-    if !has_address(&merged(written, &patch)) {
+    if !has_address(&merged([written, &patch])) {
         return Err(invalid("uri: give the camera's address"));
     }
     let next = with_entry(config, "cameras", &table, patch)?;
@@ -225,10 +223,8 @@ fn with_drawing(
     drawn: Drawing,
     is_used: IsUsed,
 ) -> Result<Config, Error> {
-    let mut patch = (config.origin.patch["cameras"][&camera.table]
-        .as_object()
-        .cloned())
-    .unwrap_or_default();
+    let [_, patch] = layers(config, "cameras", &camera.table);
+    let mut patch = patch.as_object().cloned().unwrap_or_default();
     patch.retain(|key, _| !DRAWING_KEYS.contains(&key.as_str()));
     patch.extend(drawing::changes(config, camera, drawn, is_used));
     with_entry(config, "cameras", &camera.table, patch.into())
@@ -256,17 +252,11 @@ pub(crate) fn with_notifier(
     let Some(request) = request else {
         return with_entry(config, "notify", name, Value::Null);
     };
-    let (written, current) = (
-        &config.origin.written["notify"][&**name],
-        notifier_keys(config, name),
-    );
-    let patch = NOTIFIER_KEYS
-        .changes(written, &current, request.clone())?
-        .into();
-    if !has_address(&merged(written, &patch)) {
-        return Err(invalid(
-            "give the address of an ntfy topic, or of a webhook",
-        ));
+    let ([written, _], current) = (layers(config, "notify", name), notifier_keys(config, name));
+    let patch = Value::from(NOTIFIER_KEYS.changes(written, &current, request.clone())?);
+    if !has_address(&merged([written, &patch])) {
+        let reason = "give the address of an ntfy topic, or of a webhook";
+        return Err(invalid(reason));
     }
     with_entry(config, "notify", name, patch)
 }
@@ -274,7 +264,7 @@ pub(crate) fn with_notifier(
 fn with_broker(config: &Config, request: &Table) -> Result<Config, Error> {
     let written = &config.origin.written["mqtt"];
     let mut changes = BROKER_KEYS.changes(written, &broker_keys(config), request.clone())?;
-    if merged(written, &changes.clone().into())["url"].is_null() {
+    if merged([written, &changes.clone().into()])["url"].is_null() {
         request.get("url").ok_or_else(no_broker)?;
         // No password is kept for a broker that is gone.
         changes = overlay::entries(written)
@@ -326,33 +316,31 @@ fn camera<'a>(config: &'a Config, name: &Name) -> Result<&'a Camera, Error> {
 
 /// Those in force, without the drawing's.
 fn camera_keys(config: &Config, camera: &Camera) -> Value {
-    let [written, patch] =
-        [&config.origin.written, &config.origin.patch].map(|it| &it["cameras"][&camera.table]);
-    let keys = merged(written, patch);
+    let keys = merged(layers(config, "cameras", &camera.table));
     let settings = overlay::entries(&keys).filter(|it| !DRAWING_KEYS.contains(&it.0.as_str()));
     settings.map(|(key, value)| (key, value.clone())).collect()
 }
 
 fn broker_keys(config: &Config) -> Value {
-    merged(&config.origin.written["mqtt"], &config.origin.patch["mqtt"])
+    merged([&config.origin.written["mqtt"], &config.origin.patch["mqtt"]])
 }
 
 fn notifier_keys(config: &Config, name: &str) -> Value {
-    let [written, patch] =
-        [&config.origin.written, &config.origin.patch].map(|it| &it["notify"][name]);
     match config.notify.contains_key(name) {
-        true => merged(written, patch),
+        true => merged(layers(config, "notify", name)),
         false => json!({}),
     }
 }
 
+/// A camera's or a notifier's keys as the config has them, and the page's patch on those.
+fn layers<'a>(config: &'a Config, table: &str, name: &str) -> [&'a Value; 2] {
+    [&config.origin.written, &config.origin.patch].map(|keys| &keys[table][name])
+}
+
 /// A table that is absent counts as empty.
-fn merged(written: &Value, patch: &Value) -> Value {
+fn merged(layers: [&Value; 2]) -> Value {
     let mut keys = json!({});
-    for table in [written, patch]
-        .into_iter()
-        .filter(|table| table.is_object())
-    {
+    for table in layers.into_iter().filter(|table| table.is_object()) {
         json_patch::merge(&mut keys, table);
     }
     keys
