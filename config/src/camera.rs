@@ -392,13 +392,18 @@ impl Camera {
 
         let timeout = self.timeout.map(|timeout| timeout.as_secs_f64());
         check_range("timeout", timeout, 2.0, 3600.0)?;
+        check_range("analysis-width", self.analysis_width, 64, 8192)?;
+        check_range("analysis-rate", self.analysis_rate, 1.0, 120.0)?;
+        self.check_rules(self.has_depth())
+    }
+
+    /// The keys that say what is tracked and what alerts.
+    pub(crate) fn check_rules(&self, has_depth: bool) -> Result<(), Invalid> {
         if self.visit_gap > Some(rules::MAX_VISIT) {
             let most = humantime::format_duration(rules::MAX_VISIT);
             let reason = format!("give at most \"{most}\", after which a visit is cut anyway");
             return Err(Invalid::new("visit-gap", reason));
         }
-        check_range("analysis-width", self.analysis_width, 64, 8192)?;
-        check_range("analysis-rate", self.analysis_rate, 1.0, 120.0)?;
         check_range("sensitivity", self.sensitivity, 0.0, 1.0)?;
         check_range("min-size", self.min_size, 0.0, 1.0)?;
         let min_size = self.min_size.unwrap_or(0.0) as f32;
@@ -406,7 +411,7 @@ impl Camera {
         check_range("min-speed", self.min_speed, 0.0, 100.0)?;
         let min_speed = self.min_speed.unwrap_or(0.0);
         check_range("max-speed", self.max_speed, min_speed, 100.0)?;
-        self.drawing().validate(self.has_depth())
+        self.drawing().validate(has_depth)
     }
 
     fn resolve_trust(&mut self, folder: &Path) -> Result<(), Invalid> {

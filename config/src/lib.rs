@@ -11,6 +11,7 @@ mod mqtt;
 mod notify;
 mod origin;
 pub mod overlay;
+mod rules_only;
 mod secret;
 mod tls;
 mod web;
@@ -106,6 +107,15 @@ impl Config {
         self.timezone.clone().unwrap_or_else(TimeZone::system)
     }
 
+    /// The camera of this name, or else the only one. Otherwise, the names that there are.
+    pub fn choose_camera(&self, wanted: Option<&str>) -> Result<(&Name, &Camera), Vec<&str>> {
+        let found = match wanted {
+            Some(name) => self.cameras.get_key_value(name),
+            None => (self.cameras.first_key_value()).filter(|_| self.cameras.len() == 1),
+        };
+        found.ok_or_else(|| self.cameras.keys().map(|name| &**name).collect())
+    }
+
     /// `folder` holds the config file; relative paths start there.
     fn resolve(&mut self, folder: &Path) -> Result<(), Invalid> {
         self.state_dir = folder.join(&self.state_dir);
@@ -135,9 +145,16 @@ impl Config {
         }
         model::resolve(&mut self.model, &mut self.model_labels, folder)?;
         self.adopt_fetched_model();
+        self.settle_cameras(|config, camera| config.resolve_camera(camera, folder))
+    }
+
+    /// Gives each camera that passes `check` its id and its present name.
+    fn settle_cameras(
+        &mut self,
+        check: impl Fn(&Self, &mut Camera) -> Result<(), Invalid>,
+    ) -> Result<(), Invalid> {
         for (table, mut camera) in std::mem::take(&mut self.cameras) {
-            self.resolve_camera(&mut camera, folder)
-                .map_err(|error| error.under(format!("cameras.{table}")))?;
+            check(self, &mut camera).map_err(|error| error.under(format!("cameras.{table}")))?;
             if camera.id.is_empty() {
                 camera.id = (*table).into();
             }

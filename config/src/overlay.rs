@@ -30,17 +30,21 @@ struct Stored {
 ///
 /// A file that cannot be used is an error: without its lines a camera would be online and blind.
 pub fn read(state_dir: &Path, written: &Value) -> Result<Value, Error> {
-    let path = state_dir.join(FILE_NAME);
-    // Somebody who tries the service's config may not be let into the service's folder.
-    if fs::metadata(&path).is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied) {
+    if is_out_of_reach(state_dir) {
         let folder = state_dir.display();
         log::warn!("this user cannot open {folder}, so what was set on the page does not apply");
         return Ok(json!({}));
     }
-    match read_file::<Stored>(&path)? {
+    match read_file::<Stored>(&state_dir.join(FILE_NAME))? {
         Some(stored) => Ok(stored.patch.into()),
         None => read_older_files(state_dir, written),
     }
+}
+
+/// Somebody who tries the service's config may not be let into the service's folder.
+pub(crate) fn is_out_of_reach(state_dir: &Path) -> bool {
+    fs::metadata(state_dir.join(FILE_NAME))
+        .is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied)
 }
 
 /// What the file holds for this patch.

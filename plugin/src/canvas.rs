@@ -16,8 +16,10 @@ use glam::Vec2;
 /// Red, green and blue from 0 to 1.
 pub type Colour = [f32; 3];
 
-pub const BLACK: Colour = [0.0; 3];
-pub const WHITE: Colour = [1.0; 3];
+pub(crate) const BLACK: Colour = [0.0; 3];
+pub(crate) const WHITE: Colour = [1.0; 3];
+pub const TRACK_COLOUR: Colour = [0.0, 0.9, 0.46];
+pub const LINE_COLOUR: Colour = [1.0, 0.84, 0.0];
 /// Of a label's plate, beside the text, in pixels of the font.
 const LABEL_MARGIN: f32 = 3.0;
 
@@ -36,7 +38,7 @@ pub struct Canvas {
 
 impl Canvas {
     /// Transparent.
-    pub fn new(size: Size) -> Self {
+    pub(crate) fn new(size: Size) -> Self {
         Self::over(size, Vec::new())
     }
 
@@ -89,7 +91,7 @@ impl Canvas {
     }
 
     /// A line with round ends and smooth edges; a dot, if it has no length.
-    pub fn line(
+    pub(crate) fn line(
         &mut self,
         from: impl Into<Vec2>,
         to: impl Into<Vec2>,
@@ -131,7 +133,7 @@ impl Canvas {
         }
     }
 
-    pub fn polyline(&mut self, points: &[Vec2], width_px: f32, colour: Colour) {
+    pub(crate) fn polyline(&mut self, points: &[Vec2], width_px: f32, colour: Colour) {
         for pair in points.windows(2) {
             self.line(pair[0], pair[1], width_px, colour);
         }
@@ -161,14 +163,14 @@ impl Canvas {
         corners[0] - Vec2::X * width_px / 2.0
     }
 
-    pub fn label_size(text: &str, zoom: f32) -> Vec2 {
+    pub(crate) fn label_size(text: &str, zoom: f32) -> Vec2 {
         let letter = FONT_7X13_BOLD.character_size;
         let width = text.chars().count() as f32 * letter.width as f32 + LABEL_MARGIN;
         Vec2::new(width, letter.height as f32) * zoom
     }
 
     /// Black text on a plate that stands on `corner`, moved into the canvas if need be.
-    pub fn label(&mut self, text: &str, corner: Vec2, zoom: f32, plate: Colour) {
+    pub(crate) fn label(&mut self, text: &str, corner: Vec2, zoom: f32, plate: Colour) {
         let size = Self::label_size(text, zoom);
         let wanted = corner - Vec2::Y * size.y;
         let [left, top] = wanted
@@ -203,7 +205,7 @@ impl Canvas {
 
 /// Where each id has been, the oldest place first.
 #[derive(Default)]
-pub struct Trails(BTreeMap<u64, VecDeque<Vec2>>);
+pub(crate) struct Trails(BTreeMap<u64, VecDeque<Vec2>>);
 
 impl Trails {
     /// Adds one frame's steps, each with its id, its start and its end. Other ids are forgotten.

@@ -158,6 +158,20 @@ impl<S> StreamState<S> {
     }
 }
 
+/// Posts element messages. Call it with no lock held, since a handler may set properties.
+pub(crate) fn post(
+    element: &impl IsA<gst::Element>,
+    category: gst::DebugCategory,
+    messages: impl IntoIterator<Item = gst::Structure>,
+) {
+    let element = element.as_ref();
+    for message in messages {
+        gst::debug!(category, obj = element, "{message}");
+        // It fails only where there is no bus to tell.
+        let _ = element.post_message(gst::message::Element::builder(message).src(element).build());
+    }
+}
+
 pub(crate) fn not_ready() -> Failure {
     Failure::Stream("a frame came without usable caps".into())
 }

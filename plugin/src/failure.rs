@@ -41,6 +41,12 @@ impl Failure {
     }
 }
 
+impl From<Failure> for glib::BoolError {
+    fn from(failure: Failure) -> Self {
+        glib::bool_error!("{failure}")
+    }
+}
+
 impl From<Failure> for gst::ErrorMessage {
     fn from(failure: Failure) -> Self {
         macro_rules! message {

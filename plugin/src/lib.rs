@@ -19,6 +19,8 @@ pub mod meta;
 mod metasink;
 mod motion;
 mod properties;
+#[doc(hidden)]
+pub mod rules;
 mod stereo;
 mod visualize;
 
@@ -40,6 +42,7 @@ fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
         ("oclinterpolate", interpolate::OclInterpolate::static_type()),
         ("oclmetasink", metasink::MetaSink::static_type()),
         ("oclmotion", motion::OclMotion::static_type()),
+        ("oclrules", rules::OclRules::static_type()),
         ("oclstereo", stereo::OclStereo::static_type()),
         ("oclvisualize", visualize::Visualize::static_type()),
     ];
@@ -55,8 +58,9 @@ gst::plugin_define!(
     // The nearest name that GStreamer knows for MIT OR Apache-2.0.
     "MIT/X11",
     env!("CARGO_PKG_NAME"),
-    env!("CARGO_PKG_NAME"),
-    "flowsentry"
+    "flowsentry",
+    // The manual, as the package installs it.
+    "file:///usr/share/doc/gstreamer1.0-oclvision/integrating.md"
 );
 
 /// Makes the elements available to this process without an installed plugin. Call it after

@@ -1,7 +1,9 @@
 //! The properties that the elements have in common.
 
+use std::fmt::Display;
+
 use flowsentry_kernels::Device;
-use gst::glib;
+use gst::glib::{self, value::FromValue};
 use gst::prelude::*;
 
 use crate::failure::Result;
@@ -41,6 +43,28 @@ pub(crate) fn count(value: i32) -> Option<usize> {
 /// As [`count`], for a property that is not a whole number.
 pub(crate) fn amount(value: f64) -> Option<f32> {
     (value >= 0.0).then_some(value as f32)
+}
+
+/// A property's range cannot leave gaps. This moves a value out of one, by `usable`, and says so.
+pub(crate) fn mend<T>(element: &impl IsA<gst::Element>, names: &[&str], usable: impl Fn(T) -> T)
+where
+    T: for<'a> FromValue<'a> + Into<glib::Value> + Copy + PartialEq + Display + 'static,
+{
+    let element = element.as_ref();
+    for name in names {
+        let given = element.property::<T>(name);
+        let used = usable(given);
+        if used != given {
+            element.set_property(name, used);
+            let text = format!("{name}={given} cannot be used, so it is {used}");
+            gst::element_warning!(element, gst::ResourceError::Settings, ("{text}"));
+        }
+    }
+}
+
+/// For [`mend`]: a count of none is left to `quality`.
+pub(crate) fn at_least_one(count: i32) -> i32 {
+    if count < 1 { -1 } else { count }
 }
 
 /// Opens what the `device` property names. Called in `start`, so that an element can be made and

@@ -3,14 +3,12 @@
 use std::time::Duration;
 
 use gst::prelude::*;
-use gstoclvision::meta::candidates::{CandidatesMeta, Reason};
-use gstoclvision::meta::tracks::{self, TracksMeta};
+use gstoclvision::rules::{decide, demands, has_movement, rejected};
 
 use super::elements::{Elements, Geometry};
-use super::{Failure, Frame, Orientation, analysis, stereo, video_info};
-use crate::config::{Camera, Drawing, Point};
-use crate::event::{Label, Track, TrackState};
-use crate::rules::{Conditions, Decision, Moment, Observation, Rejected, Rules};
+use super::{Failure, Frame, Orientation, analysis, video_info};
+use crate::config::{Camera, Drawing};
+use crate::rules::{Conditions, Decision, Moment, Rejected, Rules};
 
 pub(crate) struct Outcome {
     pub(crate) decisions: Vec<Decision>,
@@ -33,7 +31,7 @@ pub(crate) struct CameraAnalysis {
     /// What the camera saw before it went away, so that a turn meanwhile gives `tamper`.
     view: Option<gst::glib::Bytes>,
     rules: Rules,
-    /// Tampering, and ends from a change of size, kept until an outcome or `close` can carry them.
+    /// The ends from a change of size, kept until an outcome or `close` can carry them.
     owed: Vec<Decision>,
 }
 
@@ -71,20 +69,11 @@ impl CameraAnalysis {
             Some(elements) => elements,
             None => self.new_elements(geometry)?,
         };
-        let on_tamper = |reason: &str| self.owed.extend(self.rules.tamper(reason));
         let elements = self.elements.insert(elements);
-        let Some(analysed) = elements.analyse(frame, is_cancelled, on_tamper)? else {
+        let Some(analysed) = elements.analyse(frame, is_cancelled)? else {
             return Ok(None);
         };
         let buffer = (analysed.buffer()).ok_or_else(|| Failure::camera("a result is empty"))?;
-        let (observations, mut rejected) = (observations(buffer, size)?, candidates(buffer, size)?);
-
-        let has_movement = (observations.iter())
-            .any(|seen| seen.track.state != TrackState::Stationary)
-            || rejected
-                .iter()
-                .any(|found| found.reason == Reason::New.as_str());
-
         let pixel = video_info(&frame.sample)?.par();
         let pixel =
             orientation.turn_size((pixel.numer().max(1) as f32, pixel.denom().max(1) as f32));
@@ -95,12 +84,7 @@ impl CameraAnalysis {
             conditions: conditions(),
         };
         let mut decisions = std::mem::take(&mut self.owed);
-        decisions.extend(self.rules.update(moment, &observations));
-        if self.rules.drawing().obstacle_zones().next().is_some() {
-            let depth = stereo::depth_map(buffer)?;
-            decisions.extend(self.rules.update_obstacles(moment, depth.as_ref()));
-        }
-        rejected.extend_from_slice(self.rules.rejected());
+        decisions.extend(decide(&mut self.rules, buffer, moment)?);
         let picture = match self.camera.stereo {
             Some(_) => analysed.clone(),
             None => frame.sample.clone(),
@@ -108,10 +92,10 @@ impl CameraAnalysis {
         Ok(Some(Outcome {
             decisions,
             picture,
-            analysed,
             source_size,
-            rejected,
-            has_movement,
+            rejected: rejected(&self.rules, buffer)?,
+            has_movement: has_movement(buffer)?,
+            analysed,
         }))
     }
 
@@ -119,7 +103,7 @@ impl CameraAnalysis {
         self.reset();
         self.owed.extend(self.rules.close());
         let elements = Elements::new(&self.camera, &self.device, geometry, self.explain)?;
-        elements.redraw(self.rules.drawing());
+        (elements.motion).send_event(demands(&self.camera, self.rules.drawing()));
         elements.motion.set_property("view", &self.view);
         Ok(elements)
     }
@@ -135,7 +119,7 @@ impl CameraAnalysis {
     /// Swaps lines, zones and ignore masks at once. Tracks go on.
     pub(crate) fn redraw(&mut self, drawing: Drawing) -> Vec<Decision> {
         if let Some(elements) = &self.elements {
-            elements.redraw(&drawing);
+            elements.motion.send_event(demands(&self.camera, &drawing));
         }
         self.rules.redraw(drawing)
     }
@@ -162,57 +146,4 @@ impl CameraAnalysis {
     pub(crate) fn rules(&self) -> &Rules {
         &self.rules
     }
-}
-
-fn observations(buffer: &gst::BufferRef, size: (u32, u32)) -> Result<Vec<Observation>, Failure> {
-    let tracks = TracksMeta::get(buffer)?.map_or(Vec::new(), |meta| meta.tracks);
-    let observations = tracks.iter().map(|track| {
-        let [x, y, _, origin_height] = fractions(
-            [track.origin_x, track.origin_y, 0.0, track.origin_height],
-            size,
-        );
-        let track = Track {
-            id: track.id.into(),
-            bounds: fractions([track.x, track.y, track.width, track.height], size),
-            velocity: fractions([track.vx, track.vy], size),
-            age: rounded(track.age, 1e2),
-            distance: track
-                .distance
-                .is_finite()
-                .then(|| rounded(track.distance, 1e2)),
-            state: match track.state() {
-                tracks::TrackState::Stationary => TrackState::Stationary,
-                tracks::TrackState::Occluded => TrackState::Occluded,
-                _ => TrackState::Moving,
-            },
-            label: track.label().map(Label::new),
-            score: track.score().map(|score| rounded(score, 1e2)),
-            ..Track::default()
-        };
-        Observation {
-            track,
-            origin: Point(x, y),
-            origin_height,
-        }
-    });
-    Ok(observations.collect())
-}
-
-fn candidates(buffer: &gst::BufferRef, size: (u32, u32)) -> Result<Vec<Rejected>, Failure> {
-    let candidates = CandidatesMeta::get(buffer)?.map_or(Vec::new(), |meta| meta.candidates);
-    let rejected = candidates.iter().map(|found| Rejected {
-        bounds: fractions([found.x, found.y, found.width, found.height], size),
-        reason: found.reason().as_str(),
-    });
-    Ok(rejected.collect())
-}
-
-/// `pixels` are x and y in turn.
-fn fractions<const N: usize>(pixels: [f32; N], (width, height): (u32, u32)) -> [f32; N] {
-    std::array::from_fn(|index| rounded(pixels[index] / [width, height][index % 2] as f32, 1e4))
-}
-
-/// Keeps digits that mean nothing, and the sign of zero, out of the payloads.
-fn rounded(value: f32, steps_per_unit: f32) -> f32 {
-    (value * steps_per_unit).round() / steps_per_unit + 0.0
 }

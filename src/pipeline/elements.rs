@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::regions::Region;
 use super::{Driven, Failure, Frame, Orientation, TICK, analysis, pad, stereo, video_info};
-use crate::config::{Camera, Drawing, Point};
+use crate::config::Camera;
 
 /// Long enough for a slow board to compile the kernels.
 const HANG_LIMIT: Duration = Duration::from_secs(120);
@@ -52,12 +52,6 @@ impl Elements {
         );
         let mut row = Driven::new(&line, Some(device), |sample| sample)?;
         let motion = row.element("motion")?;
-        for (property, value) in [
-            ("sensitivity", camera.sensitivity),
-            ("min-size", camera.min_size),
-        ] {
-            value.inspect(|value| motion.set_property_from_str(property, &value.to_string()));
-        }
         if let Some(model) = camera.model_file() {
             let (detect, labels) = (row.element("detect")?, camera.model_labels.as_deref());
             detect.set_property("model", model.to_str());
@@ -104,24 +98,12 @@ impl Elements {
         (self.motion.static_pad("sink")).map(|pad| pad.push_event(report));
     }
 
-    /// Takes over the ignore masks, and keeps still tracks for as long as a zone needs them.
-    pub(super) fn redraw(&self, drawing: &Drawing) {
-        (self.motion).set_property("max-stationary", drawing.max_stationary().as_secs_f64());
-        let polygons = drawing.ignore.values().map(|mask| {
-            let corners = mask.polygon.iter().map(|Point(x, y)| format!("{x},{y}"));
-            corners.collect::<Vec<_>>().join(" ")
-        });
-        self.motion
-            .set_property("ignore", polygons.collect::<Vec<_>>().join("; "));
-    }
-
     /// Waits for the picture as it was analysed, with the elements' metas on it. `None` if
-    /// `is_cancelled` said so first. `on_tamper` gets the reason of each such message.
+    /// `is_cancelled` said so first.
     pub(super) fn analyse(
         &self,
         frame: &Frame,
         is_cancelled: &dyn Fn() -> bool,
-        mut on_tamper: impl FnMut(&str),
     ) -> Result<Option<gst::Sample>, Failure> {
         self.regions.lock().clone_from(&frame.regions);
         let views = [Some(frame.for_analysis()), frame.right.as_ref()];
@@ -132,7 +114,7 @@ impl Elements {
         }
         // Ticks, not a deadline: time for which the process was suspended is no hang.
         for _ in 0..HANG_LIMIT.as_millis() / TICK.as_millis() {
-            let result = (self.row).next(TICK, |message| read_message(message, &mut on_tamper))?;
+            let result = (self.row).next(TICK, log_warning)?;
             if result.is_some() || is_cancelled() {
                 return Ok(result);
             }
@@ -199,7 +181,7 @@ fn scaling(
     )
 }
 
-fn read_message(message: &gst::Message, on_tamper: impl FnOnce(&str)) {
+fn log_warning(message: &gst::Message) {
     if let gst::MessageView::Warning(message) = message.view() {
         // Every element of every camera gives the same warning about the device.
         static LATEST: Mutex<String> = Mutex::new(String::new());
@@ -207,10 +189,5 @@ fn read_message(message: &gst::Message, on_tamper: impl FnOnce(&str)) {
         if std::mem::replace(&mut *LATEST.lock(), warning.clone()) != warning {
             log::warn!("{warning}");
         }
-    } else if let Some(fields) = message.structure()
-        && fields.has_name("oclmotion-tamper")
-        && let Ok(reason) = fields.get("reason")
-    {
-        on_tamper(reason);
     }
 }

@@ -1,14 +1,12 @@
-//! A frame as RGB pixels to draw on, for snapshots and overlays.
+//! A frame as RGB pixels to draw on, for snapshots and `replay`.
 
 use anyhow::Context;
 use flowsentry_kernels::Size;
-use gst_video::{VideoConverter, VideoFormat, VideoFrameRef, VideoInfo};
-use gstoclvision::canvas::{Canvas, Colour, Ink};
+use gst_video::{VideoConverter, VideoFormat, VideoFrameRef, VideoInfo, VideoInfoBuilder};
+use gstoclvision::canvas::{Canvas, Ink};
 
 use super::{Orientation, video_info};
 
-pub(crate) const TRACK_COLOUR: Colour = [0.0, 0.9, 0.46];
-pub(crate) const LINE_COLOUR: Colour = [1.0, 0.84, 0.0];
 /// Below 90 the encoder halves the colour's resolution, which halves its time too.
 const JPEG_QUALITY: u8 = 85;
 /// A stream that claims pixels of a more extreme shape is wrong, and would need a huge picture.
@@ -16,10 +14,13 @@ const MAX_PIXEL_STRETCH: f64 = 4.0;
 
 pub(crate) struct Picture {
     pub(crate) canvas: Canvas,
-    pub(crate) caps: gst::Caps,
 }
 
 impl Picture {
+    pub(crate) fn info((width, height): (u32, u32)) -> VideoInfoBuilder<'static> {
+        VideoInfo::builder(VideoFormat::Rgbx, width, height)
+    }
+
     /// Converts a raw frame, turned upright and scaled to `size`.
     pub(crate) fn of(sample: &gst::Sample, size: (u32, u32)) -> anyhow::Result<Self> {
         let orientation = Orientation::of(sample);
@@ -28,7 +29,7 @@ impl Picture {
         let buffer = sample.buffer().context("the frame is empty")?;
         let source = VideoFrameRef::from_buffer_ref_readable(buffer, &source_info)?;
         // The converter refuses to change the frame rate or the interlacing.
-        let info = VideoInfo::builder(VideoFormat::Rgbx, width, height)
+        let info = Self::info((width, height))
             .fps(source_info.fps())
             .interlace_mode(source_info.interlace_mode())
             .build()?;
@@ -39,10 +40,8 @@ impl Picture {
         );
         let stored = bytemuck::pod_collect_to_vec(&target.map_readable()?);
         let upright = turned(stored, (width, height), orientation);
-        let info = VideoInfo::builder(VideoFormat::Rgbx, size.0, size.1).build()?;
         Ok(Self {
             canvas: Canvas::over(Size::new(size.0 as usize, size.1 as usize), upright),
-            caps: info.to_caps()?,
         })
     }
 

@@ -5,16 +5,12 @@ use std::time::Duration;
 
 use gst::glib::{self, ParamFlags};
 use gst::prelude::*;
-use gstoclvision::meta::disparity;
 
-use super::{Failure, make};
+use super::make;
 use crate::config::{Camera, Invalid, Stereo};
-use crate::rules::DepthMap;
 
 /// Properties that the daemon sets.
 const RESERVED: [&str; 2] = ["device", "camera-size"];
-/// Obstacles are looked for in about this many columns, which keep a pole of 5 cm at 4 m.
-const DEPTH_COLUMNS: usize = 192;
 
 pub(super) fn validate(stereo: &Stereo) -> Result<(), Invalid> {
     let fault = element(stereo)?.emit_by_name::<Option<String>>("check-calibration", &[]);
@@ -119,29 +115,4 @@ pub(super) fn views(camera: &Camera) -> (u32, u32) {
 pub(super) fn max_skew(stereo: &Stereo) -> Option<Duration> {
     let nanoseconds = element(stereo).ok()?.property::<i64>("max-skew");
     nanoseconds.try_into().ok().map(Duration::from_nanos)
-}
-
-/// None for a frame that had no partner.
-pub(super) fn depth_map(buffer: &gst::BufferRef) -> Result<Option<DepthMap>, Failure> {
-    let Some((disparities, size, scale)) = disparity::calibrated(buffer)? else {
-        return Ok(None);
-    };
-    let (width, step) = (size.width, size.width.div_ceil(DEPTH_COLUMNS));
-    let samples = disparities
-        .chunks(width)
-        .step_by(step)
-        .flat_map(|row| row.iter().step_by(step));
-    // What is known to lie at infinity is no less known for having no depth.
-    let depth = |&px: &f32| {
-        px.is_finite()
-            .then(|| scale.depth_m(px).unwrap_or(f32::INFINITY))
-    };
-    let focal_px = glam::vec2(scale.focal_length_px as f32, scale.focal_length_y_px as f32);
-    Ok(Some(DepthMap {
-        columns: width.div_ceil(step),
-        depths: samples.map(depth).collect(),
-        first_ray: -glam::Vec2::from(scale.principal_px.map(|px| px as f32)) / focal_px,
-        ray_step: step as f32 / focal_px,
-        disparity_px_at_1_m: (scale.focal_length_px * scale.baseline_m) as f32,
-    }))
 }

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
+use gstoclvision::rules::Scene;
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::{Timestamp, tz::TimeZone};
 use uuid::Uuid;
@@ -87,20 +88,12 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
 }
 
 fn choose_camera(config: &Config, wanted: Option<&str>) -> anyhow::Result<(Name, Camera)> {
-    let found = match wanted {
-        Some(name) => config.cameras.get_key_value(name),
-        None if config.cameras.is_empty() => {
-            return Ok((Name::fixed("replay"), config.plain_camera()));
-        }
-        None => config
-            .cameras
-            .first_key_value()
-            .filter(|_| config.cameras.len() == 1),
-    };
-    let names: Vec<&str> = config.cameras.keys().map(|name| &**name).collect();
-    found
-        .map(|(name, camera)| (name.clone(), camera.clone()))
-        .with_context(|| format!("--camera must name one of the config's cameras: {names:?}"))
+    if wanted.is_none() && config.cameras.is_empty() {
+        return Ok((Name::fixed("replay"), config.plain_camera()));
+    }
+    let (name, camera) = (config.choose_camera(wanted))
+        .map_err(|names| anyhow!("--camera must name one of the config's cameras: {names:?}"))?;
+    Ok((name.clone(), camera.clone()))
 }
 
 /// The camera with the recordings in place of its own sources.
@@ -188,6 +181,7 @@ impl Replay {
         let in_video = || options.video.display().to_string();
         let mut feed = Feed::open(camera, None, None)?;
         let mut analysed: Option<(Position, Outcome)> = None;
+        let mut scene = Scene::new(self.analysis.rules());
         loop {
             let frame = match feed.next().with_context(in_video)? {
                 Next::Frame(frame) => frame,
@@ -202,7 +196,6 @@ impl Replay {
             if self.latest.replace(at).is_none() {
                 // Only now, so that a mistyped video does not empty an earlier result.
                 self.rows = options.tracks.as_deref().map(Rows::create).transpose()?;
-                self.overlay = options.overlay.as_deref().map(Overlay::new);
                 if let Some(duration) = feed.duration() {
                     self.progress.set_length(duration.as_millis() as u64);
                 }
@@ -212,7 +205,9 @@ impl Replay {
                 && let Some(mut outcome) =
                     self.analysis.analyse(&frame, &|| conditions, &|| false)?
             {
-                self.print(std::mem::take(&mut outcome.decisions), at)?;
+                let rejected = std::mem::take(&mut outcome.rejected);
+                scene.update(self.analysis.rules(), at, &outcome.decisions, rejected);
+                self.print(&outcome.decisions, at)?;
                 analysed = Some((at, outcome));
             }
             self.progress.set_position(at.time.as_millis() as u64);
@@ -221,28 +216,22 @@ impl Replay {
                 continue;
             };
             let seconds = (at.time - analysed_at.time).as_secs_f32();
-            let tracks: Vec<_> = self
-                .analysis
-                .rules()
-                .tracks()
-                .map(|track| predicted(track, seconds))
-                .collect();
+            let tracks = self.analysis.rules().tracks();
+            scene.tracks = tracks.map(|track| predicted(track, seconds)).collect();
+            scene.position = at;
             if let Some(rows) = &mut self.rows {
-                rows.write(at.frame, outcome.source_size, &tracks)?;
+                rows.write(at.frame, outcome.source_size, &scene.tracks)?;
             }
-            if let Some(overlay) = &mut self.overlay {
-                let picture = if camera.stereo.is_some() {
-                    &outcome.picture
-                } else {
-                    &frame.sample
+            if let Some(path) = &options.overlay {
+                let picture = match camera.stereo {
+                    Some(_) => &outcome.picture,
+                    None => &frame.sample,
                 };
-                overlay.draw(
-                    picture,
-                    &frame,
-                    self.analysis.rules(),
-                    &tracks,
-                    &outcome.rejected,
-                )?;
+                let overlay = match &mut self.overlay {
+                    Some(overlay) => overlay,
+                    none => none.insert(Overlay::create(path, picture, frame.step)?),
+                };
+                overlay.draw(picture, &frame, &scene)?;
             }
         }
         if let Some(shortfall) = feed.shortfall() {
@@ -256,19 +245,16 @@ impl Replay {
 
     fn finish(mut self) -> anyhow::Result<()> {
         let ends = self.analysis.close();
-        self.print(ends, self.latest.unwrap_or_default())?;
+        self.print(&ends, self.latest.unwrap_or_default())?;
         self.rows.map_or(Ok(()), Rows::finish)?;
         self.overlay.map_or(Ok(()), Overlay::finish)?;
         self.progress.finish_and_clear();
         Ok(())
     }
 
-    fn print(&mut self, decisions: Vec<Decision>, at: Position) -> anyhow::Result<()> {
+    fn print(&mut self, decisions: &[Decision], at: Position) -> anyhow::Result<()> {
         let time = self.start.unwrap_or(UNIX_EPOCH) + at.time;
         for decision in decisions {
-            if let Some(overlay) = &mut self.overlay {
-                overlay.note(&decision, at.time);
-            }
             if decision.effect < self.least_printed {
                 continue;
             }

@@ -71,7 +71,7 @@ fn python_c_and_rust_read_the_same_flow_and_tracks() {
 }
 
 /// Each `gst-launch-1.0` command in the manual, on one line.
-fn launch_lines() -> Vec<String> {
+pub fn launch_lines() -> Vec<String> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let pages = fs::read_dir(root.join("docs")).unwrap();
     let pages = pages
@@ -129,7 +129,9 @@ projection_matrix: [50, 0, 32, {shift}, 0, 50, 24, 0, 0, 0, 1, 0]"
         )
     };
 
-    let lines = launch_lines();
+    let mut lines = launch_lines();
+    // Those need a broker or a camera, and have tests of their own.
+    lines.retain(|line| !line.contains("mqtt://") && !line.contains("rtsp://"));
     assert!(lines.len() >= 10, "{lines:?}");
     for line in lines {
         let folder = Scratch::new();

@@ -12,6 +12,7 @@ mod examples;
 mod history;
 mod install;
 mod model;
+mod oclrules;
 mod replay;
 mod rules;
 mod service;

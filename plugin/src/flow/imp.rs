@@ -8,7 +8,7 @@ use gst_base::subclass::prelude::*;
 use gst_video::VideoInfo;
 
 use super::engine::Engine;
-use super::settings::{Algorithm, Anchor};
+use super::settings::{self, Algorithm, Anchor};
 use crate::element::{self, StreamState};
 use crate::failure::Result;
 use crate::formats;
@@ -126,6 +126,7 @@ impl BaseTransformImpl for OclFlow {
     element::adds_metas_in_place!();
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
+        settings::mend_gaps(&self.obj());
         self.stream.start(&*self.obj())
     }
 

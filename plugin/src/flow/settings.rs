@@ -6,7 +6,10 @@ use flowsentry_kernels::points::PointSettings;
 use gst::glib;
 
 use super::OclFlow;
-use crate::properties::{amount, count};
+use crate::properties::{amount, at_least_one, count, mend};
+
+/// The least step and weights that the solver takes.
+const MIN_AMOUNT: f64 = 0.001;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
 #[enum_type(name = "GstOclFlowAlgorithm")]
@@ -40,6 +43,30 @@ impl From<Anchor> for flow::Anchor {
             Anchor::Previous => Self::Previous,
             Anchor::Current => Self::Current,
         }
+    }
+}
+
+pub(super) fn mend_gaps(element: &OclFlow) {
+    mend(element, &["grid"], |grid: i32| {
+        (grid as u32).next_power_of_two() as i32
+    });
+    mend(element, &["search-window", "block-window"], |side: i32| {
+        side.max(3) | 1
+    });
+    mend(element, &["window"], |side: i32| {
+        if side < 1 { -1 } else { side.max(5) | 1 }
+    });
+    mend(element, &["levels", "warps", "iterations"], at_least_one);
+    mend(element, &["tau", "data-weight", "theta"], |amount: f64| {
+        if amount > 0.0 {
+            amount.max(MIN_AMOUNT)
+        } else {
+            -1.0
+        }
+    });
+    if element.algorithm() == Algorithm::LucasKanade {
+        let most = PointSettings::MAX_ITERATIONS as i32;
+        mend(element, &["iterations"], |count: i32| count.min(most));
     }
 }
 

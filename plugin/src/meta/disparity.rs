@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use flowsentry_kernels::Size;
 use flowsentry_kernels::stereo::Disparity;
-use gst::glib;
 use gst::prelude::*;
 
 use super::{DISPARITY, Fields, number};
@@ -13,7 +12,7 @@ use crate::memory;
 
 /// What a calibration says about a rectified pair.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct DepthScale {
+pub(crate) struct DepthScale {
     pub focal_length_px: f64,
     pub focal_length_y_px: f64,
     pub principal_px: [f64; 2],
@@ -40,20 +39,6 @@ impl DepthScale {
         let down = (y as f64 - self.principal_px[1]) / self.focal_length_y_px;
         Some([right as f32 * depth_m, down as f32 * depth_m, depth_m])
     }
-}
-
-/// A calibrated pair's disparities on the host, in rows of `size`. For the daemon.
-pub fn calibrated(
-    buffer: &gst::BufferRef,
-) -> Result<Option<(Vec<f32>, Size, DepthScale)>, glib::BoolError> {
-    let read = || -> Result<_> {
-        let meta = DisparityMeta::get(buffer)?;
-        let calibrated = meta.and_then(|meta| Some((meta.scale?, meta)));
-        calibrated
-            .map(|(scale, meta)| Ok((meta.values()?, meta.size, scale)))
-            .transpose()
-    };
-    read().map_err(|failure| glib::bool_error!("{failure}"))
 }
 
 pub(crate) struct DisparityMeta<'a> {

@@ -1,12 +1,10 @@
 //! The results that ride on buffers, each a `GstCustomMeta` that stock GStreamer can read.
 
-/// For the daemon.
-#[doc(hidden)]
-pub mod candidates;
+pub(crate) mod camera;
+pub(crate) mod candidates;
 pub(crate) mod detections;
-/// For the daemon.
-#[doc(hidden)]
-pub mod disparity;
+pub(crate) mod disparity;
+pub(crate) mod events;
 pub(crate) mod flow;
 pub(crate) mod frame;
 pub(crate) mod label;
@@ -25,9 +23,13 @@ pub(crate) const DISPARITY: &str = "GstOclDisparityMeta";
 pub(crate) const DETECTIONS: &str = "GstOclDetectionsMeta";
 pub(crate) const TRACKS: &str = "GstOclTracksMeta";
 pub(crate) const CANDIDATES: &str = "GstOclCandidatesMeta";
+pub(crate) const CAMERA: &str = "GstOclCameraMeta";
+pub(crate) const EVENTS: &str = "GstOclEventsMeta";
 
 pub(crate) fn register() {
-    for name in [FLOW, POINTS, DISPARITY, DETECTIONS, TRACKS, CANDIDATES] {
+    for name in [
+        FLOW, POINTS, DISPARITY, DETECTIONS, TRACKS, CANDIDATES, CAMERA, EVENTS,
+    ] {
         register_one(name, &["gst-copy", "gst-video-scale"]);
     }
     register_one(frame::NAME, &["gst-copy"]);

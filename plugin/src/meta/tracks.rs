@@ -127,8 +127,7 @@ impl TracksMeta {
                 tracks: fields.records_of_at_least(FIRST_RECORD_BYTES)?,
             })
         };
-        let found = Fields::of(buffer, TRACKS).map(read).transpose();
-        found.map_err(|error| glib::bool_error!("{error}"))
+        Ok(Fields::of(buffer, TRACKS).map(read).transpose()?)
     }
 
     pub(crate) fn attach(buffer: &mut gst::BufferRef, frame: Size, tracks: &[Track]) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::io::{self, IoSlice, Write};
 
 use flowsentry_kernels::{Size, points};
+use flowsentry_rules::event::Event;
 use serde::Serialize;
 
 use super::{Format, ply};
@@ -10,6 +11,7 @@ use crate::element::not_ready;
 use crate::failure::{Failure, Result};
 use crate::meta::detections::{Detection, DetectionsMeta};
 use crate::meta::disparity::DisparityMeta;
+use crate::meta::events::{self, to_json};
 use crate::meta::flow::FlowMeta;
 use crate::meta::points::PointsMeta;
 use crate::meta::tracks::{Track, TracksMeta};
@@ -28,8 +30,8 @@ pub(super) enum Entry {
     Pfm(Size, Mapped),
     /// With what its values are, in words.
     Png(Size, Vec<u16>, &'static str),
-    Ply(Vec<u8>),
-    Jsonl(Line),
+    /// Written at once, so that a reader at the end of a pipe gets whole lines.
+    Bytes(Vec<u8>),
 }
 
 impl Entry {
@@ -49,7 +51,7 @@ impl Entry {
                 let entry = |disparity| Self::of_disparity(disparity, buffer, caps, format);
                 DisparityMeta::get(buffer)?.map(entry).transpose()?
             }
-            Format::Jsonl => Some(Self::Jsonl(Line {
+            Format::Jsonl => Some(Self::of_lines(&[Line {
                 frame: index,
                 pts: buffer.pts().map(gst::ClockTime::nseconds),
                 points: PointsMeta::get(buffer)?.map_or_else(Vec::new, |meta| {
@@ -57,9 +59,15 @@ impl Entry {
                 }),
                 detections: DetectionsMeta::get(buffer)?.map(|meta| meta.detections),
                 objects: TracksMeta::get(buffer)?.map_or_else(Vec::new, |meta| meta.tracks),
-            })),
+                events: events::events(buffer)?,
+            }])),
+            Format::Events => events::events(buffer)?.map(|events| Self::of_lines(&events)),
             Format::Auto => None,
         })
+    }
+
+    fn of_lines(lines: &[impl Serialize]) -> Self {
+        Self::Bytes(String::from_iter(lines.iter().map(|line| to_json(line) + "\n")).into())
     }
 
     fn of_disparity(
@@ -92,7 +100,7 @@ impl Entry {
             }
             Format::Ply => {
                 let caps = caps.ok_or_else(not_ready)?;
-                ply::encode(&disparity, scale()?, buffer, caps).map(Self::Ply)
+                ply::encode(&disparity, scale()?, buffer, caps).map(Self::Bytes)
             }
             _ => Ok(Self::Pfm(disparity.size, map(disparity.data)?)),
         }
@@ -109,7 +117,7 @@ impl Entry {
                 let bottom_up = values.chunks(size.width * size_of::<f32>()).rev();
                 write_parts(file, [header.as_bytes()].into_iter().chain(bottom_up))
             }
-            Self::Ply(bytes) => file.write_all(bytes),
+            Self::Bytes(bytes) => file.write_all(bytes),
             Self::Png(size, steps, meaning) => {
                 let mut bytes = Vec::new();
                 let mut png = png::Encoder::new(&mut bytes, size.width as u32, size.height as u32);
@@ -119,13 +127,6 @@ impl Entry {
                 let samples = Vec::from_iter(steps.iter().flat_map(|it| it.to_be_bytes()));
                 png.write_header()?.write_image_data(&samples)?;
                 file.write_all(&bytes)
-            }
-            Self::Jsonl(line) => {
-                // One write, so that a reader at the end of a pipe gets whole lines.
-                let mut text = Vec::with_capacity(128 * (1 + line.points.len()));
-                serde_json::to_writer(&mut text, line)?;
-                text.push(b'\n');
-                file.write_all(&text)
             }
         }
     }
@@ -168,7 +169,7 @@ fn map(data: gst::Buffer) -> Result<Mapped> {
 }
 
 #[derive(Serialize)]
-pub(super) struct Line {
+struct Line {
     frame: u64,
     pts: Option<u64>,
     points: Vec<Point>,
@@ -176,6 +177,9 @@ pub(super) struct Line {
     #[serde(skip_serializing_if = "Option::is_none")]
     detections: Option<Vec<Detection>>,
     objects: Vec<Track>,
+    /// Only after `oclrules`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    events: Option<Vec<Event>>,
 }
 
 #[derive(Serialize)]

@@ -7,7 +7,7 @@ use super::encode::{DISPARITY_IN_PNG, Entry};
 use super::{Format, location};
 use crate::failure::{Failure, Result};
 use crate::meta::disparity::DisparityMeta;
-use crate::meta::{DETECTIONS, Fields, POINTS, TRACKS};
+use crate::meta::{DETECTIONS, EVENTS, Fields, POINTS, TRACKS};
 
 /// Flow begins on the second frame. This many without a result mean that none will come.
 const BUFFERS_TO_WAIT: u64 = 2;
@@ -71,7 +71,9 @@ impl Files {
             // A line is written for every buffer, and /dev/null takes whatever comes.
             let has_list = |name| Fields::of(buffer, name).is_some();
             self.wrote |= self.formats != [Format::Jsonl]
-                || [POINTS, DETECTIONS, TRACKS].into_iter().any(has_list);
+                || [POINTS, DETECTIONS, TRACKS, EVENTS]
+                    .into_iter()
+                    .any(has_list);
         }
         Ok(())
     }
@@ -85,6 +87,7 @@ impl Files {
             [Format::Jsonl] => {
                 "points, detections or tracks: put oclflow algorithm=lk, ocldetect or oclmotion"
             }
+            [Format::Events] => "events: put oclrules",
             _ => "disparity: put oclstereo",
         };
         Err(Failure::Stream(format!(
@@ -106,6 +109,7 @@ fn formats(format: Format, location: &str) -> Result<&'static [Format]> {
         (Jsonl, _) | (Auto, "jsonl") => Ok(&[Jsonl]),
         (Ply, _) | (Auto, "ply") => Ok(&[Ply]),
         (Depth, _) => Ok(&[Depth]),
+        (Events, _) => Ok(&[Events]),
         (Auto, _) if location == "/dev/null" => Ok(&[Flo, Pfm, Jsonl]),
         (Auto, _) => Err(Failure::Settings(format!(
             "{location} does not end in .flo, .pfm, .png, .ply or .jsonl: rename it, or set format"

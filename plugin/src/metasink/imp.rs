@@ -11,6 +11,7 @@ use super::Format;
 use super::files::Files;
 use crate::element;
 use crate::failure::{Failure, Result, lock};
+use crate::meta::events;
 
 /// A thread that fetches and writes one buffer's results while upstream works on the next buffer.
 struct Writer {
@@ -91,7 +92,7 @@ element::subclass!(
     MetaSink as "GstOclMetaSink" extends gst_base::BaseSink,
     "Flow, disparity and track writer",
     "Sink/File/Video",
-    "Writes the flow, points, disparity or tracks attached to video buffers to files",
+    "Writes the flow, points, disparity, tracks or events attached to video buffers to files",
     || {
         let caps = gst::Caps::builder("video/x-raw").any_features().build();
         let (direction, presence) = (gst::PadDirection::Sink, gst::PadPresence::Always);
@@ -120,6 +121,9 @@ impl BaseSinkImpl for MetaSink {
     }
 
     fn event(&self, event: gst::Event) -> bool {
+        if let Some(buffer) = events::closing_buffer(&event) {
+            return self.hand_over(Job::Write(buffer, None)).is_ok();
+        }
         let has_failed = event.type_() == gst::EventType::Eos
             && (self.hand_over(Job::CheckEnd))
                 .and_then(|_| self.hand_over(Job::Nothing))

@@ -25,7 +25,10 @@ pub(crate) enum Format {
     Pfm,
     #[enum_value(name = "256 x disparity in 16 bits, 0 where unknown", nick = "png")]
     Png,
-    #[enum_value(name = "Points and tracks, a line for each buffer", nick = "jsonl")]
+    #[enum_value(
+        name = "Points, tracks and events, a line for each buffer",
+        nick = "jsonl"
+    )]
     Jsonl,
     #[enum_value(
         name = "Depth in millimetres as a 16-bit PNG, 0 where unknown",
@@ -34,4 +37,6 @@ pub(crate) enum Format {
     Depth,
     #[enum_value(name = "A coloured point cloud in metres", nick = "ply")]
     Ply,
+    #[enum_value(name = "The events of oclrules, a line for each", nick = "events")]
+    Events,
 }

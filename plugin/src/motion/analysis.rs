@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::BufWriter;
 
 use flowsentry_kernels::flow::Flow;
-use flowsentry_kernels::motion::{Background, CellUpdate, LearningRates};
+use flowsentry_kernels::motion::{Background, CellUpdate, FrameSummary, LearningRates};
 use flowsentry_kernels::{Device, Image};
 use flowsentry_tracker::{
     self as tracker, CellFrame, Pace, Pacer, Params, Rect, Report, Tracker, UpstreamBox, recording,
 };
+use glam::Vec2;
 use gst_video::VideoInfo;
 
 use super::chroma::ChromaSampler;
@@ -16,9 +17,12 @@ use super::ignore::Polygons;
 use super::settings::Settings;
 use crate::failure::{Failure, Result};
 use crate::input;
+use crate::meta::camera::CameraMotion;
 
 /// Names a file that gets what the tracker is given, to replay it with other parameters.
 const RECORD_VARIABLE: &str = "FLOWSENTRY_TRACKER_RECORD";
+/// About this many cells have a say in the camera's step. More would not make it truer.
+const CAMERA_SAMPLES: usize = 512;
 
 pub(super) struct Analysis {
     frame: Rect,
@@ -31,6 +35,9 @@ pub(super) struct Analysis {
     ignore: Polygons,
     /// What the latest analysed frame showed.
     latest: Report,
+    pub camera: CameraMotion,
+    /// The shift, in the background's pixels, from which the cells' next flow counts.
+    last_shift: Vec2,
     recording: Option<recording::Writer<BufWriter<File>>>,
 }
 
@@ -50,6 +57,8 @@ impl Analysis {
             settings: tracker::Settings::default(),
             ignore: Polygons::default(),
             latest: Report::default(),
+            camera: CameraMotion::default(),
+            last_shift: Vec2::ZERO,
             recording: std::env::var_os(RECORD_VARIABLE)
                 .map(record)
                 .transpose()
@@ -65,7 +74,7 @@ impl Analysis {
             Params::default(),
             self.tracker.last_id(),
         );
-        (self.pacer, self.latest) = Default::default();
+        (self.pacer, self.latest, self.last_shift) = Default::default();
     }
 
     /// What a frame shows, in its own pixels. `flow` leads to it, and spans `step_s`.
@@ -79,7 +88,7 @@ impl Analysis {
         settings: &Settings,
     ) -> Result<&Report> {
         self.configure(settings);
-        self.latest.tamper = None;
+        (self.latest.tamper, self.camera.step_px) = (None, Vec2::ZERO);
         let scale = self.background.reduction() as f32;
         for found in boxes.iter_mut().flatten() {
             found.rect = scaled(found.rect, scale.recip());
@@ -93,6 +102,12 @@ impl Analysis {
         let summary = self
             .background
             .compare(luma, chroma, flow, self.settings.strictness)?;
+        let shift = Vec2::from(summary.shift_px.map(|px| px as f32));
+        let whole_step = shift - std::mem::replace(&mut self.last_shift, shift);
+        self.camera = CameraMotion {
+            step_px: (whole_step + median_flow(summary)) * scale,
+            shift_px: shift * scale,
+        };
         let frame = CellFrame {
             cells: bytemuck::cast_slice(&summary.cells),
             colours: bytemuck::cast_slice(&summary.colours),
@@ -144,6 +159,7 @@ impl Analysis {
     fn learn(&mut self, feedback: &tracker::Feedback) -> Result<()> {
         if feedback.restart {
             self.background.reset();
+            self.last_shift = Vec2::ZERO;
             return Ok(());
         }
         let updates = Vec::from_iter(feedback.updates.iter().map(|update| match update {
@@ -157,6 +173,17 @@ impl Analysis {
         };
         Ok(self.background.learn(&updates, rates)?)
     }
+}
+
+/// The part of the camera's step that a shift of whole pixels has left in the cells.
+fn median_flow(summary: &FrameSummary) -> Vec2 {
+    // An odd step, since with most widths an even one would stay in a few columns.
+    let sample = (summary.cells.iter()).step_by((summary.cells.len() / CAMERA_SAMPLES) | 1);
+    Vec2::from([0, 1].map(|axis| {
+        let mut parts = Vec::from_iter(sample.clone().map(|cell| cell.flow()[axis]));
+        let middle = parts.len() / 2;
+        *parts.select_nth_unstable_by(middle, f32::total_cmp).1
+    }))
 }
 
 fn scaled(rect: Rect, scale: f32) -> Rect {

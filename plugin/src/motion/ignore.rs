@@ -9,7 +9,7 @@ use glam::Vec2;
 const MAX_CORNERS: usize = 16_384;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Polygons(Vec<Vec<Vec2>>);
+pub(super) struct Polygons(pub Vec<Vec<Vec2>>);
 
 impl FromStr for Polygons {
     type Err = String;

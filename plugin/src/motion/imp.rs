@@ -6,6 +6,7 @@ use gst::subclass::prelude::*;
 use gst_base::prelude::*;
 use gst_base::subclass::prelude::*;
 
+use super::demands::Demands;
 use super::ignore::Polygons;
 use super::settings::{Detections, Settings};
 use super::stream::Stream;
@@ -49,6 +50,7 @@ pub(crate) struct OclMotion {
 
     /// `ignore` as it was parsed; `None` until it is set.
     polygons: Mutex<Option<Result<Polygons, String>>>,
+    demands: Mutex<Demands>,
     stream: StreamState<Stream>,
     /// These outlive the streams: no id is given twice, and the view can be read after the end.
     last_id: AtomicU32,
@@ -75,7 +77,7 @@ impl OclMotion {
 
     fn settings(&self) -> Result<Settings> {
         let element = self.obj();
-        Ok(Settings {
+        let mut settings = Settings {
             detections: element.detections(),
             sensitivity: element.sensitivity(),
             min_size: element.min_size(),
@@ -84,7 +86,9 @@ impl OclMotion {
             ignore: self.polygons()?,
             report_candidates: element.report_candidates(),
             new_view: lock(&self.view).take(),
-        })
+        };
+        lock(&self.demands).apply(&mut settings);
+        Ok(settings)
     }
 
     /// Gives the messages that end the stream's tracks.
@@ -96,14 +100,8 @@ impl OclMotion {
         stream.reset()
     }
 
-    /// Called with no lock held, since a handler may set properties.
     fn post(&self, messages: Vec<gst::Structure>) {
-        for message in messages {
-            gst::debug!(CAT, imp = self, "{message}");
-            let message = gst::message::Element::builder(message).src(&*self.obj());
-            // It fails only where there is no bus to tell.
-            let _ = self.obj().post_message(message.build());
-        }
+        element::post(&*self.obj(), *CAT, messages);
     }
 }
 
@@ -127,6 +125,7 @@ impl BaseTransformImpl for OclMotion {
     }
 
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
+        *lock(&self.demands) = Demands::default();
         if let Some(mut stream) = self.stream.stop() {
             self.post(self.end_tracks(&mut stream));
         }
@@ -150,6 +149,14 @@ impl BaseTransformImpl for OclMotion {
             self.post(ends.unwrap_or_default());
         }
         self.parent_sink_event(event)
+    }
+
+    fn src_event(&self, event: gst::Event) -> bool {
+        let Some(demands) = Demands::of(&event) else {
+            return self.parent_src_event(event);
+        };
+        *lock(&self.demands) = demands;
+        true
     }
 
     fn transform_ip(

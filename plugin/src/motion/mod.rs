@@ -2,6 +2,7 @@
 
 mod analysis;
 mod chroma;
+pub(crate) mod demands;
 mod distance;
 mod ignore;
 mod imp;

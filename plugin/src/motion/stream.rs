@@ -2,7 +2,7 @@
 
 use flowsentry_kernels::flow::{Anchor, Flow};
 use flowsentry_kernels::{Device, Size};
-use flowsentry_tracker::{self as tracker, Rect, State, Tamper, TrackReport};
+use flowsentry_tracker::{State, Tamper, TrackReport};
 use gst::glib;
 use gst_video::VideoInfo;
 
@@ -12,7 +12,8 @@ use super::settings::{Detections, Settings};
 use super::{distance, regions};
 use crate::failure::{Failure, Result};
 use crate::input::{self, LumaInput};
-use crate::meta::candidates::{Candidate, CandidatesMeta, Reason};
+use crate::meta::camera;
+use crate::meta::candidates::{Candidate, CandidatesMeta};
 use crate::meta::flow::FlowMeta;
 use crate::meta::label::Label;
 use crate::meta::tracks::{Track, TrackState, TracksMeta};
@@ -106,18 +107,21 @@ impl Stream {
         TracksMeta::attach(buffer, frame, &tracks)?;
         regions::write(buffer, &tracks, running_time);
         if settings.report_candidates {
-            let candidates = Vec::from_iter(report.rejected.iter().map(candidate));
+            let candidates = Vec::from_iter(
+                (report.rejected.iter()).map(|&(rect, reason)| Candidate::new(rect, reason)),
+            );
             CandidatesMeta::attach(buffer, frame, &candidates)?;
         }
 
-        let tamper = report.tamper;
+        let tamper = report.tamper.map(|tamper| match tamper {
+            Tamper::Covered => "covered",
+            Tamper::Turned => "turned",
+        });
+        camera::attach(buffer, frame, self.analysis.camera, tamper)?;
+
         self.running_time = running_time;
         let mut messages = self.replace_tracks(tracks);
-        messages.extend(tamper.map(|tamper| {
-            let reason = match tamper {
-                Tamper::Covered => "covered",
-                Tamper::Turned => "turned",
-            };
+        messages.extend(tamper.map(|reason| {
             gst::Structure::builder("oclmotion-tamper")
                 .field("reason", reason)
                 .field("running-time", running_time)
@@ -212,20 +216,4 @@ fn track(report: &TrackReport) -> Track {
         label: Label::new(report.label.as_ref().map_or("", |label| &label.name)),
         score: report.label.as_ref().map_or(0.0, |label| label.score),
     }
-}
-
-fn candidate(&(rect, reason): &(Rect, tracker::Reason)) -> Candidate {
-    let reason = match reason {
-        tracker::Reason::New => Reason::New,
-        tracker::Reason::Small => Reason::Small,
-        tracker::Reason::Ignored => Reason::Ignored,
-        tracker::Reason::Still => Reason::Still,
-        tracker::Reason::Swaying => Reason::Swaying,
-        tracker::Reason::Light => Reason::Light,
-        tracker::Reason::Weather => Reason::Weather,
-    };
-    Candidate::new(
-        reason,
-        [rect.min.x, rect.min.y, rect.size().x, rect.size().y],
-    )
 }

@@ -30,9 +30,12 @@ impl Engine {
     ) -> Result<Self> {
         let fitted = calibration.map(|calibration| calibration.fit(device, view));
         let (scale, rectification) = fitted.transpose()?.unzip();
+        // No match lies further off than the view is wide.
+        let (mut settings, farthest) = (*settings, view.width() as i32 - 1);
+        settings.min_disparity = settings.min_disparity.clamp(-farthest, farthest);
         Ok(Self {
             device: device.clone(),
-            matcher: Matcher::new(device, input::size(view), settings)?,
+            matcher: Matcher::new(device, input::size(view), &settings)?,
             uses_colour: settings.uses_colour(),
             scale,
             rectification: rectification.flatten(),

@@ -282,6 +282,8 @@ impl AggregatorImpl for OclStereo {
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let (element, calibration) = (self.obj(), self.load_calibration()?);
+        let counts = ["disparities", "iterations", "levels", "planes"];
+        properties::mend(&*element, &counts, properties::at_least_one);
         let device = properties::open_device(&*element, element.device().as_deref())?;
         *lock(&self.state) = Some(State::new(device, Settings::of(&element), calibration));
         Ok(())

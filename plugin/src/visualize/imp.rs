@@ -80,7 +80,7 @@ element::subclass!(
     Visualize as "GstOclVisualize" extends gst_video::VideoFilter,
     "Flow, disparity and track overlay",
     "Filter/Effect/Video",
-    "Draws the flow, points, disparity and tracks attached to video buffers",
+    "Draws the flow, points, disparity, tracks and rules attached to video buffers",
     formats::pad_templates,
 );
 

@@ -4,6 +4,7 @@ mod blend;
 mod colours;
 mod imp;
 mod painter;
+mod rules;
 
 use gst::glib;
 
@@ -28,6 +29,12 @@ pub(crate) enum Mode {
     TRACKS = 32,
     #[flags_value(name = "A detector's boxes", nick = "detections")]
     DETECTIONS = 64,
+    #[flags_value(name = "Lines, zones and masks with their counts", nick = "rules")]
+    RULES = 128,
+    #[flags_value(name = "What got no track or no alert, and why", nick = "candidates")]
+    CANDIDATES = 256,
+    #[flags_value(name = "The frame's number and the latest events", nick = "events")]
+    EVENTS = 512,
 }
 
 impl Default for Mode {

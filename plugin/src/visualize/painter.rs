@@ -2,17 +2,19 @@
 
 use flowsentry_kernels::Size;
 use flowsentry_kernels::flow::Anchor;
+use flowsentry_rules::event::{Track, TrackState};
 use glam::Vec2;
 
-use super::Mode;
-use super::colours;
-use crate::canvas::{BLACK, Canvas, Trails, WHITE, ink};
+use super::{Mode, colours, rules};
+use crate::canvas::{BLACK, Canvas, Colour, TRACK_COLOUR, Trails, WHITE, ink};
 use crate::failure::Result;
 use crate::meta::detections::DetectionsMeta;
 use crate::meta::disparity::DisparityMeta;
+use crate::meta::events;
 use crate::meta::flow::FlowMeta;
 use crate::meta::points::PointsMeta;
 use crate::meta::tracks::TracksMeta;
+use crate::rules::{fractions, observation, without_track};
 
 const FIELD_OPACITY: f32 = 0.75;
 /// The least speed that gets the full colour, so that a still scene's noise gets none.
@@ -24,6 +26,8 @@ const PEN_PICTURE_WIDTH_PX: f32 = 640.0;
 /// In pen widths.
 const ARROW_SPACING: f32 = 12.0;
 const DOT_WIDTH: f32 = 3.0;
+const FOOT_WIDTH: f32 = 7.0;
+const BOX_WIDTH: f32 = 2.0;
 const POINT_TRAIL_FRAMES: usize = 12;
 const TRACK_TRAIL_FRAMES: usize = 50;
 
@@ -94,8 +98,28 @@ impl Painter {
         {
             self.detections(&detections);
         }
-        if let Some(tracks) = tracks.filter(|_| wants(Mode::TRACKS)) {
-            self.tracks(&tracks);
+        let (scene, zoom) = (events::scene(buffer), self.pen_px.round());
+        if wants(Mode::CANDIDATES) {
+            match &scene {
+                Some(scene) => rules::rejected(&mut self.canvas, zoom, &scene.rejected),
+                None => rules::rejected(&mut self.canvas, zoom, &without_track(buffer)?),
+            }
+        }
+        if let Some(scene) = scene.as_ref().filter(|_| wants(Mode::RULES)) {
+            rules::drawing(&mut self.canvas, zoom, scene);
+        }
+        match (&scene, tracks) {
+            _ if !wants(Mode::TRACKS) => {}
+            // Beside lines and zones, colours have a meaning.
+            (Some(scene), _) => self.tracks(&scene.tracks, |_| TRACK_COLOUR),
+            (None, Some(TracksMeta { frame, tracks })) => {
+                let tracks = tracks.iter().map(|it| observation(it, frame).track);
+                self.tracks(&Vec::from_iter(tracks), colours::of_id);
+            }
+            (None, None) => {}
+        }
+        if let Some(scene) = scene.filter(|_| mode.contains(Mode::EVENTS)) {
+            rules::events(&mut self.canvas, zoom, &scene);
         }
         Ok(&self.canvas)
     }
@@ -187,25 +211,28 @@ impl Painter {
         (self.history.points).draw(&mut self.canvas, widths_px, colours::of_id);
     }
 
-    fn tracks(&mut self, meta: &TracksMeta) {
-        let [across, down] = [meta.frame.width, meta.frame.height].map(|side| side.max(1) as f32);
-        let feet = meta.tracks.iter().map(|track| {
-            let (x, y) = (track.x + track.width / 2.0, track.y + track.height);
-            (
-                track.id.into(),
-                [self.canvas.locate(x / across, y / down); 2],
-            )
+    fn tracks(&mut self, tracks: &[Track], colour_of: impl Fn(u64) -> Colour) {
+        let feet = tracks.iter().map(|track| {
+            let [left, top, width, height] = track.bounds;
+            let foot = self.canvas.locate(left + width / 2.0, top + height);
+            (track.id, [foot; 2])
         });
         self.history.tracks.advance(feet, TRACK_TRAIL_FRAMES);
-        (self.history.tracks).draw(&mut self.canvas, [self.pen_px; 2], colours::of_id);
-        for track in &meta.tracks {
-            let label = track.label().map(|label| format!(" {label}"));
-            let mut text = format!("{}{}", track.id, label.unwrap_or_default());
-            if track.distance.is_finite() {
-                text += &format!(": {:.1} m", track.distance);
-            }
-            let bounds = [track.x, track.y, track.width, track.height];
-            self.labelled_box(bounds, meta.frame, &text, track.id.into());
+        let widths_px = [1.0, FOOT_WIDTH].map(|pens| pens * self.pen_px);
+        (self.history.tracks).draw(&mut self.canvas, widths_px, &colour_of);
+        for track in tracks {
+            let words = [
+                Some(format!("#{}", track.id)),
+                track.label.map(|label| label.as_str().to_owned()),
+                track.distance.map(|metres| format!("{metres:.1} m")),
+                track.speed_kmh.map(|speed| format!("{speed:.0} km/h")),
+            ];
+            let text = Vec::from_iter(words.into_iter().flatten()).join(" ");
+            let pens = match track.state {
+                TrackState::Occluded => 1.0,
+                _ => BOX_WIDTH,
+            };
+            self.labelled_box(track.bounds, pens, &text, colour_of(track.id));
         }
     }
 
@@ -213,22 +240,15 @@ impl Painter {
         for found in &meta.detections {
             let label = found.label.text().unwrap_or_default();
             let text = format!("{label} {:.2}", found.score);
-            let bounds = [found.x, found.y, found.width, found.height];
-            self.labelled_box(
-                bounds,
-                meta.frame,
-                &text,
-                label.bytes().map(u64::from).sum(),
-            );
+            let bounds = fractions([found.x, found.y, found.width, found.height], meta.frame);
+            let colour = colours::of_id(label.bytes().map(u64::from).sum());
+            self.labelled_box(bounds, BOX_WIDTH, &text, colour);
         }
     }
 
-    /// `id` picks the colour.
-    fn labelled_box(&mut self, bounds_px: [f32; 4], frame: Size, text: &str, id: u64) {
-        let sides = [frame.width, frame.height].map(|side| side.max(1) as f32);
-        let bounds = std::array::from_fn(|index| bounds_px[index] / sides[index % 2]);
-        let (zoom, colour) = (self.pen_px.round(), colours::of_id(id));
-        let corner = self.canvas.outline(bounds, 2.0 * zoom, colour);
+    fn labelled_box(&mut self, bounds: [f32; 4], pens: f32, text: &str, colour: Colour) {
+        let zoom = self.pen_px.round();
+        let corner = self.canvas.outline(bounds, pens * zoom, colour);
         self.canvas.label(text, corner, zoom, colour);
     }
 }

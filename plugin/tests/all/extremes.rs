@@ -1,4 +1,4 @@
-//! Every numeric property at its extremes gives results that are numbers, or a refusal of the setting.
+//! Every numeric property, at its extremes and in the gaps of its range, gives results that are numbers.
 
 use gst::glib;
 use gst::prelude::*;
@@ -29,12 +29,11 @@ fn extremes(property: &glib::ParamSpec) -> Vec<String> {
 }
 
 /// Tries each property of `element` in each of `variants`. A property whose description begins with
-/// the names of algorithms is tried only with those. Most settings must be taken, in each variant,
-/// and each that is must give frames, with one of `metas` if there are any.
+/// the names of algorithms is tried only with those.
 fn sweep(before: &str, element: &str, variants: &[&str], metas: &[&str]) {
     support::init();
     let made = gst::ElementFactory::make(element).build().unwrap();
-    let (properties, mut outcomes) = (made.list_properties(), Vec::new());
+    let properties = made.list_properties();
     for property in properties
         .iter()
         .filter(|it| it.owner_type() == made.type_())
@@ -47,40 +46,28 @@ fn sweep(before: &str, element: &str, variants: &[&str], metas: &[&str]) {
             for value in extremes(property) {
                 let name = property.name();
                 let elements = format!("{before} {element} {variant} {name}={value}");
-                outcomes.push((variant, is_taken(&elements, metas)));
+                play(&elements, metas);
             }
         }
     }
-    for variant in variants {
-        let count = |is_taken| {
-            outcomes
-                .iter()
-                .filter(|it| **it == (variant, is_taken))
-                .count()
-        };
-        assert!(
-            count(true) > count(false),
-            "{element} {variant} refuses too much"
-        );
-    }
 }
 
-fn is_taken(elements: &str, metas: &[&str]) -> bool {
+/// It must give frames, with one of `metas` if there are any. Gives the warnings.
+fn play(elements: &str, metas: &[&str]) -> String {
     let line = format!("{SOURCE} ! {elements} ! appsink name=sink sync=false");
     let pipeline: gst::Pipeline = gst::parse::launch(&line).unwrap().downcast().unwrap();
     let sink: gst_app::AppSink = pipeline.by_name("sink").and_downcast().unwrap();
     sink.set_wait_on_eos(false);
     let _ = pipeline.set_state(gst::State::Playing);
-    let ends = [gst::MessageType::Eos, gst::MessageType::Error];
-    let end =
-        (pipeline.bus().unwrap()).timed_pop_filtered(gst::ClockTime::from_seconds(300), &ends);
-    let end = end.expect(elements);
-    if let gst::MessageView::Error(error) = end.view() {
-        let error = error.error();
-        assert!(
-            error.matches(gst::ResourceError::Settings),
-            "{elements}: {error}"
-        );
+    let (bus, mut warnings) = (pipeline.bus().unwrap(), String::new());
+    loop {
+        let message = bus.timed_pop(gst::ClockTime::from_seconds(300));
+        match message.expect(elements).view() {
+            gst::MessageView::Eos(_) => break,
+            gst::MessageView::Error(error) => panic!("{elements}: {}", error.error()),
+            gst::MessageView::Warning(warning) => warnings += warning.error().message(),
+            _ => {}
+        }
     }
     let mut has_result = false;
     while let Some(sample) = sink.try_pull_sample(gst::ClockTime::ZERO) {
@@ -95,9 +82,27 @@ fn is_taken(elements: &str, metas: &[&str]) -> bool {
         }
     }
     pipeline.set_state(gst::State::Null).unwrap();
-    let is_taken = end.type_() == gst::MessageType::Eos;
-    assert!(has_result || !is_taken, "{elements} gives no result");
-    is_taken
+    assert!(has_result, "{elements} gives no result");
+    warnings
+}
+
+#[test]
+fn a_value_in_a_gap_becomes_a_usable_one_and_is_said() {
+    support::init();
+    for (element, given, used) in [
+        ("oclflow", "grid=3", "4"),
+        ("oclflow", "tau=0", "-1"),
+        ("oclflow", "theta=0.0001", "0.001"),
+        ("oclflow algorithm=bm", "search-window=20", "21"),
+        ("oclflow algorithm=bm", "block-window=2", "3"),
+        ("oclflow algorithm=lk", "window=8", "9"),
+        ("oclflow algorithm=lk", "iterations=101", "100"),
+        ("oclstereo layout=side-by-side", "disparities=0", "-1"),
+    ] {
+        let warnings = play(&format!("{element} {given}"), &[]);
+        let expected = format!("{given} cannot be used, so it is {used}");
+        assert!(warnings.contains(&expected), "{warnings}");
+    }
 }
 
 #[test]

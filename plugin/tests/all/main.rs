@@ -10,6 +10,7 @@ mod metas;
 mod metasink;
 mod motion;
 mod points;
+mod rules;
 mod stereo;
 mod support;
 mod visualize;

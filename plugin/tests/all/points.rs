@@ -118,7 +118,7 @@ fn blocks_see_motion_again_after_still_frames() {
 }
 
 #[test]
-fn the_smallest_frame_works_and_a_bad_setting_is_named() {
+fn the_smallest_frame_works() {
     let play = |settings: &str| {
         run(&format!(
             "videotestsrc pattern=snow num-buffers=3 ! video/x-raw,format=NV12,width=16,height=16 \
@@ -127,14 +127,4 @@ fn the_smallest_frame_works_and_a_bad_setting_is_named() {
     };
     assert_eq!(play("algorithm=lk"), Ok(()));
     assert_eq!(play("algorithm=bm"), Ok(()));
-    for (settings, cause) in [
-        ("algorithm=lk window=8", "window is 8: use an odd number"),
-        ("algorithm=lk iterations=101", "iterations is 101"),
-        ("algorithm=bm search-window=20", "search-window is 20"),
-        ("algorithm=bm block-window=1", "block-window is 1"),
-        ("algorithm=bm grid=3", "grid is 3"),
-    ] {
-        let error = play(settings).unwrap_err();
-        assert!(error.contains(cause), "{error}");
-    }
 }

@@ -27,8 +27,6 @@ const MAX_DISTANCE_M: f32 = 10_000.0;
 const MIN_AREA: f32 = 1e-6;
 const MAX_LABELS: usize = 64;
 const MAX_TEXT_CHARACTERS: usize = 64;
-/// How long `oclmotion` keeps a track that stands still, unless a zone needs it for longer.
-const DEFAULT_MAX_STATIONARY: Duration = Duration::from_secs(75);
 /// A track outlasts the longest stay that a zone waits for by this, so that the event comes first.
 const STAY_MARGIN: Duration = Duration::from_secs(5);
 
@@ -248,10 +246,10 @@ impl Drawing {
     }
 
     /// How long a track that stands still must be kept, for every zone to see its stay through.
-    pub fn max_stationary(&self) -> Duration {
+    pub fn min_stationary(&self) -> Duration {
         let stays = (self.zones.values()).filter_map(|zone| zone.loiter.max(zone.min_stay));
         let needed = stays.map(|stay| stay.saturating_add(STAY_MARGIN));
-        needed.fold(DEFAULT_MAX_STATIONARY, Duration::max)
+        needed.max().unwrap_or_default()
     }
 }
 

@@ -381,12 +381,12 @@ fn labels_pick_the_tracks_that_count_and_may_come_late() {
 fn who_stands_still_is_kept_until_the_longest_loiter() {
     let mut camera = porch();
     assert_eq!(
-        rules(camera.clone()).drawing().max_stationary().as_secs(),
-        75
+        rules(camera.clone()).drawing().min_stationary().as_secs(),
+        8
     );
     camera["zones"]["porch"]["loiter"] = json!("2m");
     let mut rules = rules(camera);
-    let kept = rules.drawing().max_stationary().as_secs();
+    let kept = rules.drawing().min_stationary().as_secs();
     let standing = Track {
         state: TrackState::Stationary,
         ..standing_at((0.4, 0.8))

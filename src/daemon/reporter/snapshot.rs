@@ -1,8 +1,10 @@
 //! The picture that goes with a frame's events: their tracks, and their lines and zones.
 
+use gstoclvision::canvas::{LINE_COLOUR, TRACK_COLOUR};
+
 use crate::config::{self, Camera};
 use crate::event::Track;
-use crate::pipeline::picture::{LINE_COLOUR, Picture, TRACK_COLOUR, fitted_size};
+use crate::pipeline::picture::{Picture, fitted_size};
 use crate::rules::Decision;
 
 const MAX_WIDTH: u32 = 1280;

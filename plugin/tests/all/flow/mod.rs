@@ -228,10 +228,8 @@ fn tuning_holds_whatever_the_order_of_the_properties() {
 }
 
 #[test]
-fn bad_settings_are_named_on_the_bus() {
-    for (properties, cause) in [("grid=3", "use 1, 2, 4 or 8"), ("device=abacus", "abacus")] {
-        let line = format!("videotestsrc num-buffers=2 ! oclflow {properties} ! fakesink");
-        let message = crate::support::run(&line).unwrap_err();
-        assert!(message.contains(cause), "{message}");
-    }
+fn an_unknown_device_is_named_on_the_bus() {
+    let line = "videotestsrc num-buffers=2 ! oclflow device=abacus ! fakesink";
+    let message = crate::support::run(line).unwrap_err();
+    assert!(message.contains("abacus"), "{message}");
 }

@@ -1,13 +1,12 @@
 //! The properties, metas and messages of `oclmotion`.
 
 use gst_video::VideoRegionOfInterestMeta;
-use gstoclvision::meta::candidates::CandidatesMeta;
 use gstoclvision::meta::tracks::TracksMeta;
 
 use super::footage::{Body, Story};
 use super::{FLOW, USUAL, by_default, camera, in_colour, nuisances, watch};
-use crate::support::texture::texture;
-use crate::support::{meta, run, values};
+use crate::support::texture::{hash, render, texture};
+use crate::support::{grey_frame, harness, meta, run, values};
 
 pub const START: &str = "oclmotion-track-start";
 const END: &str = "oclmotion-track-end";
@@ -43,6 +42,46 @@ fn a_track_is_a_record_a_region_and_two_messages() {
     assert_eq!(end.get("x"), Ok(f64::from(track.x)));
     let started: gst::ClockTime = start.get("running-time").unwrap();
     assert!((1.0..2.0).contains(&started.seconds_f32()), "{start}");
+}
+
+#[test]
+fn the_camera_meta_follows_a_shake_past_a_moving_object() {
+    // The second size is reduced to half for the background.
+    for (width, height, reduction) in [(320, 240, 1.0), (640, 480, 2.0)] {
+        let mut harness = harness(&format!("{FLOW} ! oclmotion"), width, height);
+        let offset = |frame: i32| match frame {
+            // It rests again from the last but one frame.
+            1..12 => [1, 2].map(|seed| (hash(seed, frame, 0) - 0.5) * 8.0 * reduction),
+            12.. => [3.0 * reduction, 0.0],
+            _ => [0.0; 2],
+        };
+        for frame in 0..14 {
+            let ([right, down], before) = (offset(frame), offset(frame - 1));
+            let object = 50.0 + 6.0 * frame.min(12) as f32;
+            let pixels = render(width, height, |x, y| {
+                let (x, y) = ((x - right) / reduction, (y - down) / reduction);
+                match (object..object + 60.0).contains(&x) && (80.0..200.0).contains(&y) {
+                    true => texture(2, x - object, y),
+                    false => texture(1, x, y),
+                }
+            });
+            let buffer = harness.push_and_pull(grey_frame(&pixels, width, frame as u64));
+            let camera = meta(&buffer.unwrap(), "GstOclCameraMeta").unwrap();
+            for (field, truth, tolerance) in [
+                ("dx", right - before[0], 0.25),
+                ("dy", down - before[1], 0.25),
+                ("shift-x", right, 0.75),
+                ("shift-y", down, 0.75),
+            ] {
+                let error = camera.get::<f64>(field).unwrap() as f32 - truth;
+                assert!(
+                    error.abs() < tolerance * reduction,
+                    "{frame} {field} {truth}: {camera}"
+                );
+            }
+            assert!(!camera.has_field("tamper"));
+        }
+    }
 }
 
 #[test]
@@ -104,7 +143,10 @@ fn fifty_switches_leave_no_track_and_no_candidate_behind() {
     story.seconds = 29.0;
     let elements = format!("{FLOW} ! oclmotion report-candidates=true");
     let last = watch(&story, USUAL, &elements).last_buffer;
-    assert_eq!(CandidatesMeta::get(&last).unwrap().unwrap().candidates, []);
+    assert_eq!(
+        meta(&last, "GstOclCandidatesMeta").unwrap().get("count"),
+        Ok(0)
+    );
     assert_eq!(TracksMeta::get(&last).unwrap().unwrap().tracks, []);
     let flow: Vec<f32> = values(&meta(&last, "GstOclFlowMeta").unwrap(), "data");
     assert!(flow.iter().all(|&step| step == 0.0));

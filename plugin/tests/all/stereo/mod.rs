@@ -272,7 +272,6 @@ fn wrong_set_ups_are_errors_that_name_the_cure() {
         ("", format!("{small} ! s.sink_left"), "link sink_right"),
         ("layout=top-bottom", both(&small), "remove sink_right"),
         ("layout=side-by-side", odd, "a width of 65"),
-        ("disparities=0", both(&small), "disparities is 0"),
         ("calibration=/no/such.yml", both(&small), "/no/such.yml"),
     ] {
         let line = format!("oclstereo name=s {properties} ! fakesink {sources}");
