@@ -46,6 +46,8 @@ pub(crate) struct Library {
 #[derive(Default)]
 struct State {
     limits: Limits,
+    /// As of the latest sweep.
+    kept_bytes: u64,
     /// The config's cameras.
     names: BTreeMap<Id, Name>,
     /// The clips that are being written, by path.
@@ -178,8 +180,10 @@ impl Library {
         }
     }
 
-    pub(super) fn max_bytes(&self) -> u64 {
-        self.state.lock().limits.max_bytes
+    /// What the kept clips leave of `max-size`. A larger clip would be deleted as soon as it ends.
+    pub(super) fn room_bytes(&self) -> u64 {
+        let state = self.state.lock();
+        state.limits.max_bytes.saturating_sub(state.kept_bytes)
     }
 
     /// To be called before the clip's files are made.
@@ -277,7 +281,9 @@ impl Library {
             }
             reaches.extend(shelf.reach().map(|reach| (camera, reach)));
         }
-        self.state.lock().reaches = reaches;
+        let kept_bytes = self.log.history().kept_bytes().unwrap_or(0);
+        let mut state = self.state.lock();
+        (state.reaches, state.kept_bytes) = (reaches, kept_bytes);
     }
 
     /// The complete clips, and the bytes of the others. Rows whose files somebody has deleted go,

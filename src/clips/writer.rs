@@ -24,7 +24,7 @@ const FLUSH_INTERVAL: Duration = Duration::from_secs(2);
 /// The writer sleeps this long once it has caught up. Waking it and the muxer's threads for each
 /// frame would cost more than their work.
 const BATCH_INTERVAL: Duration = Duration::from_secs(1);
-/// A clip ends at this share of `max-size`, which leaves room for its last fragment and its index.
+/// A clip ends at this share of its room, which leaves some for its last fragment and its index.
 const MAX_SHARE: f64 = 0.75;
 /// How long a sweep is waited for: by a clip that is complete, and by one that has no room.
 const BRIEF_PATIENCE: Duration = Duration::from_millis(300);
@@ -145,8 +145,8 @@ impl<'a> Output<'a> {
     fn check_room(&mut self, copied_bytes: u64) -> anyhow::Result<()> {
         let bytes = self.video.metadata()?.len().max(copied_bytes)
             + self.tracks.get_ref().metadata()?.len();
-        if bytes as f64 > MAX_SHARE * self.library.max_bytes() as f64 {
-            bail!("it would not fit into clips.max-size");
+        if bytes as f64 > MAX_SHARE * self.library.room_bytes() as f64 {
+            bail!("it would not fit into clips.max-size, in which kept clips count too");
         }
         if self.flushed.elapsed() >= FLUSH_INTERVAL {
             self.flush()?;

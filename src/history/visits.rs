@@ -178,6 +178,13 @@ impl History {
         Ok(ids.into_iter().map(Uuid::from_bytes).collect())
     }
 
+    /// Of the clips that must stay.
+    pub(crate) fn kept_bytes(&self) -> anyhow::Result<u64> {
+        let query = "SELECT total(bytes) FROM clips WHERE id IN (
+            SELECT clip FROM events JOIN clip_events ON event = uuid WHERE visit IN kept_visits)";
+        self.read(|file, _| Ok(file.query_one(query, [], |row| row.get::<_, f64>(0))? as u64))
+    }
+
     pub(crate) fn review(&self, filter: &VisitFilter) -> anyhow::Result<Review> {
         let of_any_label = VisitFilter {
             labels: Vec::new(),

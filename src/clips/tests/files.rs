@@ -282,6 +282,32 @@ fn a_clip_that_outgrows_max_size_is_cut_short_and_kept_only_if_it_shows_its_even
 }
 
 #[test]
+fn a_clip_for_which_the_kept_ones_leave_no_room_is_refused_and_not_announced() {
+    let folder = tempfile::tempdir().unwrap();
+    // Each has about 200 kB.
+    let source = || cut("snow", &format!("{H264} pass=quant quantizer=20"), 0).1;
+    let first = source();
+    let event = first.first_event;
+    Shelves::open(folder.path(), json!({}))
+        .write(first, "yard")
+        .unwrap();
+    let keep = format!(
+        "INSERT INTO events (uuid, time, series, payload, visit) VALUES (x'{}', 0, 0, '', 1);
+         INSERT INTO visits (uuid, camera, time, vouched, duration, is_open, alerted, labels, tracks, kept)
+         VALUES (1, 'yard', 0, 0, 0, FALSE, TRUE, '[]', '[]', TRUE)",
+        event.simple()
+    );
+    let file = rusqlite::Connection::open(folder.path().join("outbox.sqlite"));
+    file.unwrap().execute_batch(&keep).unwrap();
+
+    let shelves = Shelves::open(folder.path(), json!({"max-size": "200kB"}));
+    shelves.library.sweep();
+    let written = shelves.write(source(), "yard");
+    assert!(written.is_err_and(|cause| cause.to_string().contains("kept clips")));
+    shelves.wait_for(event);
+}
+
+#[test]
 fn no_event_past_the_end_of_a_clip_leads_to_it() {
     let folder = tempfile::tempdir().unwrap();
     let (mut cutter, source) = cut("black", H264, 0);
