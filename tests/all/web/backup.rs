@@ -93,11 +93,12 @@ fn backup_wipe_and_restore_give_the_same_site() {
         "every file of the state is in a backup"
     );
     assert_eq!(history()[0], stored[0]);
+    // The share of the present hour that was watched falls with time, and a new hour may begin.
     let counts = |text: &str| {
-        Vec::from_iter(
-            text.lines()
-                .filter_map(|it| Some(it.rsplit_once(',')?.0.to_owned())),
-        )
+        let rows = text
+            .lines()
+            .map(|row| Vec::from_iter(row.split(',').take(5)).join(","));
+        Vec::from_iter(rows.filter(|row| !row.ends_with(',')))
     };
     assert_eq!(counts(&history()[1]), counts(&stored[1]));
 

@@ -46,11 +46,16 @@ fn a_day_is_reviewed_and_its_visits_are_kept_deleted_and_called_false() {
         |visit: &Value| visit["lines"] == json!(["gate"]) && visit["zones"] == json!(["porch"]);
     wait_for_visits(&site, |visits| visits[1..].iter().any(is_whole));
     // From here on, the walks make one visit that goes on.
-    let before = wait_for_visits(&site, |_| true).len();
     site.put("/api/camera?camera=yard", &json!({"visit-gap": "5m"}))
         .json();
+    // The one that the restart has ended may still be open on the disk.
+    let recent = site.get("/api/state").json()["events"].take();
+    let has_ended = |visit: &Value| {
+        let mut events = recent.as_array().unwrap().iter();
+        events.any(|it| it["type"] == "visit_end" && it["visit"] == visit["id"])
+    };
     let visits = wait_for_visits(&site, |visits| {
-        visits.len() > before && visits[0]["is_open"] == true
+        visits[0]["is_open"] == true && !has_ended(&visits[0])
     });
     let oldest = visits.iter().rposition(is_whole).unwrap();
     let [lasting, second, first] = [0, oldest - 1, oldest].map(|index| &visits[index]);
