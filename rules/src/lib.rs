@@ -21,6 +21,7 @@ mod settings;
 mod speed;
 #[cfg(test)]
 mod tests;
+mod timeline;
 pub mod values;
 mod visit;
 
@@ -35,6 +36,7 @@ pub use self::{
     progress::Observation,
     schedule::Schedule,
     settings::{Conditions, Moment, Record, Recording, Settings},
+    timeline::Timeline,
     values::Invalid,
     visit::MAX_VISIT,
 };

@@ -63,3 +63,26 @@ pub(crate) fn rate(camera: &Camera) -> f64 {
 pub(super) fn min_interval(camera: &Camera) -> Duration {
     Duration::from_secs_f64(PERIOD_TOLERANCE / rate(camera))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::Timeline;
+
+    #[test]
+    fn a_steady_stream_is_thinned_evenly() {
+        let mut camera = Camera::default();
+        camera.analysis_rate = Some(10.0);
+        for (rate, every) in [(4, 1), (10, 1), (15, 2), (25, 3), (30, 3), (60, 6)] {
+            let mut timeline = Timeline::new(None, min_interval(&camera));
+            for frame in 0..100 {
+                let position = timeline.place(Some(Duration::from_secs(1) * frame / rate), None);
+                assert_eq!(
+                    timeline.take_if_due(position),
+                    frame % every == 0,
+                    "{rate} fps"
+                );
+            }
+        }
+    }
+}

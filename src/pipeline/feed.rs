@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use super::frame_queue::{FrameQueue, Next, Traffic};
 use super::source::{Hardware, Inventory, Plan, Source, Tap};
-use super::timeline::Timeline;
 use super::{Failure, Frame, TICK, analysis, stereo};
 use crate::config::{Camera, Decoder, Location};
 use crate::event::Position;
+use crate::rules::Timeline;
 
 /// Frames that may wait for analysis: one to ride out a burst, and no more, so that none grows old.
 const WAITING_FRAMES: usize = 2;

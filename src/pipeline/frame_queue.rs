@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use super::regions::Region;
-use super::timeline::Timeline;
 use super::{Failure, Frame, TICK};
+use crate::rules::Timeline;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Pace {

@@ -23,7 +23,6 @@ mod regions;
 mod running;
 mod source;
 mod stereo;
-mod timeline;
 
 use std::path::Path;
 use std::time::Duration;

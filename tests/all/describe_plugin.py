@@ -12,7 +12,7 @@ import gi
 gi.require_version("Gst", "1.0")
 from gi.repository import GObject, Gst
 
-METAS = [f"GstOcl{name}Meta" for name in ("Flow", "Points", "Disparity", "Tracks", "Candidates")]
+METAS = [f"GstOcl{name}Meta" for name in "Flow Points Disparity Tracks Candidates Camera".split()]
 CAPS = "video/x-raw,format=GRAY8,width=96,height=64,framerate=10/1"
 STILL = f"videotestsrc num-buffers=2 pattern=checkers-8 ! {CAPS}"
 

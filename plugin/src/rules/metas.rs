@@ -22,9 +22,7 @@ pub fn decide(
 ) -> Result<Vec<Decision>, BoolError> {
     let tamper = camera::tamper(buffer).and_then(|reason| rules.tamper(&reason));
     let mut decisions = Vec::from_iter(tamper);
-    let observations = TracksMeta::get(buffer)?.map_or(Vec::new(), |meta| {
-        Vec::from_iter(meta.tracks.iter().map(|it| observation(it, meta.frame)))
-    });
+    let observations = TracksMeta::get(buffer)?.map_or(Vec::new(), |meta| observations(&meta));
     decisions.extend(rules.update(now, &observations));
     if rules.drawing().obstacle_zones().next().is_some() {
         decisions.extend(rules.update_obstacles(now, depth_map(buffer)?.as_ref()));
@@ -56,11 +54,32 @@ pub(crate) fn without_track(buffer: &gst::BufferRef) -> Result<Vec<Rejected>> {
     Ok(rejected.collect())
 }
 
-pub(crate) fn observation(track: &tracks::Track, frame: Size) -> Observation {
-    let [x, y, _, origin_height] = fractions(
-        [track.origin_x, track.origin_y, 0.0, track.origin_height],
-        frame,
-    );
+/// An application may attach tracks of its own. Those whose box is no number are left out.
+pub(crate) fn observations(meta: &TracksMeta) -> Vec<Observation> {
+    let all = meta.tracks.iter().map(|it| observation(it, meta.frame));
+    let is_sound = |Observation { track, .. }: &Observation| {
+        let mut numbers = track
+            .bounds
+            .iter()
+            .chain(&track.velocity)
+            .chain([&track.age]);
+        numbers.all(|number| number.is_finite())
+    };
+    all.filter(is_sound).collect()
+}
+
+fn observation(track: &tracks::Track, frame: Size) -> Observation {
+    // A short record has no origin, and must not seem to have come from the picture's corner.
+    let origin = match track.origin_height > 0.0 {
+        true => [track.origin_x, track.origin_y, 0.0, track.origin_height],
+        false => [
+            track.x + track.width / 2.0,
+            track.y + track.height,
+            0.0,
+            track.height,
+        ],
+    };
+    let [x, y, _, origin_height] = fractions(origin, frame);
     let track = Track {
         id: track.id.into(),
         bounds: fractions([track.x, track.y, track.width, track.height], frame),

@@ -9,7 +9,7 @@ mod stream;
 use gst::glib;
 
 pub use self::metas::{decide, has_movement, rejected};
-pub(crate) use self::metas::{fractions, observation, without_track};
+pub(crate) use self::metas::{fractions, observations, without_track};
 pub use self::scene::Scene;
 pub use crate::motion::demands::event as demands;
 

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use flowsentry_config::{Camera, Config};
 use flowsentry_kernels::Size;
 use flowsentry_rules::event::{Event, Position};
-use flowsentry_rules::{Conditions, Decision, Effect, Moment, Name, Rules};
+use flowsentry_rules::{Conditions, Decision, Effect, Moment, Name, Rules, Timeline};
 use gst_video::VideoInfo;
 use jiff::{Timestamp, tz::TimeZone};
 use uuid::Uuid;
@@ -18,8 +18,6 @@ use crate::input;
 use crate::meta::disparity::DisparityMeta;
 use crate::meta::{Fields, TRACKS, events};
 
-/// The step between frames of a stream that has neither timestamps nor a rate.
-const ASSUMED_STEP: Duration = Duration::from_millis(100);
 /// A stereo pair's views may take a moment to meet. What has not come after this long never will.
 const MAX_WAIT_FOR_METAS: Duration = Duration::from_secs(5);
 
@@ -33,9 +31,9 @@ pub(super) struct Stream {
     rules: Rules,
     scene: Scene,
     pub info: Option<VideoInfo>,
-    /// Of the latest frame. Its time only rises, whatever the timestamps do.
+    timeline: Timeline,
+    /// Of the latest frame.
     position: Option<Position>,
-    last_pts: Option<gst::ClockTime>,
     seq: u64,
     awaits_tracks: bool,
     awaits_depth: bool,
@@ -67,8 +65,8 @@ impl Stream {
             start,
             scene: Scene::new(&rules),
             info: None,
+            timeline: Timeline::new(None, Duration::ZERO),
             position: None,
-            last_pts: None,
             seq: 0,
             awaits_tracks: !has_only_obstacles,
             awaits_depth: zones
@@ -110,7 +108,6 @@ impl Stream {
 
     /// Gives every open start its end. They are attached to `buffer`.
     pub fn close(&mut self, buffer: &mut gst::BufferRef) -> Result<Vec<Event>> {
-        self.last_pts = None;
         let ends = self.rules.close();
         self.report(&ends, self.position.unwrap_or_default(), buffer)
     }
@@ -129,14 +126,8 @@ impl Stream {
 
     fn advance(&mut self, pts: Option<gst::ClockTime>, rate: gst::Fraction) -> Position {
         let by_rate = Duration::from_secs(rate.denom() as u64).checked_div(rate.numer() as u32);
-        let by_timestamps = pts.zip(std::mem::replace(&mut self.last_pts, pts));
-        let step = by_timestamps.and_then(|(now, before)| now.checked_sub(before));
-        let step = step.map(Duration::from).or(by_rate).unwrap_or(ASSUMED_STEP);
-        let next = self.position.map(|last| Position {
-            frame: last.frame + 1,
-            time: last.time + step,
-        });
-        *self.position.insert(next.unwrap_or_default())
+        let step = by_rate.filter(|_| pts.is_none());
+        *(self.position).insert(self.timeline.place(pts.map(Duration::from), step))
     }
 
     fn time_of(&self, at: Position) -> SystemTime {

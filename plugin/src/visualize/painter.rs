@@ -14,7 +14,7 @@ use crate::meta::events;
 use crate::meta::flow::FlowMeta;
 use crate::meta::points::PointsMeta;
 use crate::meta::tracks::TracksMeta;
-use crate::rules::{fractions, observation, without_track};
+use crate::rules::{fractions, observations, without_track};
 
 const FIELD_OPACITY: f32 = 0.75;
 /// The least speed that gets the full colour, so that a still scene's noise gets none.
@@ -112,8 +112,8 @@ impl Painter {
             _ if !wants(Mode::TRACKS) => {}
             // Beside lines and zones, colours have a meaning.
             (Some(scene), _) => self.tracks(&scene.tracks, |_| TRACK_COLOUR),
-            (None, Some(TracksMeta { frame, tracks })) => {
-                let tracks = tracks.iter().map(|it| observation(it, frame).track);
+            (None, Some(meta)) => {
+                let tracks = observations(&meta).into_iter().map(|seen| seen.track);
                 self.tracks(&Vec::from_iter(tracks), colours::of_id);
             }
             (None, None) => {}

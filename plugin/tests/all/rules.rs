@@ -42,8 +42,12 @@ impl Rig {
     }
 
     fn walk(&mut self) -> Vec<gst::Buffer> {
+        self.walk_from(60.0)
+    }
+
+    fn walk_from(&mut self, left: f32) -> Vec<gst::Buffer> {
         for index in 0..WALK {
-            let (x, age) = (60.0 + 4.0 * index as f32, 1.0 + index as f32 / 25.0);
+            let (x, age) = (left + 4.0 * index as f32, 1.0 + index as f32 / 25.0);
             let track = [
                 f32::from_bits(7),
                 x,
@@ -130,6 +134,18 @@ fn events_are_in_the_meta_and_on_the_bus_and_a_seek_ends_them() {
     bin.by_name("rules").unwrap().set_property("armed", false);
     assert_eq!(field(rig.walk().last().unwrap(), "counts"), counts(2));
     assert_eq!(kinds(&rig.posted()), "");
+}
+
+#[test]
+fn a_track_with_no_origin_or_no_place_has_crossed_nothing() {
+    let (_folder, rules) = site(YARD);
+    for (left, has_track) in [(180.0, true), (f32::NAN, false)] {
+        let mut rig = Rig::new(&rules);
+        rig.walk_from(left);
+        let kinds = kinds(&rig.posted());
+        assert_eq!(kinds.contains("track_start"), has_track, "{kinds}");
+        assert!(!kinds.contains("line_cross"), "{kinds}");
+    }
 }
 
 #[test]

@@ -13,7 +13,7 @@ const MAX_RECORDED_STEP: Duration = Duration::from_secs(10);
 const ASSUMED_STEP: Duration = Duration::from_millis(40);
 
 #[derive(Clone)]
-pub(super) struct Timeline {
+pub struct Timeline {
     /// Where the stream begins.
     start: Position,
     latest: Option<(Position, Option<Duration>)>,
@@ -24,7 +24,7 @@ pub(super) struct Timeline {
 
 impl Timeline {
     /// `after` is the last frame of the camera's previous connection.
-    pub(super) fn new(after: Option<Position>, min_interval: Duration) -> Self {
+    pub fn new(after: Option<Position>, min_interval: Duration) -> Self {
         Self {
             start: after.map_or_else(Position::default, |last| following(last, ASSUMED_STEP)),
             latest: None,
@@ -35,11 +35,7 @@ impl Timeline {
     }
 
     /// Places the next frame. `waited` is the wall time since the one before, in a live stream.
-    pub(super) fn place(
-        &mut self,
-        timestamp: Option<Duration>,
-        waited: Option<Duration>,
-    ) -> Position {
+    pub fn place(&mut self, timestamp: Option<Duration>, waited: Option<Duration>) -> Position {
         let position = match self.latest {
             None => self.start,
             Some((last, last_timestamp)) => {
@@ -57,7 +53,7 @@ impl Timeline {
     }
 
     /// Whether the frame at `position` is to be analysed.
-    pub(super) fn take_if_due(&mut self, position: Position) -> bool {
+    pub fn take_if_due(&mut self, position: Position) -> bool {
         let is_due = self
             .last_due
             .is_none_or(|last| position.time >= last + self.min_interval);
@@ -67,7 +63,7 @@ impl Timeline {
         is_due
     }
 
-    pub(super) fn usual_step(&self) -> Duration {
+    pub fn usual_step(&self) -> Duration {
         self.usual_step
     }
 }
@@ -82,8 +78,6 @@ fn following(last: Position, step: Duration) -> Position {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Camera;
-    use crate::pipeline::analysis;
 
     fn times(timestamps: &[Option<u64>], waited: Option<u64>) -> Vec<u128> {
         let mut timeline = Timeline::new(None, Duration::ZERO);
@@ -114,22 +108,5 @@ mod tests {
             times(&stamps, Some(50)),
             [0, 100, 150, 200, 250, 300, 350, 550]
         );
-    }
-
-    #[test]
-    fn a_steady_stream_is_thinned_evenly() {
-        let mut camera = Camera::default();
-        camera.analysis_rate = Some(10.0);
-        for (rate, every) in [(4, 1), (10, 1), (15, 2), (25, 3), (30, 3), (60, 6)] {
-            let mut timeline = Timeline::new(None, analysis::min_interval(&camera));
-            for frame in 0..100 {
-                let position = timeline.place(Some(Duration::from_secs(1) * frame / rate), None);
-                assert_eq!(
-                    timeline.take_if_due(position),
-                    frame % every == 0,
-                    "{rate} fps"
-                );
-            }
-        }
     }
 }
