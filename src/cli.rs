@@ -7,7 +7,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::ConfigArg;
 use crate::history::command as history;
-use crate::{backup, bench, config, daemon, discover, doctor, logging, manual, model, replay, web};
+use crate::{
+    backup, bench, config, daemon, discover, doctor, logging, manual, model, replay, schema, web,
+};
 
 /// `EX_CONFIG` of sysexits.h. The unit does not restart on it.
 const EXIT_BAD_CONFIG: u8 = 78;
@@ -47,6 +49,8 @@ enum Command {
     Model(model::Command),
     /// Time each algorithm on this device, and say how many cameras it can carry
     Bench(bench::Options),
+    /// Print a JSON Schema, or the OpenAPI file
+    Schema { subject: schema::Subject },
     /// Write the man pages
     Man {
         /// Where to put them, such as /usr/local/share/man/man1
@@ -77,6 +81,7 @@ pub fn main() -> ExitCode {
         Command::Restore(options) => backup::command::restore(&options),
         Command::Model(command) => model::run(&command),
         Command::Bench(options) => bench::run(&options),
+        Command::Schema { subject } => schema::print(subject),
         Command::Man { folder } => manual::write_man_pages(Cli::command(), &folder),
         Command::Completions { shell } => manual::print_completions(Cli::command(), shell),
     };

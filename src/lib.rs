@@ -27,6 +27,7 @@ mod onnx;
 mod pipeline;
 mod replay;
 mod saved;
+mod schema;
 mod state_dir;
 mod task;
 mod web;

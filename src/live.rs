@@ -37,6 +37,7 @@ pub(crate) struct LiveCamera {
     new_drawing: Mutex<Option<Drawing>>,
 }
 
+/// How a camera fares. One that is `stalled` or `offline` has a `cause`.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub(crate) struct CameraState {
     #[serde(flatten)]

@@ -80,7 +80,7 @@ fn default_outbox_size() -> usize {
     Clone, Copy, Debug, PartialEq, DeserializeFromStr, Display, EnumString, VariantNames, JsonSchema,
 )]
 #[strum(parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
-#[schemars(inline, with = "serde_json::Value", extend("enum" = ["5", "3.1.1", 5]))]
+#[schemars(inline, with = "serde_json::Value", extend("anyOf" = [{"enum": ["5", "3.1.1"]}, {"const": 5}]))]
 pub enum Protocol {
     #[strum(to_string = "5", serialize = "5.0")]
     V5,

@@ -198,6 +198,8 @@ pub enum Direction {
 /// Something that moves, in fractions of the picture from its top left.
 #[skip_serializing_none]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+// Not `state`, since a stored event is sent as it was written.
+#[schemars(extend("required" = ["id", "box", "velocity", "age"]))]
 pub struct Track {
     /// Rises for each camera, across restarts.
     pub id: u64,
@@ -210,7 +212,7 @@ pub struct Track {
     pub age: f32,
     /// Metres, on a calibrated stereo camera.
     pub distance: Option<f32>,
-    // Events that earlier releases stored have none.
+    /// Events that the first release stored have none.
     #[serde(default)]
     pub state: TrackState,
     /// What the detector takes it for.
@@ -299,8 +301,6 @@ impl LineCount {
 #[derive(JsonSchema)]
 #[schemars(inline, with = "String", description = "", extend("format" = "date-time"))]
 pub struct Rfc3339;
-
-pub use Rfc3339 as rfc3339;
 
 impl Rfc3339 {
     pub fn serialize<S: Serializer>(time: &SystemTime, out: S) -> Result<S::Ok, S::Error> {

@@ -20,7 +20,7 @@ use tempfile::NamedTempFile;
 
 use super::{CLIPS, MAX_DEPTH, SETTINGS, files};
 use crate::config::Config;
-use crate::event::rfc3339;
+use crate::event::Rfc3339;
 use crate::history::database;
 use crate::state_dir;
 
@@ -35,7 +35,7 @@ const MAX_TEXT_BYTES: u64 = 1 << 20;
 pub(super) struct Manifest {
     version: u64,
     pub(super) node: String,
-    #[serde(with = "rfc3339")]
+    #[serde(with = "Rfc3339")]
     pub(super) time: SystemTime,
 }
 

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rustix::fs::Access;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -28,21 +29,22 @@ pub(super) const EVENTS: &str = "events.jsonl";
 pub(super) const TRACKS: &str = "tracks.jsonl";
 const MAX_FILE_NAME_BYTES: usize = 255;
 
-/// Where an event is in its clip. `at` is seconds on the player's clock, here and in `Sighting`.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+/// Where an event is in its clip. `at` is seconds on the player's clock.
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Mark {
     pub(super) id: Uuid,
     pub(super) at: f64,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+/// A frame's tracks. `at` is seconds on the player's clock.
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(super) struct Sighting {
     pub(super) at: f64,
     pub(super) tracks: Vec<Track>,
 }
 
 /// What can be drawn over a clip.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Annotations {
     events: Vec<Mark>,
     frames: Vec<Sighting>,

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, SystemTime};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Clips;
-use crate::event::rfc3339;
+use crate::event::Rfc3339;
 use crate::history::{Millis, StoredClip, duration_millis, system_time};
 use crate::rules::Id;
 
@@ -31,8 +32,9 @@ impl Default for Limits {
 }
 
 /// What cost a camera its oldest clip.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(rename = "ClipLimit")]
 pub(crate) enum Limit {
     Keep,
     MaxSize,
@@ -41,13 +43,13 @@ pub(crate) enum Limit {
 }
 
 /// How far back a camera's clips go.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Reach {
-    #[serde(with = "rfc3339")]
+    #[serde(with = "Rfc3339")]
     pub(crate) since: SystemTime,
     pub(crate) count: usize,
     pub(crate) bytes: u64,
-    /// `None` until one has been deleted since the start.
+    /// `null` until one has been deleted since the start.
     pub(crate) limited_by: Option<Limit>,
 }
 

@@ -13,21 +13,19 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail};
-use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::camera::{End, Worker};
 use crate::backup;
 use crate::config::{Config, Drawing, Name};
 use crate::delivery::Backlog;
-use crate::event::Rfc3339;
 use crate::event_log::EventLog;
 use crate::health;
 use crate::history::Presence;
-use crate::live::{CameraState, Live, Status};
+use crate::live::{Live, Status};
 use crate::pipeline;
 use crate::saved;
 use crate::task::{self, Task};
@@ -219,13 +217,6 @@ impl Daemon {
     }
 
     fn report(&mut self) {
-        #[derive(Serialize)]
-        struct Stats<'a> {
-            #[serde(with = "Rfc3339")]
-            time: SystemTime,
-            device: &'a str,
-            cameras: BTreeMap<Name, CameraState>,
-        }
         let cameras = self.live.cameras().into_iter();
         let cameras: BTreeMap<_, _> = cameras
             .map(|(name, camera)| (name, camera.state()))
@@ -240,12 +231,7 @@ impl Daemon {
         }
         if Instant::now() >= self.stats_due {
             self.stats_due = Instant::now() + STATS_INTERVAL;
-            let (time, device) = (SystemTime::now(), &self.live.device);
-            self.live.delivery.stats(&Stats {
-                time,
-                device,
-                cameras,
-            });
+            self.live.delivery.stats(&self.live.device, cameras);
         }
     }
 

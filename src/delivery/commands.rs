@@ -1,10 +1,10 @@
 //! What subscribers ask of the daemon.
 
-use serde_json::json;
 use uuid::Uuid;
 
 use super::Delivery;
 use super::message::{Class, Message};
+use super::payloads::SnapshotReply;
 
 /// Each costs a read of the disk, and the memory of a picture until that is sent.
 const MAX_OPEN_REQUESTS: usize = 16;
@@ -61,7 +61,10 @@ fn answer(delivery: &Delivery, camera: &str, event: Uuid) {
     let jpeg = found
         .filter(|it| is_allowed && it.0.camera == camera)
         .map(|it| it.1);
-    let about = json!({"event_id": event, "found": jpeg.is_some()}).to_string();
+    let about = crate::to_json(&SnapshotReply {
+        event_id: event,
+        found: jpeg.is_some(),
+    });
     delivery.change(|state| {
         let topic = |leaf| state.route.topics.camera(camera, leaf);
         let picture = jpeg.map(|jpeg| Message::new(Class::Reply, topic("event_snapshot"), jpeg));

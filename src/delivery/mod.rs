@@ -10,6 +10,7 @@ mod layout;
 mod link;
 mod message;
 mod outbox;
+mod payloads;
 mod printer;
 mod probe;
 mod refusals;
@@ -22,6 +23,7 @@ mod tests;
 mod topics;
 mod window;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -32,12 +34,15 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use self::message::Class;
+pub(crate) use self::payloads::Payloads;
+use self::payloads::{Health, Statistics, Tracks};
 pub(crate) use self::probe::probe;
 use self::state::State;
 pub(crate) use self::status::{Backlog, Status};
-use crate::config::Config;
-use crate::event::{self, Track};
+use crate::config::{Config, Name};
+use crate::event::{Position, Track};
 use crate::event_log::EventLog;
+use crate::live::CameraState;
 use crate::task::Task;
 use crate::to_json;
 
@@ -140,14 +145,13 @@ impl Delivery {
     }
 
     /// The caller sets the pace. Only the latest list waits for a slow broker.
-    pub(crate) fn tracks(&self, camera: &str, time: SystemTime, tracks: &[Track]) {
-        #[derive(Serialize)]
-        struct Payload<'a> {
-            #[serde(with = "event::Rfc3339")]
-            time: SystemTime,
-            tracks: &'a [Track],
-        }
-        let payload = to_json(&Payload { time, tracks });
+    pub(crate) fn tracks(&self, camera: &str, time: SystemTime, at: Position, tracks: &[Track]) {
+        let payload = to_json(&Tracks {
+            time,
+            frame: at.frame,
+            stream_time: at.stream_time(),
+            tracks,
+        });
         self.change(|state| {
             state.count_labels(camera, tracks);
             let topic = state.route.topics.camera(camera, "tracks");
@@ -157,20 +161,22 @@ impl Delivery {
 
     /// Takes a line for each problem. Only a change is sent.
     pub(crate) fn health(&self, problems: &[String]) {
-        let payload = serde_json::json!({"ok": problems.is_empty(), "problems": problems});
-        self.put_on_node(Class::State, "health", &payload);
+        let ok = problems.is_empty();
+        self.put_on_node(Class::State, "health", &Health { ok, problems });
     }
 
-    /// Publishes `stats`, a JSON object, with [`Status::outbox`] added as `outbox`.
-    pub(crate) fn stats(&self, stats: &impl Serialize) {
-        #[derive(Serialize)]
-        struct Payload<'a, T> {
-            #[serde(flatten)]
-            stats: &'a T,
-            outbox: status::Outbox,
-        }
-        let outbox = self.lock().outbox_status();
-        self.put_on_node(Class::Live, "stats", &Payload { stats, outbox });
+    pub(crate) fn stats(&self, device: &str, cameras: BTreeMap<Name, CameraState>) {
+        let (time, outbox) = (SystemTime::now(), self.lock().outbox_status());
+        self.put_on_node(
+            Class::Live,
+            "stats",
+            &Statistics {
+                time,
+                device,
+                cameras,
+                outbox,
+            },
+        );
     }
 
     fn put_on_node(&self, class: Class, leaf: &str, payload: &impl Serialize) {

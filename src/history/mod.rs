@@ -20,7 +20,7 @@ pub(crate) use self::{
     heat::{Heat, HeatMap},
     query::{Cursor, Filter, History, Logged, StoredClip, parse_kinds, parse_list, text},
     record::{CameraRecord, Presence, former_cameras, read_records},
-    tally::{Column, Format, TooMany},
+    tally::{Column, Format, Row as CountRow, TooMany},
     time::{
         DAY, GivenTime, HOUR, Millis, QUARTER, duration_millis, millis, parse_time, system_time,
     },

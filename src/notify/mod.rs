@@ -6,6 +6,7 @@ mod sender;
 mod service;
 #[cfg(test)]
 mod tests;
+mod webhook;
 mod wording;
 
 use std::collections::BTreeMap;
@@ -15,11 +16,11 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
-use serde_json::json;
 use url::Url;
 
 use self::sender::Sender;
 use self::service::{Blame, Message, Notification};
+pub(crate) use self::webhook::WebhookBody;
 use crate::config::{Config, Name, Notifier};
 use crate::event_log::EventLog;
 use crate::task::{Crashed, Task};
@@ -134,9 +135,7 @@ impl Notifiers {
                 is_quiet: false,
                 picture: None,
             }),
-            None => Message::Webhook(
-                json!({"type": "test", "node": node, "link": link.map(String::from)}),
-            ),
+            None => webhook::test(node.clone(), link),
         };
         service::send(notifier, &message).map_err(|failure| failure.cause)?;
         Ok(())

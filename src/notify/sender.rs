@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::{Mutex, MutexGuard};
-use serde_json::json;
 use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
@@ -232,9 +231,8 @@ impl State {
         let page = self.common.page(&self.config, &self.settings);
         let link = page.map(|page| wording::link(page, event));
         if self.settings.ntfy.is_none() {
-            let mut body: serde_json::Value = serde_json::from_str(&first.entry.payload).ok()?;
-            body["link"] = json!(link.map(String::from));
-            return Some(Message::Webhook(body));
+            let stored: serde_json::Value = serde_json::from_str(&first.entry.payload).ok()?;
+            return Some(super::webhook::message(stored, link));
         }
         let (title, mut began) = (wording::title(event), first.event.time);
         let is_update = matches!(first.event.kind, Kind::VisitUpdate | Kind::VisitEnd);

@@ -17,6 +17,7 @@ use crate::event::{Kind, Label};
 use crate::event_log::{Batch, Entry, Portrait};
 use crate::history::{Presence, database};
 use crate::rules::Decision;
+use crate::schema::contracts;
 
 const PATIENCE: Duration = Duration::from_secs(90);
 const CAMERAS: &str = "cameras.yard.uri = 'rtsp://camera.invalid/1'\n\

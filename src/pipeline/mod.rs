@@ -39,6 +39,7 @@ pub(crate) use self::running::{Running, launch, make, named};
 pub(crate) use self::source::{
     EncodedSource, Hardware, Inventory, Login, Scaling, Tap, choose_mode, keep_to_software,
 };
+pub(crate) use self::stereo::schemas as stereo_schemas;
 use crate::config::{self, Config, Invalid, hide_addresses};
 use crate::model;
 

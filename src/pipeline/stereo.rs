@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use gst::glib::{self, ParamFlags};
 use gst::prelude::*;
+use serde_json::json;
 
-use super::make;
-use crate::config::{Camera, Invalid, Stereo};
+use super::{Failure, make};
+use crate::config::{Camera, Invalid, Stereo, Table};
 
 /// Properties that the daemon sets.
 const RESERVED: [&str; 2] = ["device", "camera-size"];
@@ -39,15 +40,38 @@ pub(super) fn element(stereo: &Stereo) -> Result<gst::Element, Invalid> {
     Ok(element)
 }
 
-fn set(element: &gst::Element, key: &str, text: &str) -> Result<(), String> {
-    let all = element.list_properties();
-    let own = all.iter().filter(|property| {
+/// Those that the table may set.
+fn properties(element: &gst::Element) -> Vec<glib::ParamSpec> {
+    let mut own = element.list_properties().to_vec();
+    own.retain(|property| {
         property.owner_type() == element.type_()
             && property.flags().contains(ParamFlags::WRITABLE)
             && !RESERVED.contains(&property.name())
     });
-    let Some(property) = own.clone().find(|property| property.name() == key) else {
-        let keys: Vec<_> = own.map(|property| property.name()).collect();
+    own
+}
+
+/// The JSON Schema of each of those, by its name.
+pub(crate) fn schemas() -> Result<Table, Failure> {
+    let entry = |property: &glib::ParamSpec| {
+        let mut schema = match (range(property), choices(property)) {
+            (Some(range), _) => {
+                json!({"type": "number", "minimum": range.start(), "maximum": range.end()})
+            }
+            (_, Some(choices)) => json!({"enum": choices}),
+            _ if property.value_type() == glib::Type::BOOL => json!({"type": "boolean"}),
+            _ => json!({"type": "string"}),
+        };
+        schema["description"] = property.blurb().unwrap_or_default().into();
+        (property.name().to_owned(), schema)
+    };
+    Ok(properties(&make("oclstereo")?).iter().map(entry).collect())
+}
+
+fn set(element: &gst::Element, key: &str, text: &str) -> Result<(), String> {
+    let own = properties(element);
+    let Some(property) = own.iter().find(|property| property.name() == key) else {
+        let keys: Vec<_> = own.iter().map(|property| property.name()).collect();
         return Err(format!(
             "unknown key; allowed are right-uri, {}",
             keys.join(", ")
@@ -84,19 +108,23 @@ fn range(property: &glib::ParamSpec) -> Option<RangeInclusive<f64>> {
     None
 }
 
+fn choices(property: &glib::ParamSpec) -> Option<Vec<String>> {
+    let class = glib::EnumClass::with_type(property.value_type())?;
+    Some(
+        class
+            .values()
+            .iter()
+            .map(|it| it.nick().to_owned())
+            .collect(),
+    )
+}
+
 fn allowed(property: &glib::ParamSpec) -> String {
     if let Some(range) = range(property) {
         return format!("a number from {} to {}", range.start(), range.end());
     }
-    match glib::EnumClass::with_type(property.value_type()) {
-        Some(choices) => {
-            let nicks: Vec<_> = choices
-                .values()
-                .iter()
-                .map(|choice| choice.nick())
-                .collect();
-            format!("one of {}", nicks.join(", "))
-        }
+    match choices(property) {
+        Some(choices) => format!("one of {}", choices.join(", ")),
         None => "true or false".to_owned(),
     }
 }

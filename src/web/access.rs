@@ -1,6 +1,6 @@
 //! Who may use which route.
 
-use axum::http::Method;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Name;
@@ -16,6 +16,7 @@ use crate::config::Name;
     Deserialize,
     clap::ValueEnum,
     strum::Display,
+    JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -28,8 +29,8 @@ pub(crate) enum Role {
     Admin,
 }
 
-/// Who makes a request. The guard leaves it in the request's extensions.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+/// Who makes a request.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub(super) struct User {
     pub(super) name: Name,
     pub(super) role: Role,
@@ -49,20 +50,27 @@ impl User {
     }
 }
 
-/// The least role for a request. Whatever is not named here is the admin's.
-pub(super) fn least_role(method: &Method, path: &str) -> Role {
-    match path {
-        "/api/clip/link" => Role::Viewer,
-        _ if !matches!(*method, Method::GET | Method::HEAD) => Role::Admin,
-        _ if is_monitoring(path) => Role::Counts,
-        "/api/state" | "/api/counts" | "/api/week" | "/api/heat" | "/api/drawing" => Role::Counts,
-        "/api/frame" | "/api/events" | "/api/event" | "/api/snapshot" | "/api/clip"
-        | "/api/clip/tracks" | "/api/visits" | "/api/visit" | "/api/review" => Role::Viewer,
-        _ => Role::Admin,
-    }
+/// What a route asks of a request.
+#[derive(Clone, Copy)]
+pub(super) struct Access {
+    /// The least.
+    pub(super) role: Role,
+    pub(super) is_open_on_loopback: bool,
 }
 
-/// These need no token on loopback.
-pub(super) fn is_monitoring(path: &str) -> bool {
-    matches!(path, "/healthz" | "/metrics")
+impl Access {
+    pub(super) const MONITORING: Self = Self {
+        is_open_on_loopback: true,
+        ..Self::COUNTS
+    };
+    pub(super) const COUNTS: Self = Self::token(Role::Counts);
+    pub(super) const VIEWER: Self = Self::token(Role::Viewer);
+    pub(super) const ADMIN: Self = Self::token(Role::Admin);
+
+    const fn token(role: Role) -> Self {
+        Self {
+            role,
+            is_open_on_loopback: false,
+        }
+    }
 }

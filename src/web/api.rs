@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Query, State};
+use axum::extract::State;
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::response::NoContent;
 use axum::{Extension, Json};
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::access::{Role, User};
-use super::{App, CameraQuery, Refusal};
+use super::extract::Switch;
+use super::{App, CameraQuery, Query, Refusal, notify};
 use crate::clips::Reach;
 use crate::config::Name;
 use crate::delivery::status;
@@ -21,21 +23,25 @@ use crate::live::{CameraState, Live};
 use crate::rules::Id;
 use crate::saved;
 
-/// Built field by field, never from the config as a whole, so that no password can slip in.
-#[derive(Serialize)]
+// Built field by field, never from the config as a whole, so that no password can slip in.
+#[derive(Serialize, JsonSchema)]
 pub(super) struct Overview {
     pub(super) node: Name,
     pub(super) version: &'static str,
     pub(super) device: String,
+    /// `null` while events go to standard output.
     pub(super) broker: Option<status::Broker>,
     pub(super) outbox: status::Outbox,
     pub(super) cameras: Vec<Camera>,
 }
 
-#[derive(Serialize)]
+/// A camera just now.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CameraOverview")]
 pub(super) struct Camera {
     pub(super) name: Name,
     id: Id,
+    /// Scheme, host and port, or a path.
     source: String,
     stereo: bool,
     calibrated: bool,
@@ -90,54 +96,59 @@ impl Overview {
     }
 }
 
+/// An event, as it was sent.
+#[derive(Serialize, JsonSchema)]
+struct RecentEvent {
+    #[serde(flatten)]
+    event: Event,
+    /// Whether it has one.
+    snapshot: bool,
+}
+
+/// The box just now.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct BoxState {
+    #[serde(flatten)]
+    overview: Overview,
+    /// With the offset of the site's time zone.
+    time: String,
+    /// Its name, unless the box has only an offset or a rule.
+    timezone: Option<String>,
+    /// Whether the config has a `[clips]` table.
+    clips: bool,
+    /// Those that are gone, and may still have events and counts.
+    former_cameras: Vec<String>,
+    #[serde(flatten)]
+    notify: notify::Overview,
+    /// The last 50, from the role `viewer` on.
+    events: Vec<RecentEvent>,
+    problems: Vec<Problem>,
+    user: User,
+}
+
 pub(super) async fn state(
     State(app): State<Arc<App>>,
     Extension(user): Extension<User>,
-) -> Response {
-    #[derive(Serialize)]
-    struct Listed {
-        #[serde(flatten)]
-        event: Event,
-        snapshot: bool,
-    }
-    #[derive(Serialize)]
-    struct Reply {
-        #[serde(flatten)]
-        overview: Overview,
-        /// With the offset of the site's time zone.
-        time: String,
-        /// Its name, unless the box has only an offset or a rule.
-        timezone: Option<String>,
-        /// Whether the config has a `[clips]` table.
-        clips: bool,
-        /// Those that are gone, and may still have events and counts.
-        former_cameras: Vec<String>,
-        #[serde(flatten)]
-        notify: serde_json::Value,
-        events: Vec<Listed>,
-        problems: Vec<Problem>,
-        user: User,
-    }
-    let events = app.live.log.recent().into_iter().map(|recent| Listed {
+) -> Json<BoxState> {
+    let events = app.live.log.recent().into_iter().map(|recent| RecentEvent {
         event: recent.event,
         snapshot: recent.snapshot.is_some(),
     });
     let now = Timestamp::now().to_zoned_datetime(app.live.config().time_zone());
-    let reply = Reply {
+    Json(BoxState {
         overview: Overview::of(&app.live),
         problems: health::problems(&app.live),
         time: now.strftime("%FT%T%:z").to_string(),
         timezone: now.time_zone().iana_name().map(str::to_owned),
         clips: app.live.config().clips.is_some(),
         former_cameras: app.live.log.former_cameras(),
-        notify: super::notify::overview(&app.live),
+        notify: notify::Overview::of(&app.live),
         events: events.filter(|_| user.role >= Role::Viewer).collect(),
         user,
-    };
-    Json(reply).into_response()
+    })
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct LineQuery {
     camera: String,
     line: String,
@@ -146,23 +157,23 @@ pub(super) struct LineQuery {
 pub(super) async fn reset_totals(
     State(app): State<Arc<App>>,
     Query(LineQuery { camera, line }): Query<LineQuery>,
-) -> Result<StatusCode, Refusal> {
+) -> Result<NoContent, Refusal> {
     if !app.live.log.reset_line(&camera, &line) {
         let reason = format!("there is no camera {camera:?} with a line {line:?}");
         return Err(Refusal::new(StatusCode::NOT_FOUND, reason));
     }
     log::info!("camera {camera}: the totals of {line} were reset on the page");
-    Ok(StatusCode::NO_CONTENT)
+    Ok(NoContent)
 }
 
 pub(super) async fn arm(
     State(app): State<Arc<App>>,
     Query(CameraQuery { camera }): Query<CameraQuery>,
     Extension(user): Extension<User>,
-    Json(armed): Json<bool>,
-) -> Result<StatusCode, Refusal> {
+    Switch(armed): Switch,
+) -> Result<NoContent, Refusal> {
     match app.live.log.set_armed(&camera, armed, &user.name) {
-        true => Ok(StatusCode::NO_CONTENT),
+        true => Ok(NoContent),
         false => Err(Refusal::no_camera(&camera)),
     }
 }

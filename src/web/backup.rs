@@ -5,26 +5,27 @@ use std::io;
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{Query, State};
+use axum::extract::{Request, State};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use tokio::net::unix::pipe::pipe;
 use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::access::User;
 use super::connections::Progress;
 use super::setup::probe_turn;
-use super::{App, Refusal, in_background};
+use super::{App, Query, Refusal, in_background};
 use crate::backup::{self, Backup, Requester};
 
 const CHUNK_BYTES: usize = 64 << 10;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Wanted {
+    /// Whether it holds the clips too.
     #[serde(default)]
     clips: bool,
 }
@@ -63,13 +64,18 @@ pub(super) async fn download(
     Ok((headers, Body::from_stream(chunks.chain(end))).into_response())
 }
 
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Restored {
+    message: String,
+}
+
 /// The daemon starts afresh a moment after the answer.
 pub(super) async fn restore(
     State(app): State<Arc<App>>,
     Extension(user): Extension<User>,
     Extension(progress): Extension<Progress>,
-    body: Body,
-) -> Result<Json<Value>, Refusal> {
+    request: Request,
+) -> Result<Json<Restored>, Refusal> {
     let (mut entrance, exit) = pipe().map_err(Refusal::fault)?;
     let exit = File::from(exit.into_blocking_fd().map_err(Refusal::fault)?);
     let staging = in_background(move || {
@@ -81,11 +87,14 @@ pub(super) async fn restore(
     });
     // An upload that breaks off is a file that is cut short.
     let receiving = async move {
-        let chunks = body.into_data_stream().inspect(|_| progress.note());
+        let chunks = request
+            .into_body()
+            .into_data_stream()
+            .inspect(|_| progress.note());
         let mut chunks = StreamReader::new(chunks.map_err(io::Error::other));
         tokio::io::copy_buf(&mut chunks, &mut entrance).await
     };
     let message = tokio::join!(staging, receiving).0?;
     log::info!("{} restores a backup", user.name);
-    Ok(Json(json!({ "message": message })))
+    Ok(Json(Restored { message }))
 }

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::{Query, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use parking_lot::Mutex;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::renderer::{Layer, Renderer};
-use super::{App, Refusal, in_background};
+use super::{App, Query, Refusal, in_background};
 use crate::rules::Rejected;
 
 const MAX_VIEWERS: usize = 8;
@@ -43,11 +43,12 @@ impl Viewers {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct FrameQuery {
     camera: String,
     #[serde(default)]
     layer: Layer,
+    /// Whether `Flowsentry-Rejected` lists the 32 largest boxes without a track.
     #[serde(default)]
     rejected: bool,
 }
@@ -83,7 +84,7 @@ pub(super) async fn next(
             Refusal::fault(format!("camera {camera}: no live picture: {cause:#}"))
         })?;
         let tracks = ascii(&serde_json::to_string(&view.tracks).map_err(Refusal::fault)?);
-        let rejected = describe(if rejected { &view.rejected } else { &[] }).to_string();
+        let rejected = crate::to_json(&largest(if rejected { &view.rejected } else { &[] }));
         let headers = [
             ("content-type", "image/jpeg"),
             ("flowsentry-tracks", &tracks),
@@ -103,13 +104,23 @@ fn ascii(json: &str) -> String {
     json.encode_utf16().map(escaped).collect()
 }
 
-/// The largest boxes, with the reason why each got no track.
-fn describe(rejected: &[Rejected]) -> Value {
+/// Something that moved, and why it got no track.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct RejectedBox {
+    #[serde(rename = "box")]
+    bounds: [f64; 4],
+    reason: &'static str,
+}
+
+fn largest(rejected: &[Rejected]) -> Vec<RejectedBox> {
     let mut largest = Vec::from_iter(rejected);
     let area = |it: &Rejected| it.bounds[2] * it.bounds[3];
     largest.sort_by(|one, other| area(other).total_cmp(&area(one)));
     let short = |share: f32| (f64::from(share) * 1e3).round() / 1e3;
-    let entry = |it: &Rejected| json!({"box": it.bounds.map(short), "reason": it.reason});
+    let entry = |it: &Rejected| RejectedBox {
+        bounds: it.bounds.map(short),
+        reason: it.reason,
+    };
     largest.into_iter().take(MAX_REJECTED).map(entry).collect()
 }
 

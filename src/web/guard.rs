@@ -11,7 +11,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use subtle::ConstantTimeEq;
 
-use super::access::{self, Role, User};
+use super::access::{Access, Role, User};
 use super::connections::Peer;
 use super::tickets::Tickets;
 use super::tokens::Tokens;
@@ -103,7 +103,7 @@ impl Guard {
             .is_some_and(|token| token.expose().as_bytes().trim_ascii().ct_eq(given).into())
     }
 
-    async fn identify(&self, peer: Peer, path: &str, headers: &HeaderMap) -> Option<User> {
+    async fn identify(&self, peer: Peer, access: Access, headers: &HeaderMap) -> Option<User> {
         if let Some(given) = bearer_token(headers) {
             if self.is_admins(given) {
                 return Some(User::built_in(User::ADMIN, Role::Admin));
@@ -116,7 +116,7 @@ impl Guard {
         let is_proxied = PROXY_HEADERS.iter().any(|name| headers.contains_key(*name));
         let role = match self.is_open {
             true => Some(Role::Admin),
-            false => (access::is_monitoring(path) && !is_proxied).then_some(Role::Counts),
+            false => (access.is_open_on_loopback && !is_proxied).then_some(access.role),
         };
         Some(User::built_in(
             User::LOCAL,
@@ -162,9 +162,10 @@ pub(super) async fn everything(
     response
 }
 
-/// Around every route but the page's own files, which hold no data and may be linked to.
+/// Around every route but the page's own files and `/openapi.json`, which hold no data and may be
+/// linked to. It leaves the [`User`] in the request's extensions.
 pub(super) async fn data(
-    State(guard): State<Arc<Guard>>,
+    State((guard, access)): State<(Arc<Guard>, Access)>,
     Extension(peer): Extension<Peer>,
     mut request: Request,
     next: Next,
@@ -177,17 +178,15 @@ pub(super) async fn data(
     if let Some(authorization) = guard.tickets.redeem(&request) {
         (request.headers_mut()).insert(header::AUTHORIZATION, authorization);
     }
-    let path = request.uri().path();
-    let least = access::least_role(request.method(), path);
-    let Some(user) = guard.identify(peer, path, request.headers()).await else {
+    let Some(user) = guard.identify(peer, access, request.headers()).await else {
         let reason = "send the header Authorization: Bearer <token>; flowsentry token prints it";
         let refusal = Refusal::new(StatusCode::UNAUTHORIZED, reason);
         return ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response();
     };
-    if user.role < least {
+    if user.role < access.role {
         let reason = format!(
-            "this needs the role {least}, and the token has {}",
-            user.role
+            "this needs the role {}, and the token has {}",
+            access.role, user.role
         );
         return Refusal::new(StatusCode::FORBIDDEN, reason).into_response();
     }

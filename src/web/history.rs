@@ -5,54 +5,60 @@ use std::time::SystemTime;
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::{Query, Request, State};
+use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tower_http::services::ServeFile;
 use uuid::Uuid;
 
-use super::{App, Refusal, in_background, jpeg, visits};
+use super::{App, Query, Refusal, in_background, jpeg, visits};
 use crate::clips::{Annotations, ClipFiles};
 use crate::history::{self, CountQuery, Cursor, Filter, Format, Logged};
 
 const DEFAULT_LIMIT: usize = 100;
 
-/// Everything is text, so that a key with no value counts as absent, as a form would send it.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(super) struct Search {
-    pub(super) camera: String,
-    #[serde(rename = "type")]
-    kinds: String,
-    /// Of a line or a zone.
-    name: String,
-    pub(super) label: String,
-    /// `label` splits the counts.
-    by: String,
+pub(super) struct Period {
+    /// RFC 3339, a local date or time, `today`, `yesterday`, `now`, or how long ago, as `90m`.
     since: String,
+    /// As `since`. It is exclusive.
     until: String,
-    limit: String,
-    cursor: String,
-    step: String,
-    format: String,
-    pub(super) unseen: String,
-    pub(super) kept: String,
-    pub(super) day: String,
 }
 
-impl Search {
+impl Period {
     /// `since` and `until`.
     pub(super) fn times(&self, app: &App) -> Result<[Option<SystemTime>; 2], Refusal> {
         let zone = app.live.config().time_zone();
         let time = |key, text| parsed(key, text, |text| history::parse_time(text, &zone));
         Ok([time("since", &self.since)?, time("until", &self.until)?])
     }
+}
 
-    /// `cursor` and `limit`.
-    pub(super) fn page(&self) -> Result<(Option<Cursor>, usize), Refusal> {
-        let count = |text: &str| text.parse().map_err(|_| "give a whole number".to_owned());
-        let limit = parsed("limit", &self.limit, count)?.unwrap_or(DEFAULT_LIMIT);
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct Search {
+    pub(super) camera: String,
+    /// One, or several between commas.
+    pub(super) label: String,
+    #[serde(flatten)]
+    pub(super) period: Period,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Paging {
+    /// 100 by default, and 1000 at most.
+    limit: Option<usize>,
+    /// The `next` of the page before, which is `null` on the last.
+    #[serde(default)]
+    cursor: String,
+}
+
+impl Paging {
+    pub(super) fn cursor_and_limit(&self) -> Result<(Option<Cursor>, usize), Refusal> {
+        let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
         Ok((parsed("cursor", &self.cursor, str::parse)?, limit))
     }
 }
@@ -70,14 +76,18 @@ pub(super) fn parsed<T>(
     value.map_err(|reason| Refusal::bad_request(format!("{key}: {reason}")))
 }
 
-#[derive(Serialize)]
+/// An event, with the present names of its camera, line and zone.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "StoredEvent")]
 pub(super) struct Entry {
     #[serde(flatten)]
     logged: Logged,
+    /// Whether a clip that shows it is kept.
     clip: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "EventPage")]
 pub(super) struct Page {
     events: Vec<Entry>,
     next: Option<Cursor>,
@@ -88,20 +98,32 @@ pub(super) fn entry(app: &App, logged: Logged) -> Entry {
     Entry { logged, clip }
 }
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct EventSearch {
+    /// One, or several between commas.
+    #[serde(rename = "type")]
+    kinds: String,
+    /// Of a line or a zone.
+    name: String,
+}
+
 pub(super) async fn events(
     State(app): State<Arc<App>>,
     Query(search): Query<Search>,
+    Query(EventSearch { kinds, name }): Query<EventSearch>,
+    Query(paging): Query<Paging>,
 ) -> Result<Json<Page>, Refusal> {
-    let [since, until] = search.times(&app)?;
+    let [since, until] = search.period.times(&app)?;
     let filter = Filter {
         camera: given(&search.camera),
-        kinds: parsed("type", &search.kinds, history::parse_kinds)?.unwrap_or_default(),
-        name: given(&search.name),
+        kinds: parsed("type", &kinds, history::parse_kinds)?.unwrap_or_default(),
+        name: given(&name),
         labels: history::parse_list(&search.label),
         since,
         until,
     };
-    let (cursor, limit) = search.page()?;
+    let (cursor, limit) = paging.cursor_and_limit()?;
     in_background(move || {
         let page = app.live.log.history().events(&filter, cursor, limit);
         let page = page.map_err(Refusal::fault)?;
@@ -112,7 +134,7 @@ pub(super) async fn events(
     .await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct EventQuery {
     event: Uuid,
 }
@@ -138,8 +160,9 @@ pub(super) async fn event(
     .await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct SubjectQuery {
+    /// Give either this id or `visit`.
     event: Option<Uuid>,
     visit: Option<Uuid>,
 }
@@ -194,7 +217,7 @@ pub(super) async fn clip(
     Ok(response.map_err(Refusal::fault)?.map(Body::new))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub(super) struct ClipTracks {
     is_complete: bool,
     #[serde(flatten)]
@@ -215,25 +238,37 @@ pub(super) async fn clip_tracks(
     .await
 }
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct CountOptions {
+    /// `15m`, `hour` (the default) or `day`.
+    step: String,
+    /// `label` gives rows for each label.
+    by: String,
+    /// `json` (the default) or `csv`.
+    format: String,
+}
+
 pub(super) async fn counts(
     State(app): State<Arc<App>>,
     Query(search): Query<Search>,
+    Query(CountOptions { step, by, format }): Query<CountOptions>,
 ) -> Result<Response, Refusal> {
     let zone = app.live.config().time_zone();
-    let [since, until] = search.times(&app)?;
+    let [since, until] = search.period.times(&app)?;
     let query = CountQuery {
         camera: given(&search.camera),
         since,
         until,
-        step: parsed("step", &search.step, str::parse)?.unwrap_or_default(),
+        step: parsed("step", &step, str::parse)?.unwrap_or_default(),
         labels: history::parse_list(&search.label),
-        is_by_label: match search.by.to_lowercase().as_str() {
+        is_by_label: match by.to_lowercase().as_str() {
             "" => false,
             "label" => true,
             _ => return Err(Refusal::bad_request("by: give label, or leave it out")),
         },
     };
-    let (format, kind) = match search.format.to_lowercase().as_str() {
+    let (format, kind) = match format.to_lowercase().as_str() {
         "" | "json" => (Format::Json, "application/json"),
         "csv" => (Format::Csv, "text/csv; charset=utf-8"),
         _ => return Err(Refusal::bad_request("format: give json or csv")),

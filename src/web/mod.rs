@@ -7,14 +7,17 @@ mod backup;
 mod certificate;
 mod connections;
 mod drawing;
+mod extract;
 mod frames;
 mod guard;
 mod history;
 mod model;
 mod monitoring;
 mod notify;
+mod openapi;
 mod renderer;
 mod rotation;
+mod routes;
 mod setup;
 mod storage;
 mod tickets;
@@ -28,25 +31,24 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use axum::body::Bytes;
-use axum::extract::rejection::JsonRejection;
-use axum::extract::{DefaultBodyLimit, FromRequest, Request};
+use axum::extract::DefaultBodyLimit;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{delete, get, post, put};
+use axum::routing::get;
 use axum::{Json, Router, middleware};
 use parking_lot::Mutex;
-use serde::de::DeserializeOwned;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use tokio::sync::{Semaphore, mpsc::Sender};
 
+use self::extract::{Body, MAX_BODY_BYTES, Query};
+pub(crate) use self::openapi::document as openapi;
 pub(crate) use self::setup::Change;
 use self::tokens::Tokens;
 pub(crate) use self::tokens::command as token_command;
-use crate::config;
+use crate::config::Name;
 use crate::live::Live;
 use crate::task::Task;
-
-/// Enough for the most shapes with the most corners.
-const MAX_BODY_BYTES: usize = 1 << 20;
 
 /// What every handler shares.
 struct App {
@@ -107,71 +109,15 @@ pub(crate) fn start(live: &Arc<Live>, changes: Sender<Change>) -> anyhow::Result
     })))
 }
 
-/// A route is the admin's unless [`access::least_role`] names it.
 fn router(app: Arc<App>, guard: guard::Guard) -> Router {
     let guard = Arc::new(guard);
-    let data = Router::new()
-        .route(
-            "/api/camera",
-            get(setup::camera)
-                .put(setup::save_camera)
-                .delete(setup::remove_camera),
-        )
-        .route(
-            "/api/mqtt",
-            get(setup::broker)
-                .put(setup::save_broker)
-                .delete(setup::remove_broker),
-        )
-        .route("/api/camera/test", post(setup::test_camera))
-        .route("/api/discover", post(setup::discover))
-        .route("/api/mqtt/test", post(setup::test_broker))
-        .route(
-            "/api/tokens",
-            get(tokens::routes::list)
-                .post(tokens::routes::add)
-                .delete(tokens::routes::revoke),
-        )
-        .route("/api/model", get(model::status).post(model::fetch))
-        .route("/api/timezone", get(timezone::get).put(timezone::put))
-        .route(
-            "/api/notifier",
-            get(notify::get).put(notify::put).delete(notify::remove),
-        )
-        .route("/api/notifier/test", post(notify::test))
-        .route("/api/snooze", put(notify::snooze))
-        .route("/api/storage", get(storage::get).patch(storage::change))
-        .route("/api/backup", get(backup::download))
-        .route("/api/backup/link", post(tickets::issue))
-        .route("/api/restore", post(backup::restore))
-        .route("/api/state", get(api::state))
-        .route("/api/events", get(history::events))
-        .route("/api/event", get(history::event))
-        .route("/api/snapshot", get(history::snapshot))
-        .route("/api/clip", get(history::clip))
-        .route("/api/clip/link", post(tickets::issue))
-        .route("/api/clip/tracks", get(history::clip_tracks))
-        .route("/api/counts", get(history::counts))
-        .route("/api/visits", get(visits::visits))
-        .route("/api/visits/seen", post(visits::mark_all_seen))
-        .route(
-            "/api/visit",
-            get(visits::visit)
-                .patch(visits::mark)
-                .delete(visits::delete),
-        )
-        .route("/api/visit/remedies", get(visits::remedies))
-        .route("/api/review", get(visits::review))
-        .route("/api/week", get(week::week))
-        .route("/api/heat", get(week::heat))
-        .route("/api/totals", delete(api::reset_totals))
-        .route("/api/armed", put(api::arm))
-        .route("/api/frame", get(frames::next))
-        .route("/api/drawing", get(drawing::get).put(drawing::put))
-        .route("/metrics", get(monitoring::metrics))
-        .route("/healthz", get(monitoring::health))
-        .route_layer(middleware::from_fn_with_state(guard.clone(), guard::data));
-    data.merge(assets::router())
+    let document = get(|| in_background(|| Ok(Json(openapi()))));
+    let mut router = assets::router().route("/openapi.json", document);
+    for route in routes::all() {
+        let check = middleware::from_fn_with_state((guard.clone(), route.access), guard::data);
+        router = router.route(route.path, route.handler.route_layer(check));
+    }
+    router
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(middleware::from_fn_with_state(guard, guard::everything))
         .with_state(app)
@@ -211,24 +157,6 @@ impl IntoResponse for Refusal {
     }
 }
 
-/// A JSON object, read like a table of the config so that a refusal names the key.
-struct Body<T>(T);
-
-impl<S: Sync + Send, T: DeserializeOwned> FromRequest<S> for Body<T> {
-    type Rejection = Refusal;
-
-    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
-        let parsed = Json::<config::Table>::from_request(request, state).await;
-        let Json(table) = parsed.map_err(|rejection| match rejection {
-            JsonRejection::JsonDataError(_) => Refusal::invalid("send a JSON object"),
-            _ => Refusal::new(rejection.status(), rejection.body_text()),
-        })?;
-        config::from_table(&table)
-            .map(Self)
-            .map_err(Refusal::invalid)
-    }
-}
-
 fn jpeg(picture: impl AsRef<[u8]> + Send + 'static) -> Response {
     let kind = [(header::CONTENT_TYPE, "image/jpeg")];
     (kind, Bytes::from_owner(picture)).into_response()
@@ -244,7 +172,13 @@ async fn in_background<T: Send + 'static>(
 }
 
 /// Names travel in the query, since a path cannot hold one such as `..`.
-#[derive(serde::Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct CameraQuery {
     camera: String,
+}
+
+impl CameraQuery {
+    fn name(self) -> Result<Name, Refusal> {
+        Name::try_from(self.camera).map_err(Refusal::invalid)
+    }
 }

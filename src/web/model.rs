@@ -5,6 +5,8 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{App, Body};
@@ -12,14 +14,16 @@ use crate::config::{Model, Table};
 use crate::model::{self, Progress};
 
 /// The latest fetch, unless it has succeeded.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, JsonSchema)]
 pub(super) struct Fetch {
     /// While it runs.
     progress: Option<Progress>,
     problem: Option<String>,
 }
 
-#[derive(Serialize)]
+/// The default model, and its latest fetch unless that has succeeded.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ModelStatus")]
 pub(super) struct Status {
     /// The name of the file that cameras use unless they name another.
     model: Option<String>,
@@ -42,7 +46,7 @@ pub(super) async fn status(State(app): State<Arc<App>>) -> Json<Status> {
 }
 
 /// Answers at once. A second request joins the fetch that runs.
-pub(super) async fn fetch(State(app): State<Arc<App>>, _: Body<Table>) -> StatusCode {
+pub(super) async fn fetch(State(app): State<Arc<App>>, _: Body<Table>) -> Response {
     let mut fetch = app.fetch.lock();
     if fetch.progress.is_none() {
         (fetch.progress, fetch.problem) = (Some(Progress::default()), None);
@@ -59,7 +63,7 @@ pub(super) async fn fetch(State(app): State<Arc<App>>, _: Body<Table>) -> Status
             };
         });
     }
-    StatusCode::ACCEPTED
+    StatusCode::ACCEPTED.into_response()
 }
 
 async fn fetch_and_use(app: &Arc<App>) -> anyhow::Result<()> {
@@ -67,7 +71,7 @@ async fn fetch_and_use(app: &Arc<App>) -> anyhow::Result<()> {
     let report = move |progress| own.fetch.lock().progress = Some(progress);
     let download = move || model::download(&config.model_source, &config.fetched_model(), report);
     tokio::task::spawn_blocking(download).await??;
-    let taken = super::setup::save(app, crate::saved::Edit::Model, Default::default()).await;
+    let taken = super::setup::save(app, crate::saved::Edit::Model, None).await;
     taken
         .map(drop)
         .map_err(|refusal| anyhow::anyhow!(refusal.1.trim().to_owned()))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, text};
 use prometheus_client::metrics::MetricType;
@@ -17,21 +17,21 @@ use crate::health;
 use crate::live::Status;
 
 /// 200 while all is well; else 503 and a line for each cause.
-pub(super) async fn health(State(app): State<Arc<App>>) -> (StatusCode, String) {
+pub(super) async fn health(State(app): State<Arc<App>>) -> Response {
     let problems = Vec::from_iter(health::problems(&app.live).iter().map(ToString::to_string));
     match problems.is_empty() {
-        true => (StatusCode::OK, "ok\n".to_owned()),
-        false => (StatusCode::SERVICE_UNAVAILABLE, problems.join("\n") + "\n"),
+        true => "ok\n".into_response(),
+        false => (StatusCode::SERVICE_UNAVAILABLE, problems.join("\n") + "\n").into_response(),
     }
 }
 
-pub(super) async fn metrics(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Refusal> {
+pub(super) async fn metrics(State(app): State<Arc<App>>) -> Result<Response, Refusal> {
     let mut registry = Registry::with_prefix("flowsentry");
     registry.register_collector(Box::new(Metrics::of(&app)));
     let mut body = String::new();
     text::encode_registry(&mut body, &registry).map_err(Refusal::fault)?;
     let kind = "text/plain; version=0.0.4; charset=utf-8";
-    Ok(([(header::CONTENT_TYPE, kind)], body))
+    Ok(([(header::CONTENT_TYPE, kind)], body).into_response())
 }
 
 type Labels = Vec<(&'static str, String)>;

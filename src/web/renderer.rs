@@ -7,11 +7,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use axum::body::Bytes;
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde_with::DeserializeFromStr;
+use strum::{EnumString, VariantNames};
 
 use crate::live::View;
 use crate::pipeline::picture::fitted_size;
 use crate::pipeline::{Driven, Orientation};
+use crate::rules::values::no_choice;
 
 const MAX_WIDTH: u32 = 960;
 /// An analysed frame is small, and arrows drawn at its size would be coarse.
@@ -29,8 +32,11 @@ pub(super) fn frames_encoded() -> u64 {
     FRAMES_ENCODED.load(Ordering::Relaxed)
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(
+    Clone, Copy, Default, PartialEq, DeserializeFromStr, EnumString, VariantNames, JsonSchema,
+)]
+#[schemars(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", parse_err_ty = String, parse_err_fn = no_choice::<Self>)]
 pub(super) enum Layer {
     #[default]
     Video,

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{Query, State};
+use axum::extract::State;
 use axum::http::StatusCode;
-use axum::response::Response;
+use axum::response::{NoContent, Response};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::{SemaphorePermit, oneshot};
 
-use super::{App, Body, Refusal, in_background, jpeg, rotation};
+use super::{App, Body, CameraQuery, Query, Refusal, in_background, jpeg, rotation};
 use crate::config::{Config, Name, Secret, Table};
 use crate::discover::{self, Found};
 use crate::saved::{self, Edit, Error, VisibleSettings};
@@ -36,47 +37,35 @@ impl From<Error> for Refusal {
     }
 }
 
-/// What a request is about.
-#[derive(Default, Deserialize)]
-pub(super) struct Target {
-    camera: Option<String>,
-    revision: Option<String>,
-}
-
-impl Target {
-    fn optional_camera(&self) -> Result<Option<Name>, Refusal> {
-        let name = self.camera.clone().map(Name::try_from);
-        name.transpose().map_err(Refusal::invalid)
-    }
-
-    pub(super) fn camera(&self) -> Result<Name, Refusal> {
-        let missing = || Refusal::bad_request("add ?camera=NAME");
-        self.optional_camera()?.ok_or_else(missing)
-    }
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Revision {
+    /// The one that was read: 409 if somebody has saved since. What does not exist has `none`.
+    pub(super) revision: Option<String>,
 }
 
 pub(super) async fn camera(
     State(app): State<Arc<App>>,
-    Query(target): Query<Target>,
+    Query(camera): Query<CameraQuery>,
 ) -> Result<Json<VisibleSettings>, Refusal> {
     Ok(Json(VisibleSettings::of_camera(
         &app.live.config(),
-        &target.camera()?,
+        &camera.name()?,
     )?))
 }
 
 pub(super) async fn save_camera(
     State(app): State<Arc<App>>,
-    Query(target): Query<Target>,
+    Query(camera): Query<CameraQuery>,
+    Query(Revision { revision }): Query<Revision>,
     Body(keys): Body<Table>,
 ) -> Result<Json<VisibleSettings>, Refusal> {
-    let name = target.camera()?;
+    let name = camera.name()?;
     let renamed = keys
         .get("name")
         .and_then(|name| Name::deserialize(name).ok());
     let (live, rotated) = (app.live.clone(), name.clone());
     let keys = in_background(move || Ok(rotation::with_drawing(&live, &rotated, keys))).await?;
-    let config = save(&app, Edit::Camera(name.clone(), keys), target).await?;
+    let config = save(&app, Edit::Camera(name.clone(), keys), revision).await?;
     Ok(Json(VisibleSettings::of_camera(
         &config,
         &renamed.unwrap_or(name),
@@ -85,19 +74,27 @@ pub(super) async fn save_camera(
 
 pub(super) async fn remove_camera(
     State(app): State<Arc<App>>,
-    Query(target): Query<Target>,
-) -> Result<StatusCode, Refusal> {
-    save(&app, Edit::RemoveCamera(target.camera()?), target).await?;
-    Ok(StatusCode::NO_CONTENT)
+    Query(camera): Query<CameraQuery>,
+    Query(Revision { revision }): Query<Revision>,
+) -> Result<NoContent, Refusal> {
+    save(&app, Edit::RemoveCamera(camera.name()?), revision).await?;
+    Ok(NoContent)
 }
 
-/// With a camera's name, its stored address and password stand in for those that are left out.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Tested {
+    /// Its stored address and password stand in for those that are left out.
+    camera: Option<String>,
+}
+
 pub(super) async fn test_camera(
     State(app): State<Arc<App>>,
-    Query(target): Query<Target>,
+    Query(Tested { camera }): Query<Tested>,
     Body(keys): Body<Table>,
 ) -> Result<Response, Refusal> {
-    let name = target.optional_camera()?;
+    let name = camera
+        .map(|camera| CameraQuery { camera }.name())
+        .transpose()?;
     in_background(move || {
         let _turn = probe_turn(&app)?;
         let camera = saved::try_camera(&app.live.config(), name, keys)?;
@@ -107,10 +104,13 @@ pub(super) async fn test_camera(
     .await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "CameraSearch")]
 pub(super) struct Search {
+    /// Only this network interface.
     interface: Option<String>,
+    /// The login for cameras that tell their streams only to a user.
     username: Option<String>,
     password: Option<Secret>,
 }
@@ -136,33 +136,33 @@ pub(super) async fn broker(State(app): State<Arc<App>>) -> Json<VisibleSettings>
 
 pub(super) async fn save_broker(
     State(app): State<Arc<App>>,
-    Query(target): Query<Target>,
+    Query(Revision { revision }): Query<Revision>,
     Body(keys): Body<Table>,
 ) -> Result<Json<VisibleSettings>, Refusal> {
-    let config = save(&app, Edit::Broker(keys), target).await?;
+    let config = save(&app, Edit::Broker(keys), revision).await?;
     Ok(Json(VisibleSettings::of_broker(&config)))
 }
 
 pub(super) async fn remove_broker(
     State(app): State<Arc<App>>,
-    Query(target): Query<Target>,
-) -> Result<StatusCode, Refusal> {
+    Query(Revision { revision }): Query<Revision>,
+) -> Result<NoContent, Refusal> {
     let no_url = Table::from_iter([("url".to_owned(), serde_json::Value::Null)]);
-    save(&app, Edit::Broker(no_url), target).await?;
-    Ok(StatusCode::NO_CONTENT)
+    save(&app, Edit::Broker(no_url), revision).await?;
+    Ok(NoContent)
 }
 
 pub(super) async fn test_broker(
     State(app): State<Arc<App>>,
     Body(keys): Body<Table>,
-) -> Result<StatusCode, Refusal> {
+) -> Result<NoContent, Refusal> {
     in_background(move || {
         let (_turn, config) = (probe_turn(&app)?, app.live.config());
         let mqtt = saved::try_broker(&config, &keys)?;
         let visit = crate::delivery::probe(&config.node, &mqtt).map_err(Refusal::invalid)?;
         let refused = |reason| Refusal::invalid(format!("it refuses {}: {reason}", visit.topic));
         visit.answer.map_err(refused)?;
-        Ok(StatusCode::NO_CONTENT)
+        Ok(NoContent)
     })
     .await
 }
@@ -175,14 +175,18 @@ pub(super) fn probe_turn(app: &App) -> Result<SemaphorePermit<'_>, Refusal> {
 }
 
 /// Returns the config that is in force with the edit.
-pub(super) async fn save(app: &App, edit: Edit, target: Target) -> Result<Arc<Config>, Refusal> {
+pub(super) async fn save(
+    app: &App,
+    edit: Edit,
+    revision: Option<String>,
+) -> Result<Arc<Config>, Refusal> {
     let stopping = || Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "flowsentry is stopping");
     let (done, outcome) = oneshot::channel();
     let sent = app
         .changes
         .send(Change {
             edit,
-            revision: target.revision,
+            revision,
             done,
         })
         .await;

@@ -10,7 +10,8 @@ use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, Uri, header};
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 use subtle::ConstantTimeEq;
 
 use super::{App, Refusal, tokens};
@@ -42,12 +43,18 @@ impl Tickets {
     }
 }
 
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Link {
+    /// Relative to the page. It lasts an hour, or until a restart or the token's end.
+    url: String,
+}
+
 /// The handler of `<route>/link`, which gives an address of `<route>` with the same query.
 pub(super) async fn issue(
     State(app): State<Arc<App>>,
     uri: Uri,
     headers: HeaderMap,
-) -> Result<Json<Value>, Refusal> {
+) -> Result<Json<Link>, Refusal> {
     let secret = tokens::random().map_err(Refusal::fault)?;
     let route = uri.path().trim_end_matches("/link").trim_start_matches('/');
     let query = uri.query().unwrap_or_default();
@@ -59,5 +66,5 @@ pub(super) async fn issue(
         authorization: headers.get(header::AUTHORIZATION).cloned(),
         issued: Instant::now(),
     });
-    Ok(Json(json!({ "url": url })))
+    Ok(Json(Link { url }))
 }

@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::response::NoContent;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::setup::{Target, save};
+use super::setup::save;
 use super::{App, Body, Refusal, in_background};
 use crate::saved::Edit;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "TimeZones")]
 pub(super) struct Choice {
-    /// `None` while the box's own applies.
+    /// `null` while the box's own applies.
     timezone: Option<String>,
     known: Vec<String>,
 }
@@ -30,16 +32,18 @@ pub(super) async fn get(State(app): State<Arc<App>>) -> Result<Json<Choice>, Ref
     .await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "TimeZoneChoice")]
 pub(super) struct Wanted {
+    /// As `Europe/Berlin`. `null` goes back to the config's.
     timezone: Option<String>,
 }
 
 pub(super) async fn put(
     State(app): State<Arc<App>>,
     Body(Wanted { timezone }): Body<Wanted>,
-) -> Result<StatusCode, Refusal> {
-    save(&app, Edit::TimeZone(timezone), Target::default()).await?;
-    Ok(StatusCode::NO_CONTENT)
+) -> Result<NoContent, Refusal> {
+    save(&app, Edit::TimeZone(timezone), None).await?;
+    Ok(NoContent)
 }

@@ -3,31 +3,36 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{Query, State};
+use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::NoContent;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::history::{Entry, Search, entry, expired, given, parsed};
-use super::{App, Body, Refusal, in_background};
+use super::history::{Entry, Paging, Search, entry, expired, given};
+use super::{App, Body, Query, Refusal, in_background};
 use crate::history::{self, Cursor, Review, TriedRemedy, Visit, VisitFilter};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct VisitQuery {
     visit: Uuid,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "StoredVisit")]
 pub(super) struct Card {
     #[serde(flatten)]
     visit: Visit,
+    /// Whether its clip is kept.
     clip: bool,
     /// Its alerts, where it is asked for alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     events: Option<Vec<Entry>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "VisitPage")]
 pub(super) struct Page {
     visits: Vec<Card>,
     next: Option<Cursor>,
@@ -42,16 +47,27 @@ fn card(app: &App, visit: Visit, events: Option<Vec<Entry>>) -> Card {
     }
 }
 
-fn filter(app: &App, search: &Search) -> Result<VisitFilter, Refusal> {
-    let switch = |text: &str| text.parse().map_err(|_| "give true or false".to_owned());
-    let [since, until] = search.times(app)?;
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(super) struct VisitSearch {
+    #[serde(flatten)]
+    search: Search,
+    /// Only those that are not marked as seen.
+    unseen: bool,
+    /// Only those that are marked as kept.
+    kept: bool,
+}
+
+fn filter(app: &App, wanted: &VisitSearch) -> Result<VisitFilter, Refusal> {
+    let search = &wanted.search;
+    let [since, until] = search.period.times(app)?;
     Ok(VisitFilter {
         camera: given(&search.camera),
         labels: history::parse_list(&search.label),
         since,
         until,
-        only_unseen: parsed("unseen", &search.unseen, switch)?.unwrap_or(false),
-        only_kept: parsed("kept", &search.kept, switch)?.unwrap_or(false),
+        only_unseen: wanted.unseen,
+        only_kept: wanted.kept,
     })
 }
 
@@ -62,9 +78,10 @@ pub(super) fn find(app: &App, id: Uuid) -> Result<Visit, Refusal> {
 
 pub(super) async fn visits(
     State(app): State<Arc<App>>,
-    Query(search): Query<Search>,
+    Query(search): Query<VisitSearch>,
+    Query(paging): Query<Paging>,
 ) -> Result<Json<Page>, Refusal> {
-    let (filter, (cursor, limit)) = (filter(&app, &search)?, search.page()?);
+    let (filter, (cursor, limit)) = (filter(&app, &search)?, paging.cursor_and_limit()?);
     in_background(move || {
         let page = app.live.log.history().visits(&filter, cursor, limit);
         let (visits, next) = page.map_err(Refusal::fault)?;
@@ -89,7 +106,7 @@ pub(super) async fn visit(
 
 pub(super) async fn review(
     State(app): State<Arc<App>>,
-    Query(search): Query<Search>,
+    Query(search): Query<VisitSearch>,
 ) -> Result<Json<Review>, Refusal> {
     let filter = filter(&app, &search)?;
     let review = move || app.live.log.history().review(&filter);
@@ -105,7 +122,7 @@ pub(super) async fn remedies(
     remedies.map(Json).ok_or_else(|| expired("visit"))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Marks {
     seen: Option<bool>,
@@ -116,19 +133,19 @@ pub(super) async fn mark(
     State(app): State<Arc<App>>,
     Query(VisitQuery { visit }): Query<VisitQuery>,
     Body(Marks { seen, kept }): Body<Marks>,
-) -> Result<StatusCode, Refusal> {
+) -> Result<NoContent, Refusal> {
     let mark =
         move || (app.live.log.history().mark_visit(visit, seen, kept)).map_err(Refusal::fault);
     match in_background(mark).await? {
-        true => Ok(StatusCode::NO_CONTENT),
+        true => Ok(NoContent),
         false => Err(expired("visit")),
     }
 }
 
 pub(super) async fn mark_all_seen(
     State(app): State<Arc<App>>,
-    Body(search): Body<Search>,
-) -> Result<StatusCode, Refusal> {
+    Body(search): Body<VisitSearch>,
+) -> Result<NoContent, Refusal> {
     let filter = filter(&app, &search)?;
     if filter.until.is_none() {
         let reason = "until: give a time, so that a visit that begins meanwhile stays unseen";
@@ -136,13 +153,13 @@ pub(super) async fn mark_all_seen(
     }
     in_background(move || (app.live.log.history().mark_seen(&filter)).map_err(Refusal::fault))
         .await?;
-    Ok(StatusCode::NO_CONTENT)
+    Ok(NoContent)
 }
 
 pub(super) async fn delete(
     State(app): State<Arc<App>>,
     Query(VisitQuery { visit }): Query<VisitQuery>,
-) -> Result<StatusCode, Refusal> {
+) -> Result<NoContent, Refusal> {
     in_background(move || {
         let (found, clips) = (find(&app, visit)?, &app.live.clips);
         if found.is_open || found.clip.is_some_and(|path| clips.is_growing(&path)) {
@@ -151,7 +168,7 @@ pub(super) async fn delete(
         }
         let deleted = app.live.log.delete_visit(visit, |path| clips.remove(path));
         deleted.map_err(Refusal::fault)?;
-        Ok(StatusCode::NO_CONTENT)
+        Ok(NoContent)
     })
     .await
 }

@@ -15,7 +15,7 @@ use crate::support::broker::Broker;
 use crate::support::camera::{Camera, Settings};
 use crate::support::daemon::Daemon;
 use crate::support::footage::{self, DRAWING, Scene};
-use crate::support::{Scratch, built_plugin, flowsentry, wait_for};
+use crate::support::{Scratch, built_plugin, flowsentry, printed_schema, wait_for};
 
 const TESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests");
 const CALIBRATION: &str = "cam0=[90 0 48; 0 90 32; 0 0 1]\ncam1=[90 0 48; 0 90 32; 0 0 1]\nbaseline=200\nwidth=96\nheight=64";
@@ -149,6 +149,57 @@ fn a_config_with_every_key_stays_valid() {
             "{printed}"
         );
     }
+}
+
+/// Notes each field that `schema` has, with its types and words.
+fn describe_schema(path: &str, schema: &Value, root: &Value, facts: &mut Facts) {
+    let list = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
+    let kinds = list("type")
+        .chain([&schema["type"]])
+        .filter_map(Value::as_str);
+    let kinds = kinds.filter(|kind| !["null", "object"].contains(kind));
+    facts.extend(kinds.map(|kind| format!("{path}: {kind}")));
+    facts.extend(list("enum").map(|word| format!("{path}: {word}")));
+    let target = schema["$ref"]
+        .as_str()
+        .and_then(|it| root.pointer(&it[1..]));
+    let mut parts = Vec::from_iter(list("anyOf").chain(target).map(|it| (String::new(), it)));
+    parts.extend(schema.get("items").map(|it| ("[]".to_owned(), it)));
+    parts.extend((schema.get("additionalProperties")).map(|it| (".*".to_owned(), it)));
+    let fields = schema["properties"].as_object().into_iter().flatten();
+    for (step, part) in fields.map(|(key, it)| (format!(".{key}"), it)).chain(parts) {
+        describe_schema(&format!("{path}{step}"), part, root, facts);
+    }
+}
+
+/// Traffic shows only some fields, and is held against these schemas by the other tests.
+#[test]
+fn the_schemas_keep_their_fields() {
+    let mut facts = Facts::new();
+    for subject in ["mqtt", "webhook", "config"] {
+        let schema = printed_schema(subject);
+        describe_schema(subject, &schema, &schema, &mut facts);
+    }
+    let api = printed_schema("openapi");
+    for (path, methods) in api["paths"].as_object().unwrap() {
+        for (method, operation) in methods.as_object().unwrap() {
+            let route = format!("{} {path}", method.to_uppercase());
+            let json = |part: &Value| part["content"]["application/json"]["schema"].clone();
+            let mut parts = vec![("takes ".to_owned(), json(&operation["requestBody"]))];
+            for parameter in operation["parameters"].as_array().unwrap() {
+                let name = parameter["name"].as_str().unwrap();
+                parts.push((format!("?{name}"), parameter["schema"].clone()));
+            }
+            for (status, reply) in operation["responses"].as_object().unwrap() {
+                facts.insert(format!("{route} gives {status}"));
+                parts.push(("gives ".to_owned(), json(reply)));
+            }
+            for (part, schema) in parts {
+                describe_schema(&format!("{route} {part}"), &schema, &api, &mut facts);
+            }
+        }
+    }
+    assert_nothing_is_gone("schemas.txt", &facts);
 }
 
 #[test]

@@ -190,7 +190,8 @@ impl Reporter {
             None => !tracks.is_empty(),
         };
         if is_due {
-            self.live.delivery.tracks(&self.name, time, &tracks);
+            let at = self.position.unwrap_or_default();
+            self.live.delivery.tracks(&self.name, time, at, &tracks);
             self.tracks_sent = (!tracks.is_empty()).then(Instant::now);
         }
         self.state.update(|state| state.tracks = tracks);

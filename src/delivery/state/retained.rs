@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::json;
-
 use super::State;
 use crate::delivery::layout::{Announced, Layout, Retained};
 use crate::delivery::message::{Class, Message};
+use crate::delivery::payloads::{LabelCounts, ZoneCount};
 use crate::delivery::topics::{availability, switch};
 use crate::event::Track;
 use crate::to_json;
@@ -102,7 +101,8 @@ impl State {
         let counts = BTreeMap::from_iter(known.into_iter().flatten().map(count));
         if !counts.is_empty() {
             let topic = self.route.topics.camera(camera, "labels");
-            self.latest.put(Class::State, topic, &to_json(&counts));
+            self.latest
+                .put(Class::State, topic, &to_json(&LabelCounts(counts)));
         }
     }
 
@@ -130,11 +130,8 @@ impl State {
         ] {
             put(topics.camera(camera, leaf), text);
         }
-        for (zone, count) in &status.zones {
-            put(
-                topics.zone(camera, zone),
-                &to_json(&json!({ "count": count })),
-            );
+        for (zone, &count) in &status.zones {
+            put(topics.zone(camera, zone), &to_json(&ZoneCount { count }));
         }
         for (line, count) in &status.lines {
             put(topics.line(camera, line), &to_json(count));

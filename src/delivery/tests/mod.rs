@@ -28,6 +28,7 @@ use crate::event_log::tests::{decision, track};
 use crate::event_log::{Batch, EventLog};
 use crate::history::Presence;
 use crate::rules::Decision;
+use crate::schema::contracts;
 use crate::task::Task;
 
 const PATIENCE: Duration = Duration::from_secs(90);

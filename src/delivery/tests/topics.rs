@@ -26,8 +26,12 @@ fn every_topic_has_its_payload_qos_and_retain_flag() {
         let picture: Vec<u8> = (0..300_000u32).map(|index| (index % 251) as u8).collect();
         let decisions = kinds.map(|kind| decision(kind, 7)).to_vec();
         let sent = node.record("yard", decisions, picture.clone());
-        node.tracks("yard", SystemTime::UNIX_EPOCH, &[track(7)]);
-        node.stats(&json!({"device": "test"}));
+        let at = crate::event::Position {
+            frame: 87,
+            time: Duration::from_micros(12_430_100),
+        };
+        node.tracks("yard", SystemTime::UNIX_EPOCH, at, &[track(7)]);
+        node.stats("test", Default::default());
 
         assert_eq!(received(&subscriber, "yard", 4), as_json(&sent));
         for (leaf, payload) in [
@@ -48,7 +52,7 @@ fn every_topic_has_its_payload_qos_and_retain_flag() {
         assert_eq!((tracks.qos, tracks.retain), (0, false));
         assert_eq!(
             tracks.json(),
-            json!({"time": "1970-01-01T00:00:00.000Z", "tracks": [track(7)]})
+            json!({"time": "1970-01-01T00:00:00.000Z", "frame": 87, "stream_time": 12.43, "tracks": [track(7)]})
         );
         let stats = subscriber.wait_for_topic("flowsentry/box/stats").json();
         assert_eq!(stats["device"], "test");

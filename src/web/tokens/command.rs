@@ -61,6 +61,31 @@ pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
 
 fn print(token: &Secret, web: &Web, state_dir: &Path) -> anyhow::Result<()> {
     writeln!(io::stdout(), "{}", token.expose().trim())?;
+    let mut notes = io::stderr();
+    match web.listen.port() {
+        0 => writeln!(
+            notes,
+            "The page takes a free port at each start. Add {} to the address in the daemon's log",
+            links::with_token("", token)
+        )?,
+        _ => print_links(token, web)?,
+    }
+    match certificate::in_use(state_dir, web) {
+        Ok(None) => {}
+        Ok(Some(identity)) => writeln!(
+            notes,
+            "If the browser warns, go on only if the certificate's fingerprint is\n{}",
+            identity.fingerprint()
+        )?,
+        Err(cause) => writeln!(
+            notes,
+            "The daemon makes the certificate when it starts; {cause:#}"
+        )?,
+    }
+    Ok(())
+}
+
+fn print_links(token: &Secret, web: &Web) -> anyhow::Result<()> {
     let (pages, mut notes) = (links::pages(web, web.listen.port()), io::stderr());
     if let Some(page) = pages
         .first()
@@ -83,18 +108,6 @@ fn print(token: &Secret, web: &Web, state_dir: &Path) -> anyhow::Result<()> {
             "Or, with no certificate, {}",
             links::with_token(&page, token)
         )?;
-    }
-    match certificate::in_use(state_dir, web) {
-        Ok(None) => {}
-        Ok(Some(identity)) => writeln!(
-            notes,
-            "If the browser warns, go on only if the certificate's fingerprint is\n{}",
-            identity.fingerprint()
-        )?,
-        Err(cause) => writeln!(
-            notes,
-            "The daemon makes the certificate when it starts; {cause:#}"
-        )?,
     }
     Ok(())
 }

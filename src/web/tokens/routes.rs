@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Query, State};
+use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::NoContent;
 use axum::{Extension, Json};
 use qrcode::QrCode;
 use qrcode::render::svg;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Listed};
 use crate::config::Name;
 use crate::links;
 use crate::web::access::{Role, User};
-use crate::web::{App, Body, Refusal, in_background};
+use crate::web::{App, Body, Query, Refusal, in_background};
 
 /// With a token after it, this fits a QR code that a phone still reads.
 const MAX_PAGE_BYTES: usize = 500;
@@ -35,8 +37,9 @@ pub(in crate::web) async fn list(
     in_background(move || Ok(Json(app.tokens.list()?))).await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "TokenRequest")]
 pub(in crate::web) struct Wanted {
     name: Name,
     role: Role,
@@ -44,7 +47,8 @@ pub(in crate::web) struct Wanted {
     page: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "NewToken")]
 pub(in crate::web) struct Added {
     token: String,
     link: String,
@@ -84,7 +88,7 @@ pub(in crate::web) async fn add(
     .await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(in crate::web) struct Named {
     name: String,
 }
@@ -93,11 +97,11 @@ pub(in crate::web) async fn revoke(
     State(app): State<Arc<App>>,
     Extension(user): Extension<User>,
     Query(Named { name }): Query<Named>,
-) -> Result<StatusCode, Refusal> {
+) -> Result<NoContent, Refusal> {
     in_background(move || {
         app.tokens.revoke(&name)?;
         log::info!("{} revoked the token {name}", user.name);
-        Ok(StatusCode::NO_CONTENT)
+        Ok(NoContent)
     })
     .await
 }

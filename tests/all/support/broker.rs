@@ -19,7 +19,7 @@ use rumqttc::v5::{Client, Event, MqttOptions};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::PATIENCE;
+use super::{PATIENCE, contracts};
 
 /// A loopback port on which nothing listens just now.
 pub fn free_port() -> u16 {
@@ -229,6 +229,12 @@ impl Subscriber {
         self.record.0.lock().unwrap().clone()
     }
 
+    /// Holds the JSON so far against its schema, and gives each payload's filter there.
+    pub fn validate(&self) -> Vec<String> {
+        let check = |it: &Message| contracts::check_message(&it.topic, &it.payload);
+        self.messages().iter().filter_map(check).collect()
+    }
+
     /// The payloads so far on every `.../events` topic.
     pub fn events(&self) -> Vec<Value> {
         let messages = self.messages();
@@ -291,6 +297,9 @@ impl Subscriber {
 impl Drop for Subscriber {
     fn drop(&mut self) {
         let _ = self.client.try_disconnect();
+        if !thread::panicking() {
+            self.validate();
+        }
     }
 }
 

@@ -4,6 +4,7 @@ pub mod broker;
 #[path = "../../../plugin/tests/all/built_plugin.rs"]
 mod built_plugin;
 pub mod camera;
+pub mod contracts;
 pub mod daemon;
 pub mod faults;
 pub mod footage;
@@ -33,6 +34,12 @@ pub fn flowsentry() -> Command {
     }
     command.env_remove("NOTIFY_SOCKET");
     command
+}
+
+pub fn printed_schema(subject: &str) -> serde_json::Value {
+    let output = flowsentry().args(["schema", subject]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    serde_json::from_slice(&output.stdout).unwrap()
 }
 
 /// Polls until `probe` gives a value, and fails the test if `what` never happens.

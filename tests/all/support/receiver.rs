@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::wait_for;
+use super::{contracts, wait_for};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -83,6 +83,18 @@ impl Receiver {
         wait_for(&format!("{count} notifications"), || {
             Some(self.accepted()).filter(|accepted| accepted.len() >= count)
         })
+    }
+}
+
+impl Drop for Receiver {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            return;
+        }
+        let is_json = |it: &&Request| it.headers["content-type"] == "application/json";
+        for request in self.controls().requests.iter().filter(is_json) {
+            contracts::check_webhook(&request.body);
+        }
     }
 }
 

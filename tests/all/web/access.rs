@@ -7,7 +7,7 @@ use std::process::{Command, Output};
 use serde_json::json;
 
 use super::browser::Browser;
-use super::{DARK_CAMERA, JSON, PACKAGED, Site, WEB, restart};
+use super::{DARK_CAMERA, JSON, PACKAGED, Site, UNFIT_BODY, WEB, restart};
 use crate::discover::is_in_namespace;
 use crate::support::camera::{Camera, Settings};
 use crate::support::daemon::Daemon;
@@ -15,60 +15,6 @@ use crate::support::flowsentry;
 use crate::support::relay::Relay;
 
 const ROLES: [&str; 3] = ["counts", "viewer", "admin"];
-/// Method, path, a body that changes nothing, and the least role.
-pub(super) const ROUTES: &[(&str, &str, &str, &str)] = &[
-    ("GET", "/healthz", "", "counts"),
-    ("GET", "/metrics", "", "counts"),
-    ("GET", "/api/state", "", "counts"),
-    ("GET", "/api/counts", "", "counts"),
-    ("GET", "/api/week?camera=yard", "", "counts"),
-    ("GET", "/api/heat?camera=yard", "", "counts"),
-    ("GET", "/api/drawing?camera=yard", "", "counts"),
-    ("GET", "/api/frame?camera=absent", "", "viewer"),
-    ("GET", "/api/events", "", "viewer"),
-    ("GET", "/api/event", "", "viewer"),
-    ("GET", "/api/visits", "", "viewer"),
-    ("GET", "/api/visit", "", "viewer"),
-    ("GET", "/api/review", "", "viewer"),
-    ("GET", "/api/visit/remedies", "", "admin"),
-    ("PATCH", "/api/visit", "{}", "admin"),
-    ("DELETE", "/api/visit", "", "admin"),
-    ("POST", "/api/visits/seen", "{}", "admin"),
-    ("GET", "/api/snapshot", "", "viewer"),
-    ("GET", "/api/clip", "", "viewer"),
-    ("GET", "/api/clip/tracks", "", "viewer"),
-    ("POST", "/api/clip/link", "", "viewer"),
-    ("GET", "/api/timezone", "", "admin"),
-    ("PUT", "/api/timezone", "{}", "admin"),
-    ("PUT", "/api/drawing?camera=yard", "{}", "admin"),
-    ("PUT", "/api/armed?camera=absent", "false", "admin"),
-    ("DELETE", "/api/totals", "", "admin"),
-    ("GET", "/api/camera?camera=yard", "", "admin"),
-    ("GET", "/api/camera?camera=shed", "", "admin"),
-    ("PUT", "/api/camera?camera=yard", "{}", "admin"),
-    ("DELETE", "/api/camera?camera=absent", "", "admin"),
-    ("POST", "/api/camera/test?camera=shed", "{}", "admin"),
-    ("POST", "/api/discover", "[]", "admin"),
-    ("GET", "/api/mqtt", "", "admin"),
-    ("PUT", "/api/mqtt", "{}", "admin"),
-    ("DELETE", "/api/mqtt", "", "admin"),
-    ("POST", "/api/mqtt/test", "{}", "admin"),
-    ("GET", "/api/model", "", "admin"),
-    ("POST", "/api/model", "[]", "admin"),
-    ("GET", "/api/storage", "", "admin"),
-    ("PATCH", "/api/storage", "{}", "admin"),
-    ("GET", "/api/backup", "", "admin"),
-    ("POST", "/api/backup/link", "", "admin"),
-    ("POST", "/api/restore", "{}", "admin"),
-    ("GET", "/api/notifier", "", "admin"),
-    ("PUT", "/api/notifier", "{}", "admin"),
-    ("DELETE", "/api/notifier", "", "admin"),
-    ("POST", "/api/notifier/test", "{}", "admin"),
-    ("PUT", "/api/snooze", "{}", "admin"),
-    ("GET", "/api/tokens", "", "admin"),
-    ("POST", "/api/tokens", "{}", "admin"),
-    ("DELETE", "/api/tokens", "", "admin"),
-];
 /// From the range for documentation. It exists only in a test's own network namespace.
 const OUTSIDE: &str = "192.0.2.1";
 
@@ -95,17 +41,6 @@ fn add(daemon: &Daemon, name: &str, role: &str) -> String {
 
 #[test]
 fn every_route_is_tried_with_every_role_and_with_none() {
-    // A route that is added to the router must be added here.
-    let router = include_str!("../../../src/web/mod.rs");
-    for path in router
-        .split('"')
-        .skip(1)
-        .filter(|text| text.starts_with('/'))
-    {
-        let is_tried = |route: &(_, &str, _, _)| route.1.split('?').next() == Some(path);
-        assert!(ROUTES.iter().any(is_tried), "{path} is not tried");
-    }
-
     let daemon = Daemon::start(&format!("{WEB}{DARK_CAMERA}"));
     let sites =
         ROLES.map(|role| Site::with_token(&daemon, &add(&daemon, &format!("a {role}"), role)));
@@ -113,7 +48,16 @@ fn every_route_is_tried_with_every_role_and_with_none() {
         Site::without_token(&daemon),
         Site::with_token(&daemon, "guess"),
     );
-    for &(method, path, body, least) in ROUTES {
+    for route in nobody.routes() {
+        let ([method, path, least], body) = (route.each_ref().map(String::as_str), UNFIT_BODY);
+        let is_reading = method == "GET" || path == "/api/clip/link";
+        let has_any = |words: &[&str]| words.iter().any(|word| path.contains(word));
+        let is_admins = !is_reading || has_any(&["camera", "mqtt", "notifier", "token", "backup"]);
+        let shows_people = has_any(&["frame", "snapshot", "clip", "event", "visit", "review"]);
+        assert!(
+            (least == "admin" || !is_admins) && (least != "counts" || !shows_people),
+            "{method} {path} is open to {least}"
+        );
         let status = |site: &Site| site.send(method, path, &[JSON], body).status();
         let is_open = ["/healthz", "/metrics"].contains(&path);
         assert_eq!(
@@ -181,6 +125,7 @@ fn a_named_token_is_kept_as_a_digest_and_ends_the_moment_that_it_is_revoked() {
     );
 
     let links = printed(&daemon, &[]);
+    assert!(links[1].contains("free port") && !links[1].contains(":0/"));
     daemon.stop();
     let daemon = restart(&daemon, &format!("{WEB}{DARK_CAMERA}"));
     assert_eq!(
@@ -315,8 +260,9 @@ fn with_the_packaged_config_a_relay_sees_no_token_password_or_picture() {
         port: 8420,
         token: Some(token),
     };
-    for (method, path, body, _) in ROUTES {
-        let reply = outside.send(method, path, &[JSON], body);
+    for [method, path, _] in inside.routes() {
+        let path = format!("{path}?camera=door");
+        let reply = outside.send(&method, &path, &[JSON], UNFIT_BODY);
         assert_eq!(reply.status(), 308, "{method} {path}");
         assert_eq!(
             reply.header("location"),

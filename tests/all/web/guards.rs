@@ -3,8 +3,7 @@
 use std::io::Read;
 use std::net::{TcpListener, TcpStream};
 
-use super::access::ROUTES;
-use super::{DARK_CAMERA, JSON, Site, WEB};
+use super::{DARK_CAMERA, JSON, Site, UNFIT_BODY, WEB};
 use crate::support::broker::Gate;
 use crate::support::camera::{Camera, Settings};
 use crate::support::daemon::Daemon;
@@ -31,6 +30,7 @@ fn the_daemon_does_not_start_on_a_taken_port() {
 fn other_sites_and_unknown_host_names_get_nothing_and_change_nothing() {
     let daemon = Daemon::start(&format!("{WEB}web.hosts = ['gate.example']\n{DARK_CAMERA}"));
     let site = Site::of(&daemon);
+    let routes = site.routes();
     for (header, words) in [
         (("host", "other.example"), "does not answer to"),
         (("origin", "http://other.example"), "another site"),
@@ -39,8 +39,9 @@ fn other_sites_and_unknown_host_names_get_nothing_and_change_nothing() {
         (("sec-fetch-site", "cross-site"), "another site"),
         (("sec-fetch-site", "same-site"), "another site"),
     ] {
-        for (method, path, body, _) in ROUTES {
-            (site.send(method, path, &[header, JSON], body)).assert_refused(403, words);
+        for [method, path, _] in &routes {
+            let path = format!("{path}?camera=yard");
+            (site.send(method, &path, &[header, JSON], "false")).assert_refused(403, words);
         }
     }
     assert_eq!(site.metric("camera_armed{camera=\"yard\"}"), 1.0);
@@ -76,7 +77,24 @@ fn data_needs_the_token_and_holds_no_password() {
     let site = Site::of(&daemon);
     daemon.wait_for_log("camera yard is offline");
     daemon.wait_for_log("camera shed is offline");
-    for (method, path, body, _) in ROUTES {
+    let mut routes = site.routes();
+    // Nothing is removed before it has been read.
+    routes.sort_by_key(|[method, ..]| method == "DELETE");
+    let mut requests = vec![
+        ("GET", "/api/camera?camera=yard", ""),
+        ("GET", "/api/camera?camera=shed", ""),
+        ("GET", "/api/drawing?camera=yard", ""),
+        ("PUT", "/api/camera?camera=yard", "{}"),
+        ("POST", "/api/camera/test?camera=shed", "{}"),
+        ("PUT", "/api/mqtt", "{}"),
+        ("POST", "/api/mqtt/test", "{}"),
+    ];
+    requests.extend(
+        routes
+            .iter()
+            .map(|[method, path, _]| (&**method, &**path, UNFIT_BODY)),
+    );
+    for (method, path, body) in requests {
         let send = |value| site.send(method, path, &[("authorization", value), JSON], body);
         if path.starts_with("/api/") {
             send("Bearer hunter2").assert_refused(401, "Bearer");
@@ -86,6 +104,33 @@ fn data_needs_the_token_and_holds_no_password() {
         assert!(!admitted.text().contains("hunter2"), "{}", admitted.text());
     }
     assert!(!site.get("/").text().contains("hunter2") && !daemon.log().contains("hunter2"));
+}
+
+#[test]
+fn a_faulty_query_or_body_is_refused_in_our_own_words() {
+    let daemon = Daemon::start(&format!("{WEB}{DARK_CAMERA}"));
+    let site = Site::of(&daemon);
+    for (target, words) in [
+        ("week", "camera: this key is required"),
+        ("heat?camera=", "camera: this key is required"),
+        ("events?label=cat&label=dog", "label: give it only once"),
+        ("events?limit=all", "limit: expected an integer"),
+        ("event?event=7", "event: "),
+        (
+            "frame?camera=yard&layer=heat",
+            "layer: \"heat\" is not allowed; give video",
+        ),
+    ] {
+        site.get(&format!("/api/{target}"))
+            .assert_refused(400, words);
+    }
+    for (route, wanted) in [("armed", "true or false"), ("drawing", "a JSON object")] {
+        let path = format!("/api/{route}?camera=yard");
+        let put = |headers, body| site.send("PUT", &path, headers, body);
+        put(&[JSON], "on").assert_refused(400, &format!("is not JSON; send {wanted}\n"));
+        put(&[JSON], "7").assert_refused(422, &format!("send {wanted}\n"));
+        put(&[], "{}").assert_refused(415, "send the header Content-Type");
+    }
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod page;
 mod phone;
 mod review;
 mod rotation;
+mod schemas;
 mod setup;
 mod status;
 mod times;
@@ -30,8 +31,8 @@ use std::net::TcpStream;
 use serde_json::{Value, json};
 use ureq::http::{Request, Response};
 
-use crate::support::PATIENCE;
 use crate::support::daemon::Daemon;
+use crate::support::{PATIENCE, contracts};
 
 const PACKAGED: &str = include_str!("../../../etc/flowsentry.toml");
 const WEB: &str = "web.listen = '127.0.0.1:0'\n";
@@ -40,6 +41,8 @@ const DARK_CAMERA: &str = "[cameras.yard]\ntimeout = '1h'\n\
     pipeline = 'videotestsrc is-live=true ! video/x-raw,width=16,height=16 ! valve drop=true'\n";
 const DRAWING: &str = "/api/drawing?camera=yard";
 const JSON: (&str, &str) = ("content-type", "application/json");
+/// No route takes it, so a request with it changes nothing and reaches no other server.
+const UNFIT_BODY: &str = "[]";
 
 /// An HTTP server that the test has started.
 pub struct Site {
@@ -100,7 +103,12 @@ impl Site {
             "" => agent.run(request.body(()).unwrap()),
             _ => agent.run(request.body(body).unwrap()),
         };
-        Reply((response.unwrap()).map(|mut body| body.read_to_vec().unwrap()))
+        let reply = (response.unwrap()).map(|mut body| body.read_to_vec().unwrap());
+        // The rest is the page's files, or another server's.
+        if path.starts_with("/api/") || ["/healthz", "/metrics"].contains(&path) {
+            contracts::check_exchange((method, path, body), &reply);
+        }
+        Reply(reply)
     }
 
     fn get(&self, path: &str) -> Reply {
@@ -117,6 +125,20 @@ impl Site {
 
     fn delete(&self, path: &str) -> Reply {
         self.send("DELETE", path, &[], "")
+    }
+
+    /// Method, path and least role of each route in the OpenAPI file.
+    fn routes(&self) -> Vec<[String; 3]> {
+        let document = self.get("/openapi.json").json();
+        let mut routes = Vec::new();
+        for (path, methods) in document["paths"].as_object().unwrap() {
+            for (method, operation) in methods.as_object().unwrap() {
+                let role = operation["security"][0]["token"][0].as_str().unwrap();
+                routes.push([method.to_uppercase(), path.clone(), role.to_owned()]);
+            }
+        }
+        assert!(routes.len() > 40);
+        routes
     }
 
     /// Sends `text`, with the token for `{token}`, and leaves the answer unread.

@@ -106,8 +106,8 @@ fn a_visit_in_a_cooldown_has_its_picture_and_clip_and_a_kept_one_outlasts_every_
     assert_eq!(visits(&site, "unseen=true"), all[..1]);
     site.post("/api/visits/seen", &json!({}))
         .assert_refused(422, "until");
-    site.get("/api/visits?kept=yes")
-        .assert_refused(400, "true or false");
+    site.get("/api/visits?kept=maybe")
+        .assert_refused(400, "kept: expected a boolean");
     site.get("/api/week?camera=shed")
         .assert_refused(404, "no camera");
 
