@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{DARK_CAMERA, JSON, Site, WEB, restart};
-use crate::support::daemon::{Daemon, assert_every_start_ended, kinds};
+use crate::support::daemon::{Daemon, assert_every_start_ended, kinds, seq};
 use crate::support::footage::{self, DRAWING, PERIOD_S, Scene};
 use crate::support::{Scratch, wait_for};
 
@@ -39,6 +39,15 @@ fn a_visit_in_a_cooldown_has_its_picture_and_clip_and_a_kept_one_outlasts_every_
             .map(|it| &it["alerted"])
             .eq(&[false, false, true])
     );
+    // Standard output may be behind the history.
+    let stored = site.get("/api/events?camera=door").json()["events"].take();
+    let last = stored
+        .as_array()
+        .unwrap()
+        .iter()
+        .max_by_key(|it| seq(it))
+        .unwrap();
+    daemon.wait_for_event("door", last["type"].as_str().unwrap(), seq(last) - 1);
     let events = daemon.events();
     assert_every_start_ended(&events);
     let sent = kinds(&events, "door").into_iter();
