@@ -25,7 +25,7 @@ const MAX_BYTES: u64 = 1_000_000;
 /// Shorter than a write, so that a size that lasts only until the next deletion is seen.
 const SIZE_POLL: Duration = Duration::from_millis(2);
 const KEEP: &str = "3m";
-const EVENTS: &str = "flowsentry/+/cameras/+/events";
+const TOPICS: &str = "flowsentry/#";
 /// After so many faults all are mended until a crossing is stored, so that the next meet traffic.
 const FAULTS_PER_ROUND: u32 = 10;
 /// By how many years the clock is wrong after a step. The first is back into the 1970s.
@@ -160,6 +160,11 @@ pub fn soak(count: u32, seed: u8) {
         largest_folder,
     );
     assert!(largest_folder <= MAX_BYTES);
+    let mut valid = BTreeMap::<_, u32>::new();
+    for topic in site.subscribers.iter().flat_map(Subscriber::validate) {
+        *valid.entry(topic).or_default() += 1;
+    }
+    println!("every JSON payload keeps to its schema: {valid:?}");
 }
 
 /// Gives the most that the folder has held, once the sender is dropped.
@@ -187,7 +192,7 @@ impl Site {
             folder,
             preload,
             camera: Camera::start(&Settings::default()),
-            subscribers: vec![broker.subscribe(EVENTS)],
+            subscribers: vec![broker.subscribe(TOPICS)],
             broker,
             gate,
             stored: BTreeMap::new(),
@@ -287,7 +292,7 @@ impl Victim for Site {
             Fault::BrokerRestarts => {
                 self.gate.lead_to(None);
                 self.broker.restart();
-                self.subscribers.push(self.broker.subscribe(EVENTS));
+                self.subscribers.push(self.broker.subscribe(TOPICS));
             }
             Fault::ClockSteps => {
                 let years = CLOCK_ERRORS[choice % CLOCK_ERRORS.len()];

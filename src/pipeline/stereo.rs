@@ -1,4 +1,4 @@
-//! A camera's `stereo` table, as an `oclstereo` element, and the depths that it gives.
+//! A camera's `stereo` table, as an `oclstereo` element.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;

@@ -35,7 +35,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::{Json, Router, middleware};
+use axum::{Router, middleware};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -111,8 +111,7 @@ pub(crate) fn start(live: &Arc<Live>, changes: Sender<Change>) -> anyhow::Result
 
 fn router(app: Arc<App>, guard: guard::Guard) -> Router {
     let guard = Arc::new(guard);
-    let document = get(|| in_background(|| Ok(Json(openapi()))));
-    let mut router = assets::router().route("/openapi.json", document);
+    let mut router = assets::router().route("/openapi.json", get(openapi::serve));
     for route in routes::all() {
         let check = middleware::from_fn_with_state((guard.clone(), route.access), guard::data);
         router = router.route(route.path, route.handler.route_layer(check));

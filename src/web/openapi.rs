@@ -1,8 +1,10 @@
 //! The OpenAPI file. A route's query, body and reply are read off its handler's signature.
 
+use std::sync::LazyLock;
+
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, Uri};
-use axum::response::{NoContent, Response};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::response::{IntoResponse, NoContent, Response};
 use axum::{Extension, Json};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -14,6 +16,12 @@ use crate::schema;
 
 const SCHEMAS: &str = "/components/schemas";
 const JSON: &str = "application/json";
+
+/// Anybody may ask, so it is made only once.
+pub(super) async fn serve() -> impl IntoResponse {
+    static TEXT: LazyLock<String> = LazyLock::new(|| document().to_string());
+    ([(header::CONTENT_TYPE, JSON)], TEXT.as_str())
+}
 
 pub(crate) fn document() -> Value {
     let generator = |mut settings: SchemaSettings| {
@@ -161,7 +169,7 @@ impl Operation {
 
     /// It has no body until it is given one.
     pub(super) fn reply(&mut self, status: u16) -> &mut Value {
-        let status = axum::http::StatusCode::from_u16(status).unwrap_or_default();
+        let status = StatusCode::from_u16(status).unwrap_or_default();
         let reply = &mut self.json["responses"][status.as_str()];
         reply["description"] = status.canonical_reason().into();
         reply
