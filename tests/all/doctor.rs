@@ -83,7 +83,7 @@ fn each_fault_is_named_with_its_cure() {
     assert_eq!(status, 1, "{report}");
     assert_line(&report, "FAIL  OpenCL", "pocl-opencl-icd");
     assert_line(&report, "FAIL  permissions", "state-dir");
-    assert_line(&report, "FAIL  cameras: gone", "uri");
+    assert_line(&report, "FAIL  cameras: gone", "check the path");
     assert_line(&report, "FAIL  cameras: yard", "password");
     assert_line(&report, "FAIL  broker", "its address");
     assert_line(&report, "warn  permissions", "password-file");
