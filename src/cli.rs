@@ -69,12 +69,12 @@ pub fn main() -> ExitCode {
     }
     logging::init();
     let outcome = match Cli::parse().command {
-        Command::Run(args) => daemon::run(&args.config),
+        Command::Run(args) => daemon::run(&args.source()),
         Command::Events(options) => history::events(&options),
         Command::Counts(options) => history::counts(&options),
         Command::Replay(options) => replay::run(&options),
-        Command::Check(args) => doctor::check_config(&args.config),
-        Command::Doctor(args) => doctor::run(&args.config),
+        Command::Check(args) => doctor::check_config(&args.source()),
+        Command::Doctor(args) => doctor::run(args.source_if_any().as_ref()),
         Command::Discover(options) => discover::run(&options),
         Command::Token(options) => web::token_command::run(&options),
         Command::Backup(options) => backup::command::backup(&options),

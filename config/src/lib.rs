@@ -39,7 +39,7 @@ pub use self::{
 };
 
 pub use self::load::from_table;
-pub use self::origin::Origin;
+pub use self::origin::{Origin, Source};
 use flowsentry_rules::name;
 pub use flowsentry_rules::{Drawing, Invalid, Line, Name, Point, values::check_range};
 
@@ -189,11 +189,6 @@ impl Config {
     }
 }
 
-/// The daemon's config, for a command that also works on a machine that has none.
-pub fn default_path_if_any() -> Option<&'static Path> {
-    Some(Path::new(DEFAULT_PATH)).filter(|path| !matches!(path.try_exists(), Ok(false)))
-}
-
 /// For a default that depends on the box, and so has no place in a schema.
 fn without_default(schema: &mut schemars::Schema) {
     schema.remove("default");
@@ -206,20 +201,17 @@ fn default_state_dir() -> PathBuf {
         .unwrap_or_else(|| PathBuf::from("/var/lib/flowsentry"))
 }
 
-/// A config file that cannot be used. The process exits 78 on it.
+/// A config that cannot be used. The process exits 78 on it.
 #[derive(Debug, thiserror::Error)]
-#[error("{}: {reason}", path.display())]
+#[error("{place}: {reason}")]
 pub struct Error {
-    path: PathBuf,
+    place: Source,
     reason: String,
 }
 
 impl Error {
     pub fn new(path: &Path, reason: impl Display) -> Self {
-        Self {
-            path: path.to_owned(),
-            reason: hide_addresses(&reason.to_string()),
-        }
+        Source::File(path.to_owned()).refuse(reason)
     }
 }
 

@@ -14,24 +14,28 @@ use flowsentry_rules::name::fold;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const VARIABLE_PREFIX: &str = "FLOWSENTRY__";
+/// Their variables are text even where it looks like a list.
+const LOGIN_KEYS: [&str; 3] = ["username", "password", "token"];
 
-pub(crate) fn keys(
-    path: &Path,
-    environment: impl Iterator<Item = (OsString, OsString)>,
-) -> Result<Table, String> {
-    let text = read_text(path)?;
+/// Each variable that sets a key, without its prefix, and a table before the keys in it.
+pub(crate) fn variables() -> impl Iterator<Item = (String, OsString)> {
+    let mut variables = Vec::from_iter(std::env::vars_os().filter_map(|(name, value)| {
+        let name = name.to_string_lossy();
+        Some((name.strip_prefix(VARIABLE_PREFIX)?.to_owned(), value))
+    }));
+    variables.sort_by_key(|(key, _)| key.len());
+    variables.into_iter()
+}
+
+pub(crate) fn keys(file: Option<&Path>) -> Result<Table, String> {
+    let text = file.map(read_text).transpose()?.unwrap_or_default();
     let mut table = FileFormat::Toml
         .parse(None, &text)
         .map_err(|error| explain_syntax(&*error, &text))?;
-    for (variable, value) in environment {
-        let variable = variable.to_string_lossy();
-        if let Some(key) = variable.strip_prefix(VARIABLE_PREFIX) {
-            let value = value
-                .into_string()
-                .map_err(|_| format!("the variable {variable} is not UTF-8"))?;
-            override_key(&mut table, key, value)
-                .map_err(|cause| format!("the variable {variable}: {cause}"))?;
-        }
+    for (key, value) in variables() {
+        let refuse = |cause: &str| format!("the variable {VARIABLE_PREFIX}{key}: {cause}");
+        let value = value.into_string().map_err(|_| refuse("it is not UTF-8"))?;
+        override_key(&mut table, &key, value).map_err(|cause| refuse(&cause))?;
     }
     let mut keys = Value::new(None, table).try_deserialize().map_err(explain)?;
     keep_nan(&mut keys);
@@ -106,8 +110,7 @@ fn explain_syntax(error: &(dyn std::error::Error + 'static), text: &str) -> Stri
     format!("TOML parse error at line {number}, column {column}: {cause}{lookalike}")
 }
 
-/// Sets the key that `MQTT__PASSWORD` or the like stands for. The value stays text until its
-/// field asks for a number, so the password `007` keeps its zeros.
+/// Sets the key that `MQTT__PASSWORD` or the like stands for.
 fn override_key(table: &mut Map<String, Value>, key: &str, value: String) -> Result<(), String> {
     let (part, rest) = match key.split_once("__") {
         Some((part, rest)) => (fold(part), Some(rest)),
@@ -120,9 +123,22 @@ fn override_key(table: &mut Map<String, Value>, key: &str, value: String) -> Res
     match (rest, &mut entry.kind) {
         (Some(rest), ValueKind::Table(inner)) => return override_key(inner, rest, value),
         (Some(_), _) => return Err(format!("{part} is not a table")),
-        (None, kind) => *kind = ValueKind::String(value),
+        (None, kind) => *kind = parse_variable(&part, value)?,
     }
     Ok(())
+}
+
+/// A list or a table is TOML. All else stays text until its field asks for a number, so the
+/// password `007` keeps its zeros.
+fn parse_variable(key: &str, value: String) -> Result<ValueKind, String> {
+    let is_enclosed = matches!(value.trim().as_bytes(), [b'[', .., b']'] | [b'{', .., b'}']);
+    if !is_enclosed || LOGIN_KEYS.contains(&key) {
+        return Ok(ValueKind::String(value));
+    }
+    let table = FileFormat::Toml.parse(None, &format!("key = {}", value.trim()));
+    let value = table.ok().and_then(|mut table| table.swap_remove("key"));
+    let cure = r#"write a list or a table as in TOML, like ["person", "car"] or {keep = "7d"}"#;
+    Ok(value.ok_or(cure)?.kind)
 }
 
 /// Puts the key first, as in every other message about the config.

@@ -5,15 +5,60 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::{Config, Error, from_table, load, overlay};
+use crate::{Config, DEFAULT_PATH, Error, from_table, hide_addresses, load, overlay};
 
 /// Keys that only a restart changes.
 const FIXED_KEYS: [&str; 3] = ["state-dir", "device", "web"];
 
+/// Where a config is written.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Source {
+    /// Variables override its keys.
+    File(PathBuf),
+    #[default]
+    Environment,
+}
+
+impl Source {
+    /// The file that was `named`, else the daemon's, else the environment if it has any key.
+    pub fn find(named: Option<&Path>) -> Option<Self> {
+        let default = Path::new(DEFAULT_PATH);
+        let is_absent = matches!(default.try_exists(), Ok(false));
+        match named.or((!is_absent).then_some(default)) {
+            Some(path) => Some(Self::File(path.to_owned())),
+            None => load::variables().next().map(|_| Self::Environment),
+        }
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        match self {
+            Self::File(path) => Some(path),
+            Self::Environment => None,
+        }
+    }
+
+    pub fn refuse(&self, reason: impl fmt::Display) -> Error {
+        Error {
+            place: self.clone(),
+            reason: hide_addresses(&reason.to_string()),
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(out),
+            Self::Environment => out.write_str("the config in the environment"),
+        }
+    }
+}
+
 #[derive(Clone, Default, PartialEq)]
 pub struct Origin {
-    /// Of the config file. Relative paths start at its folder.
-    pub path: PathBuf,
+    pub source: Source,
+    /// Where relative paths start: the file's folder, or else the working one.
+    pub folder: PathBuf,
     /// The file's keys with the environment's, not yet checked.
     pub written: Value,
     /// What the page has saved: see [`overlay`].
@@ -37,7 +82,7 @@ impl Origin {
             patch,
             ..self.clone()
         };
-        (config.resolve(self.path.parent().unwrap_or(&self.path))).map_err(|it| it.to_string())?;
+        config.resolve(&self.folder).map_err(|it| it.to_string())?;
         Ok(config)
     }
 
@@ -51,13 +96,13 @@ impl Config {
     /// the result every path is absolute, and every password is in its `password` field, wherever
     /// it was written.
     pub fn load(path: &Path) -> Result<Self, Error> {
-        Self::load_over(path, None)
+        Self::load_over(&Source::File(path.to_owned()), None)
     }
 
-    /// The same for a daemon that is `running` with a config, whose fixed keys stay.
-    pub fn load_over(path: &Path, running: Option<&Self>) -> Result<Self, Error> {
+    /// The same from any source. If a daemon is `running` with a config, its fixed keys stay.
+    pub fn load_over(source: &Source, running: Option<&Self>) -> Result<Self, Error> {
         // The file must be sound by itself, and says where the overlay is.
-        let mut plain = Self::load_without_overlay(path)?;
+        let mut plain = Self::load_without_overlay(source)?;
         if let Some(old) = running.map(|config| &config.origin.written) {
             let new = &plain.origin.written;
             let mut written = new.as_object().cloned().unwrap_or_default();
@@ -66,30 +111,36 @@ impl Config {
                 written.remove(key);
                 written.extend(old.get(key).map(|value| (key.to_owned(), value.clone())));
             }
-            plain = Self::of_keys(path, written.into())?;
+            plain = Self::of_keys(source, written.into())?;
         }
         plain.with_stored_overlay()
     }
 
-    pub fn load_without_overlay(path: &Path) -> Result<Self, Error> {
-        let written = load::keys(path, std::env::vars_os());
-        Self::of_keys(path, written.map_err(|it| Error::new(path, it))?.into())
+    pub fn load_without_overlay(source: &Source) -> Result<Self, Error> {
+        let written = load::keys(source.file()).map_err(|it| source.refuse(it))?;
+        Self::of_keys(source, written.into())
     }
 
-    fn of_keys(path: &Path, written: Value) -> Result<Self, Error> {
+    fn of_keys(source: &Source, written: Value) -> Result<Self, Error> {
+        let folder = source
+            .file()
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""));
+        let folder = std::path::absolute(Path::new(".").join(folder));
         let origin = Origin {
-            path: std::path::absolute(path).map_err(|cause| Error::new(path, cause))?,
+            source: source.clone(),
+            folder: folder.map_err(|cause| source.refuse(cause))?,
             written,
             ..Origin::default()
         };
-        (origin.with_patch(json!({}))).map_err(|reason| Error::new(path, reason))
+        (origin.with_patch(json!({}))).map_err(|reason| source.refuse(reason))
     }
 
     /// What it would be with the overlay and the model in `folder`.
     pub fn with_state_of(&self, folder: &Path) -> Result<Self, Error> {
         let mut written = self.origin.written.clone();
         written["state-dir"] = folder.to_string_lossy().into();
-        Self::of_keys(&self.origin.path, written)?.with_stored_overlay()
+        Self::of_keys(&self.origin.source, written)?.with_stored_overlay()
     }
 
     /// With the overlay as it is on the disk now.

@@ -11,7 +11,7 @@ impl Config {
     /// `uri`, and no password, certificate or model is read.
     pub fn load_rules(path: &Path) -> Result<Self, Error> {
         let refuse = |reason: String| Error::new(path, reason);
-        let written = Value::from(load::keys(path, std::env::vars_os()).map_err(refuse)?);
+        let written = Value::from(load::keys(Some(path)).map_err(refuse)?);
         let plain: Self = from_table(&written).map_err(refuse)?;
         let state_dir = path.parent().unwrap_or(path).join(plain.state_dir);
         if overlay::is_out_of_reach(&state_dir) {

@@ -67,7 +67,7 @@ impl Backup {
             "{} has nothing of flowsentry's; is it the daemon's state-dir?",
             folder.display()
         );
-        let config_file = Some(&config.origin.path).filter(|path| path.is_file());
+        let config_file = config.origin.source.file().filter(|path| path.is_file());
         Ok(Self {
             manifest: Manifest {
                 version: VERSION,

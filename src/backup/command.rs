@@ -38,7 +38,7 @@ pub(crate) struct RestoreOptions {
 }
 
 pub(crate) fn backup(options: &BackupOptions) -> anyhow::Result<ExitCode> {
-    let config = Config::load_without_overlay(&options.config.config)?;
+    let config = Config::load_without_overlay(&options.config.source())?;
     let path = std::path::absolute(&options.file)?;
     let cannot_write = || format!("cannot write {}", path.display());
     // The rename would put the archive in the place of a link or a device, and not write to it.
@@ -58,7 +58,7 @@ pub(crate) fn backup(options: &BackupOptions) -> anyhow::Result<ExitCode> {
 
 pub(crate) fn restore(options: &RestoreOptions) -> anyhow::Result<ExitCode> {
     // An overlay that is damaged is a reason to restore, and none to refuse.
-    let config = Config::load_without_overlay(&options.config.config)?;
+    let config = Config::load_without_overlay(&options.config.source())?;
     let (folder, path) = (&config.state_dir, &options.file);
     let staged = open(&config, path).and_then(|file| {
         state_dir::become_owner(folder)?;

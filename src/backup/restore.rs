@@ -67,7 +67,12 @@ fn unpack_and_check(config: &Config, input: impl Read, by: Requester) -> anyhow:
     })?;
     check_database(&unpacked.join(database::FILE_NAME)).context("its database cannot be used")?;
 
-    let differs = fs::read(&config.origin.path).ok() != Some(backup.config);
+    let written = config
+        .origin
+        .source
+        .file()
+        .and_then(|path| fs::read(path).ok());
+    let differs = written.unwrap_or_default() != backup.config;
     let advice = format!(
         "The config file is left as it is, and differs from the backup's copy. If cameras or a \
          broker were written there, `tar -xzOf FILE {CONFIG}` prints them."

@@ -208,7 +208,7 @@ fn the_page_restores_only_what_the_page_can_set() {
     let uri = "rtsp://camera.invalid/sub";
     for patch in [
         json!({"cameras": {"yard": {"pipeline": "videotestsrc"}}}),
-        json!({"cameras": {"yard": {"uri": site.1.origin.path}}}),
+        json!({"cameras": {"yard": {"uri": site.1.origin.source.file()}}}),
         json!({"cameras": {"yard": {"uri": uri, "password-file": "config.toml"}}}),
         json!({"mqtt": {"url": "mqtt://broker.invalid", "username": "me", "password-file": "config.toml"}}),
         json!({"model": false}),
@@ -233,7 +233,7 @@ fn format_1_opens_whole() {
         entry.read_to_end(&mut bytes).unwrap();
         assert!(content[&name] == bytes, "{name}");
     }
-    let config = Config::load(&site.1.origin.path).unwrap();
+    let config = Config::load_over(&site.1.origin.source, None).unwrap();
     assert!(!config.cameras["yard"].lines.is_empty());
     let history = crate::history::History::new(&config.state_dir);
     let page = history.events(&Default::default(), None, 10).unwrap();

@@ -43,8 +43,10 @@ pub(super) fn write(
     cases: &[Case],
     options: &Options,
 ) -> anyhow::Result<(String, bool)> {
-    let default = config::default_path_if_any().filter(|path| File::open(path).is_ok());
-    let config = pipeline::load_config_if_any(options.config.as_deref().or(default))?;
+    let source = config::Source::find(options.config.as_deref()).filter(|source| {
+        options.config.is_some() || source.file().is_none_or(|path| File::open(path).is_ok())
+    });
+    let config = pipeline::load_config_if_any(source.as_ref())?;
     let failure = || format!("cannot write {}", path.display());
     // `--report site.toml` is an easy slip.
     let is_json = path

@@ -9,7 +9,6 @@ mod systemd;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -20,7 +19,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::camera::{End, Worker};
 use crate::backup;
-use crate::config::{Config, Drawing, Name};
+use crate::config::{Config, Drawing, Name, Source};
 use crate::delivery::Backlog;
 use crate::event_log::EventLog;
 use crate::health;
@@ -39,7 +38,7 @@ const CAMERA_STOP_LIMIT: Duration = Duration::from_millis(1500);
 const DELIVERY_STOP_LIMIT: Duration = Duration::from_millis(2200);
 const STOP_LIMIT: Duration = Duration::from_millis(3000);
 
-pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(source: &Source) -> anyhow::Result<ExitCode> {
     limit_spare_memory();
     // This thread supervises, and may block: the runtime's own threads run the tasks.
     task::runtime().block_on(async {
@@ -48,8 +47,8 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut hangup = signal(SignalKind::hangup())?;
 
-        backup::finish(&Config::load_without_overlay(path)?.state_dir)?;
-        let config = pipeline::load_config(path)?;
+        backup::finish(&Config::load_without_overlay(source)?.state_dir)?;
+        let config = pipeline::load_config(source)?;
         // Held to the end, so that compiled kernels outlive a camera's reconnects.
         let device = flowsentry_kernels::Device::open(&config.device)?;
         let mut daemon = Daemon::new(config, device.info().name.clone())?;
@@ -70,7 +69,7 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
                 tokio::select! {
                     _ = terminate.recv() => return Ok(Progress::Done),
                     _ = interrupt.recv() => return Ok(Progress::Done),
-                    _ = hangup.recv() => daemon.reload(path)?,
+                    _ = hangup.recv() => daemon.reload(source)?,
                     Some(change) = changes.recv() => daemon.edit(change)?,
                     () = tokio::time::sleep(SUPERVISION_INTERVAL) => {
                         let progress = daemon.supervise()?;
@@ -235,12 +234,12 @@ impl Daemon {
         }
     }
 
-    fn reload(&mut self, path: &Path) -> anyhow::Result<()> {
+    fn reload(&mut self, source: &Source) -> anyhow::Result<()> {
         systemd::reloading();
-        match pipeline::load_config_over(path, Some(&self.live.config())) {
+        match pipeline::load_config_over(source, Some(&self.live.config())) {
             Ok(new) => {
                 self.switch_to(new, Presence::Absent)?;
-                log::info!("reloaded {}", path.display());
+                log::info!("reloaded {source}");
             }
             Err(error) => log::error!("the old config stays in force: {error:#}"),
         }

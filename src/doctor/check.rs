@@ -2,22 +2,21 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
-use crate::config::{self, Camera, Invalid, Location};
+use crate::config::{Camera, Invalid, Location, Source};
 use crate::pipeline;
 
-pub(crate) fn check_config(path: &Path) -> anyhow::Result<ExitCode> {
-    let config = pipeline::load_config(path)?;
+pub(crate) fn check_config(source: &Source) -> anyhow::Result<ExitCode> {
+    let config = pipeline::load_config(source)?;
     if let Some(problem) = &config.origin.model_problem {
-        return Err(config::Error::new(path, problem).into());
+        return Err(source.refuse(problem).into());
     }
     for (name, camera) in &config.cameras {
         (find_recordings(camera).and_then(|()| camera.check_wanted_labels()))
-            .map_err(|fault| config::Error::new(path, fault.under(format!("cameras.{name}"))))?;
+            .map_err(|fault| source.refuse(fault.under(format!("cameras.{name}"))))?;
     }
-    writeln!(io::stdout(), "{} is valid", path.display())?;
+    writeln!(io::stdout(), "{source} is valid")?;
     for (name, camera) in &config.cameras {
         writeln!(
             io::stdout(),

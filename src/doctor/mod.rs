@@ -8,26 +8,24 @@ mod opencl;
 mod permissions;
 
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
 use self::Finding::{Failure, Good, Warning};
 pub(crate) use self::check::check_config;
-use crate::{config, pipeline};
+use crate::config::{DEFAULT_PATH, Source};
+use crate::pipeline;
 
 /// Exits 0 unless a check fails. With a bad config it still checks the machine, then exits 78.
-pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(source: Option<&Source>) -> anyhow::Result<ExitCode> {
     pipeline::init()?;
-    let is_unset = path == config::DEFAULT_PATH && config::default_path_if_any().is_none();
-    let loaded = pipeline::load_config_if_any(Some(path).filter(|_| !is_unset));
-    let shown = path.display();
-    let of_config = match &loaded {
-        Ok(_) if is_unset => Warning(format!(
-            "there is no {shown}; write one, or name yours with --config"
+    let loaded = pipeline::load_config_if_any(source);
+    let of_config = match (source, &loaded) {
+        (None, _) => Warning(format!(
+            "there is no {DEFAULT_PATH}; write one, or name yours with --config"
         )),
-        Ok(_) => Good(format!("{shown} is valid")),
-        Err(_) => Failure(format!(
-            "{shown} cannot be used, so cameras and broker are not tried"
+        (Some(source), Ok(_)) => Good(format!("{source} is valid")),
+        (Some(source), Err(_)) => Failure(format!(
+            "{source} cannot be used, so cameras and broker are not tried"
         )),
     };
     let config = loaded.as_ref().cloned().unwrap_or_default();
@@ -44,7 +42,7 @@ pub(crate) fn run(path: &Path) -> anyhow::Result<ExitCode> {
         })
     };
     report("config", vec![of_config])?;
-    report("permissions", permissions::check(&config, path))?;
+    report("permissions", permissions::check(&config))?;
     report("OpenCL", opencl::check(&config.device))?;
     report("OpenCL", Vec::from_iter(opencl::check_for_clover()))?;
     report("decoders", decoders::check())?;

@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use super::Finding::{self, Failure, Good, Warning};
 use crate::config::{Camera, Config};
 
-pub(super) fn check(config: &Config, path: &Path) -> Vec<Finding> {
+pub(super) fn check(config: &Config) -> Vec<Finding> {
     let mut findings: Vec<_> = device_nodes(Path::new("/dev"))
         .iter()
         .map(|node| check_node(node))
         .collect();
     findings.push(check_state_dir(&config.state_dir));
-    findings.extend(check_secrets(config, path));
+    findings.extend(check_secrets(config));
     if rustix::process::geteuid().is_root() {
         findings.push(Warning(
             "root may do what the service may not; run `sudo -u flowsentry flowsentry doctor`"
@@ -75,7 +75,7 @@ fn check_state_dir(folder: &Path) -> Finding {
     }
 }
 
-fn check_secrets(config: &Config, path: &Path) -> Option<Finding> {
+fn check_secrets(config: &Config) -> Option<Finding> {
     const OTHERS_READ: u32 = 0o004;
     const OTHERS_ENTER: u32 = 0o001;
     let mut secrets = (config.cameras.values().flat_map(Camera::addresses))
@@ -84,6 +84,7 @@ fn check_secrets(config: &Config, path: &Path) -> Option<Finding> {
         .chain(config.web.iter().flat_map(|web| &web.token))
         .filter(|secret| !secret.expose().is_empty());
 
+    let path = config.origin.source.file()?;
     let file = path.canonicalize().ok()?;
     let allows = |path: &Path, bit| path.metadata().is_ok_and(|found| found.mode() & bit != 0);
     let is_public = allows(&file, OTHERS_READ)

@@ -17,7 +17,7 @@ use super::record::former_cameras;
 use super::stream::count_stream;
 use super::tally::{Format, as_text_cell};
 use super::time::{GivenTime, Step, local_text, millis};
-use crate::config::{self, Config};
+use crate::config::{Config, ConfigArg};
 use crate::event::{Event, Kind};
 
 /// A running daemon looks for requests every second.
@@ -26,9 +26,8 @@ const RESET_POLL: Duration = Duration::from_millis(50);
 
 #[derive(Args)]
 struct Selection {
-    /// The config file, which names the state folder and the time zone [default: /etc/flowsentry/flowsentry.toml]
-    #[arg(short, long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    config: ConfigArg,
     /// Only this camera
     #[arg(long, value_name = "NAME")]
     camera: Option<String>,
@@ -87,11 +86,6 @@ impl Selection {
         Ok([since, until])
     }
 
-    fn config(&self) -> Result<Config, config::Error> {
-        let path = self.config.as_deref();
-        Config::load(path.unwrap_or(Path::new(config::DEFAULT_PATH)))
-    }
-
     fn history(&self, config: &Config) -> anyhow::Result<History> {
         let history = History::new(&config.state_dir);
         let records = history.read(|_, records| Ok(records.clone()))?;
@@ -114,7 +108,7 @@ impl Selection {
 
 pub(crate) fn events(options: &EventsOptions) -> anyhow::Result<ExitCode> {
     let selection = &options.selection;
-    let config = selection.config()?;
+    let config = selection.config.load()?;
     let zone = config.time_zone();
     let [since, until] = selection.times(&zone)?;
     let history = selection.history(&config)?;
@@ -176,9 +170,9 @@ fn events_csv<'a>(
 pub(crate) fn counts(options: &CountsOptions) -> anyhow::Result<ExitCode> {
     let selection = &options.selection;
     // Events that are handed in can be counted on a machine with no config.
-    let config = match (&options.events, &selection.config) {
+    let config = match (&options.events, &selection.config.config) {
         (Some(_), None) => Config::default(),
-        _ => selection.config()?,
+        _ => selection.config.load()?,
     };
     let zone = config.time_zone();
     let [since, until] = selection.times(&zone)?;

@@ -4,7 +4,7 @@ mod download;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use flowsentry_kernels::detect::Model;
@@ -12,21 +12,16 @@ use gstoclvision::Classes;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 pub(crate) use self::download::{Progress, download};
-use crate::config::{self, Camera, Config, GET_THE_MODEL, Invalid};
+use crate::config::{Camera, Config, ConfigArg, GET_THE_MODEL, Invalid};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Fetch the default model into state-dir, for every camera that names no other
-    Get {
-        /// The config file [default: the daemon's, if there is one]
-        #[arg(short, long, value_name = "FILE")]
-        config: Option<PathBuf>,
-    },
+    Get(ConfigArg),
 }
 
-pub(crate) fn run(Command::Get { config }: &Command) -> anyhow::Result<ExitCode> {
-    let path = config.as_deref().or(config::default_path_if_any());
-    let config = path.map(Config::load).transpose()?.unwrap_or_default();
+pub(crate) fn run(Command::Get(args): &Command) -> anyhow::Result<ExitCode> {
+    let config = Config::load_over(&args.source_if_any().unwrap_or_default(), None)?;
     let style = ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}  {eta} left")?;
     let bar = (ProgressBar::no_length().with_style(style)).with_finish(ProgressFinish::AndClear);
     let path = config.fetched_model();

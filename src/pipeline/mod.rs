@@ -24,7 +24,6 @@ mod running;
 mod source;
 mod stereo;
 
-use std::path::Path;
 use std::time::Duration;
 
 pub(crate) use self::camera_analysis::{CameraAnalysis, Outcome};
@@ -77,27 +76,30 @@ pub(crate) fn init() -> anyhow::Result<()> {
 }
 
 /// Loads a config and adds the checks that only GStreamer can make. No camera or device is opened.
-pub(crate) fn load_config(path: &Path) -> anyhow::Result<Config> {
-    load_config_over(path, None)
+pub(crate) fn load_config(from: &config::Source) -> anyhow::Result<Config> {
+    load_config_over(from, None)
 }
 
-/// With no file, every key has its default.
-pub(crate) fn load_config_if_any(path: Option<&Path>) -> anyhow::Result<Config> {
-    let Some(path) = path else {
+/// With no config, every key has its default.
+pub(crate) fn load_config_if_any(from: Option<&config::Source>) -> anyhow::Result<Config> {
+    let Some(from) = from else {
         init()?;
         let config = Config::default().origin.with_patch(serde_json::json!({}));
         return config.and_then(model::load).map_err(anyhow::Error::msg);
     };
-    load_config(path)
+    load_config(from)
 }
 
 /// As [`load_config`], for a daemon that is `running` with a config.
-pub(crate) fn load_config_over(path: &Path, running: Option<&Config>) -> anyhow::Result<Config> {
-    let config = Config::load_over(path, running)?;
+pub(crate) fn load_config_over(
+    from: &config::Source,
+    running: Option<&Config>,
+) -> anyhow::Result<Config> {
+    let config = Config::load_over(from, running)?;
     config.origin.log_overruled();
     init()?;
-    validate(&config).map_err(|reason| config::Error::new(path, reason))?;
-    Ok(model::load(config).map_err(|reason| config::Error::new(path, reason))?)
+    validate(&config).map_err(|reason| from.refuse(reason))?;
+    Ok(model::load(config).map_err(|reason| from.refuse(reason))?)
 }
 
 fn validate(config: &Config) -> Result<(), Invalid> {

@@ -55,8 +55,10 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
-    let default_path = (options.camera.as_ref()).map(|_| Path::new(config::DEFAULT_PATH));
-    let config = pipeline::load_config_if_any(options.config.as_deref().or(default_path))?;
+    let named = options.config.clone();
+    let needs_config = named.is_some() || options.camera.is_some();
+    let source = needs_config.then(|| config::ConfigArg { config: named }.source());
+    let config = pipeline::load_config_if_any(source.as_ref())?;
     let (name, camera) = choose_camera(&config, options.camera.as_deref())?;
     let camera = playing(camera, options)?;
     refuse_overwriting_input(options)?;

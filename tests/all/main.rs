@@ -8,6 +8,7 @@ mod compatibility;
 mod delivery;
 mod discover;
 mod doctor;
+mod environment;
 mod examples;
 mod history;
 mod install;

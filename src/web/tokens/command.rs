@@ -9,7 +9,7 @@ use qrcode::QrCode;
 use qrcode::render::unicode::Dense1x2;
 
 use super::Tokens;
-use crate::config::{Config, ConfigArg, Name, Secret, Web};
+use crate::config::{ConfigArg, Name, Secret, Web};
 use crate::links;
 use crate::web::access::Role;
 use crate::web::certificate;
@@ -33,7 +33,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options) -> anyhow::Result<ExitCode> {
-    let config = Config::load(&options.config.config)?;
+    let config = options.config.load()?;
     let web =
         (config.web.as_ref()).context("the config has no [web] table, so there is no page")?;
     let tokens = Tokens::new(&config.state_dir);
