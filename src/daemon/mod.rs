@@ -198,6 +198,9 @@ impl Daemon {
             (self.workers.values())
                 .for_each(|worker| worker.has_beaten.store(false, Ordering::Relaxed));
         }
+        if self.watchdog.has_run_out() {
+            bail!("a camera's analysis hangs; stopping, to be started afresh");
+        }
         self.report();
         self.health.report(&self.live);
         let is_notifying = self.live.notifiers.are_busy().map_err(crashed)?;

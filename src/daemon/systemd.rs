@@ -1,4 +1,4 @@
-//! What the service manager is told. Without one, all of this does nothing.
+//! What the service manager is told. Without one, only the watchdog does anything.
 
 use std::time::{Duration, Instant};
 
@@ -43,6 +43,12 @@ impl Watchdog {
             interval,
             due: Instant::now(),
         }
+    }
+
+    /// In a container the limit is set, but no service manager is there to enforce it.
+    pub(super) fn has_run_out(&self) -> bool {
+        let is_starved = |interval| self.due.elapsed() > interval * (FEEDS_PER_LIMIT - 1);
+        self.interval.is_some_and(is_starved) && std::env::var_os("NOTIFY_SOCKET").is_none()
     }
 
     /// Whether it was fed.

@@ -75,6 +75,20 @@ fn a_hung_device_starves_the_watchdog_and_a_dead_camera_does_not() {
 }
 
 #[test]
+fn with_no_service_manager_a_hung_device_ends_the_process() {
+    let camera = Camera::start(&Settings::default());
+    let config = format!("cameras.yard.uri = '{}'", camera.uri());
+    let mut daemon = Daemon::start_with(&config, |command, folder| {
+        faults::preload(command, folder);
+        folder.write("device-hangs", "");
+        command.env("WATCHDOG_USEC", "800000");
+        command.env_remove("NOTIFY_SOCKET");
+    });
+    assert_eq!(daemon.wait_for_exit().code(), Some(1));
+    assert!(daemon.log().contains("analysis hangs"));
+}
+
+#[test]
 fn a_failing_opencl_call_ends_the_tracks_and_the_process() {
     let camera = Camera::start(&Settings::default());
     let mut daemon = Daemon::start_with(
