@@ -5,12 +5,14 @@ CARGO ?= cargo
 INSTALL_PACKAGES := packaging/install-packages
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 ARM64 := aarch64-unknown-linux-gnu
-INTEL_GROUP := $(filter test-x86_64,test-$(shell uname -m))
-TEST_GROUPS := build run test $(INTEL_GROUP)
+TEST_GROUPS := build run test
+DRIVERS := $(abspath $(TARGET_DIR)/drivers)
+WITH_DRIVERS := LD_LIBRARY_PATH="$(DRIVERS)/usr/lib/$(shell uname -m)-linux-gnu$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 LINTERS := $(TARGET_DIR)/linters
 BENCH_VENV := $(TARGET_DIR)/bench-venv
 HOME_ASSISTANT := $(abspath $(TARGET_DIR)/home-assistant)
 NTFY := $(abspath $(TARGET_DIR)/ntfy)/bin/ntfy
+FLEET_TOOLS := $(abspath $(TARGET_DIR)/fleet-tools)/bin
 MODEL_VENV := $(TARGET_DIR)/model-venv
 TOOLS := $(abspath $(TARGET_DIR)/tools)
 PYTHON_FILES = $(shell git ls-files '*.py')
@@ -28,15 +30,15 @@ LAST_RELEASE := 7ccc08a
 UNDOCUMENTED := ^pub (mod motion|mod candidates|type Shape)\b
 BASELINE := $(TARGET_DIR)/last-release
 
-export PATH := $(PATH):$(TOOLS)/bin
+export PATH := $(PATH):$(TOOLS)/bin:$(DRIVERS)/usr/bin
 # Most of the tests' time goes into compiling kernels, which these settings of PoCL cut by a third.
 test%: export POCL_WORK_GROUP_METHOD = loops
 test%: export POCL_WORK_GROUP_SPECIALIZATION = 0
 
 .NOTPARALLEL:
-.PHONY: build demo bench deb deb-arm64 lint ci-packages test test-all test-build test-doc test-run \
-	test-changed-kernels test-portability test-mali test-api test-stories test-debian-13 \
-	test-home-assistant test-ntfy test-model fit-tracker
+.PHONY: build demo bench deb deb-arm64 image image-multiarch lint ci-packages test test-all test-build \
+	test-doc test-run test-changed-kernels test-portability test-mali test-api test-stories \
+	test-debian-13 test-image test-home-assistant test-ntfy test-model fit-tracker
 
 build:
 	$(INSTALL_PACKAGES) build run
@@ -58,13 +60,13 @@ bench: $(BENCH_VENV)/installed
 	@$(BUILT) $(BENCH_VENV)/bin/python -m benches.tracks --cache $(TARGET_DIR)/tracks-cache \
 		$(if $(DATA),--data "$(DATA)") $(ARGS)
 else ifeq ($(ONLY),detect)
-bench: build $(MODEL_VENV)/installed
-	$(INSTALL_PACKAGES) mali $(INTEL_GROUP)
-	@$(BUILT) $(MODEL_VENV)/bin/python -m benches.detector $(MODEL_FILE)
+bench: build $(MODEL_VENV)/installed $(DRIVERS)/unpacked
+	$(INSTALL_PACKAGES) mali
+	@$(BUILT) $(WITH_DRIVERS) $(MODEL_VENV)/bin/python -m benches.detector $(MODEL_FILE)
 else
-bench: build
-	$(INSTALL_PACKAGES) bench mali $(INTEL_GROUP)
-	@$(BUILT) /usr/bin/python3 -m benches.compare --plot $(TARGET_DIR)/error-against-time.png \
+bench: build $(DRIVERS)/unpacked
+	$(INSTALL_PACKAGES) bench mali
+	@$(BUILT) $(WITH_DRIVERS) /usr/bin/python3 -m benches.compare --plot $(TARGET_DIR)/error-against-time.png \
 		$(if $(DATA),--data "$(DATA)") $(if $(ONLY),--only $(ONLY))
 endif
 
@@ -103,9 +105,18 @@ test-changed-kernels:
 	then echo "kernels/ is as it was when the portability tests last passed"; \
 	else $(MAKE) test-portability; fi
 
-test-portability: test-build
-	$(NEXTEST) --filterset '$(PORTABILITY)'
+test-portability: test-build $(DRIVERS)/unpacked
+	$(INSTALL_PACKAGES) portability
+	$(WITH_DRIVERS) OPENCL_VENDOR_PATH="$(DRIVERS)/etc/OpenCL/vendors" $(NEXTEST) --filterset '$(PORTABILITY)'
 	$(KERNELS_DIGEST) >$(PORTABLE)
+
+# Mesa's rusticl and Intel's compiler, with a vendors folder that has PoCL but not Mesa's Clover.
+$(DRIVERS)/unpacked: packaging/system-packages.txt
+	rm -rf $(DRIVERS)
+	$(INSTALL_PACKAGES) --unpack $(DRIVERS) drivers
+	rm -f $(DRIVERS)/etc/OpenCL/vendors/mesa.icd $(DRIVERS)/etc/OpenCL/vendors/intel.icd
+	ln -s /etc/OpenCL/vendors/pocl.icd $(DRIVERS)/etc/OpenCL/vendors
+	touch $@
 
 test-stories: test-build
 	$(NEXTEST) --run-ignored only motion::stories_hold_over_seeds_and_in_colour
@@ -153,6 +164,19 @@ test-ntfy: $(NTFY) test-build
 $(NTFY):
 	micromamba create --yes --quiet --prefix $(abspath $(TARGET_DIR)/ntfy) --channel conda-forge ntfy=2.21.0
 
+# On a base made here, so that it needs no registry. Needs root.
+TEST_IMAGE := localhost/flowsentry-test
+test-image: deb test-build $(FLEET_TOOLS)/kubectl
+	$(INSTALL_PACKAGES) image test-image
+	buildah inspect --type image $(TEST_IMAGE):base >/dev/null 2>&1 || packaging/container/build-base $(TEST_IMAGE):base
+	$(MAKE) --old-file deb image BASE=$(TEST_IMAGE):base IMAGE=$(TEST_IMAGE):shipped
+	$(MAKE) --old-file deb image BASE=$(TEST_IMAGE):base IMAGE=$(TEST_IMAGE):pocl PACKAGES=pocl-opencl-icd
+	PATH="$(FLEET_TOOLS):$$PATH" $(NEXTEST) --run-ignored only --no-capture fleet::
+
+$(FLEET_TOOLS)/kubectl:
+	micromamba create --yes --quiet --prefix $(dir $(FLEET_TOOLS)) --channel conda-forge \
+		docker-compose=5.5 etcd=3.4 kubernetes-client=1.34 kubernetes-server=1.34
+
 # Tests and packages on Debian 13 (GStreamer 1.26), in an unpacked system. Needs root.
 test-debian-13:
 	$(INSTALL_PACKAGES) debian-13
@@ -166,6 +190,20 @@ deb-arm64:
 	$(INSTALL_PACKAGES) build arm64
 	packaging/cross-arm64 $(CARGO) build --release --workspace --target $(ARM64)
 	packaging/cross-arm64 packaging/build-debs $(TARGET_DIR)/$(ARM64)/release $(TARGET_DIR)/debian
+
+# IMAGE=name, BASE=image and PACKAGES="further packages" are optional.
+IMAGE ?= localhost/flowsentry
+BUILD_IMAGE := buildah build --layers --network host --file packaging/container/Containerfile
+IMAGE_ARGS = $(if $(BASE),--build-arg BASE=$(BASE)) --build-arg PACKAGES="$(PACKAGES)" $(TARGET_DIR)/debian
+image: deb
+	$(INSTALL_PACKAGES) image
+	$(BUILD_IMAGE) --tag $(IMAGE) $(IMAGE_ARGS)
+
+# A list that is there already would keep its old images.
+image-multiarch: deb deb-arm64
+	$(INSTALL_PACKAGES) image image-multiarch
+	buildah rmi $(IMAGE) 2>/dev/null || true
+	$(BUILD_IMAGE) --platform linux/amd64,linux/arm64 --manifest $(IMAGE) $(IMAGE_ARGS)
 
 # All at once, so that tests and linters can then run side by side.
 ci-packages:

@@ -10,6 +10,7 @@ mod discover;
 mod doctor;
 mod environment;
 mod examples;
+mod fleet;
 mod history;
 mod install;
 mod model;
