@@ -61,6 +61,7 @@ struct State {
 }
 
 /// What keeps a camera from its clips. Each comes and goes by itself.
+#[derive(Clone, Copy)]
 pub(super) enum Trouble {
     /// The next one would fail.
     Folder,
@@ -151,9 +152,13 @@ impl Library {
         if std::mem::replace(&mut known[trouble as usize], problem.clone()) != problem {
             drop(state);
             let camera = &*self.name_of(id);
+            let relief = match trouble {
+                Trouble::Folder => "its clips' folder can be written again",
+                Trouble::Clip => "clips are written again",
+            };
             match problem {
                 Some(problem) => log::warn!(camera; "camera {camera}: {problem}"),
-                None => log::info!(camera; "camera {camera}: clips are written again"),
+                None => log::info!(camera; "camera {camera}: {relief}"),
             }
         }
     }
