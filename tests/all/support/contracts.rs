@@ -104,7 +104,7 @@ pub fn check_webhook(body: &[u8]) {
 /// A reply of the daemon must be one that its route declares, and so must a request that it met.
 #[track_caller]
 pub fn check_exchange(
-    (method, target, body): (&str, &str, &str),
+    (method, target, body): (&str, &str, &[u8]),
     reply: &ureq::http::Response<Vec<u8>>,
 ) {
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
@@ -140,7 +140,7 @@ pub fn check_exchange(
         }
 
         if operation["requestBody"]["content"][JSON].is_object() {
-            check(&["requestBody"], body.as_bytes());
+            check(&["requestBody"], body);
         }
         let parameters = operation["parameters"].as_array().unwrap();
         for (key, _) in url::form_urlencoded::parse(query.as_bytes()) {

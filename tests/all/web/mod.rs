@@ -85,7 +85,14 @@ impl Site {
         format!("http://{}:{}{path}", self.host, self.port)
     }
 
-    fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> Reply {
+    fn send(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: impl AsRef<[u8]>,
+    ) -> Reply {
+        let body = body.as_ref();
         let mut request = Request::builder().method(method).uri(self.url(path));
         if let Some(token) = &self.token {
             request = request.header("authorization", format!("Bearer {token}"));
@@ -100,7 +107,7 @@ impl Site {
             .timeout_global(Some(PATIENCE));
         let agent = settings.build().new_agent();
         let response = match body {
-            "" => agent.run(request.body(()).unwrap()),
+            [] => agent.run(request.body(()).unwrap()),
             _ => agent.run(request.body(body).unwrap()),
         };
         let reply = (response.unwrap()).map(|mut body| body.read_to_vec().unwrap());
@@ -116,11 +123,11 @@ impl Site {
     }
 
     fn put(&self, path: &str, body: &Value) -> Reply {
-        self.send("PUT", path, &[JSON], &body.to_string())
+        self.send("PUT", path, &[JSON], body.to_string())
     }
 
     pub fn post(&self, path: &str, body: &Value) -> Reply {
-        self.send("POST", path, &[JSON], &body.to_string())
+        self.send("POST", path, &[JSON], body.to_string())
     }
 
     fn delete(&self, path: &str) -> Reply {

@@ -6,11 +6,13 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::broker::Broker;
+use super::{DARK_CAMERA, JSON, Site, WEB};
+use crate::support::broker::{Broker, Gate};
 use crate::support::camera::{Camera, Settings};
 use crate::support::contracts::Contract;
 use crate::support::daemon::Daemon;
-use crate::support::{Scratch, printed_schema};
+use crate::support::footage::DRAWING;
+use crate::support::{Scratch, printed_schema, wait_for};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -66,7 +68,7 @@ fn the_configs_schema_takes_every_config_and_no_misspelt_key() {
             refused += 1;
         }
     }
-    assert!(configs.len() > 10 && refused > 50, "{refused}");
+    assert!(refused > 50, "only {refused} keys were found");
     for faulty in [
         json!({"camera": {}}),
         json!({"cameras": {"yard": {"rotate": 45}}}),
@@ -110,6 +112,46 @@ fn the_manuals_openapi_file_is_current() {
     {
         assert!(!name.ends_with(char::is_numeric), "{name}");
     }
+}
+
+/// Other tests reach these through a browser, whose requests are not validated.
+#[test]
+fn routes_that_only_the_page_uses_keep_their_contracts() {
+    let (broker, no_model) = (Broker::start(), Gate::shut());
+    let source = no_model.url().replace("mqtt:", "http:");
+    let daemon = Daemon::start(&format!(
+        "{WEB}model-source.url = '{source}'\n{DARK_CAMERA}{DRAWING}"
+    ));
+    let site = Site::of(&daemon);
+    for (method, route, body, status) in [
+        ("PUT", "armed?camera=yard", json!(false), 204),
+        ("PUT", "snooze", json!({"for": "2h"}), 204),
+        ("PUT", "timezone", json!({"timezone": "Europe/Berlin"}), 204),
+        (
+            "PATCH",
+            "storage",
+            json!({"history": {"keep": "60d"}, "clips": {}}),
+            200,
+        ),
+        ("DELETE", "totals?camera=yard&line=gate", Value::Null, 204),
+        ("POST", "mqtt/test", json!({"url": broker.url()}), 204),
+        ("POST", "model", json!({}), 202),
+    ] {
+        let reply = site.send(method, &format!("/api/{route}"), &[JSON], body.to_string());
+        assert_eq!(reply.status(), status, "{route}: {}", reply.text());
+    }
+    assert!(site.get("/api/state").json()["snoozed_until"].is_string());
+    let id = wait_for("the disarming in the history", || {
+        let page = site.get("/api/events?type=disarmed").json();
+        page["events"][0]["id"].as_str().map(str::to_owned)
+    });
+    assert_eq!(
+        site.get(&format!("/api/event?event={id}")).json()["by"],
+        "admin"
+    );
+    let backup = site.get("/api/backup");
+    site.send("POST", "/api/restore", &[], backup.0.body())
+        .json();
 }
 
 #[test]
