@@ -28,6 +28,7 @@ mod pipeline;
 mod replay;
 mod saved;
 mod schema;
+mod schema_style;
 mod state_dir;
 mod task;
 mod web;

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::extract::{Body, Query, Switch};
 use super::{Refusal, routes};
-use crate::schema;
+use crate::schema_style;
 
 const SCHEMAS: &str = "/components/schemas";
 const JSON: &str = "application/json";
@@ -30,8 +30,8 @@ pub(crate) fn document() -> Value {
     };
     let mut operation = Operation {
         json: Value::Null,
-        requests: generator(schema::settings()),
-        replies: generator(schema::settings().for_serialize()),
+        requests: generator(schema_style::settings()),
+        replies: generator(schema_style::settings().for_serialize()),
     };
     let mut paths = json!({});
     for route in routes::all() {
