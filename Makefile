@@ -112,7 +112,7 @@ test-portability: test-build $(DRIVERS)/unpacked
 
 # Mesa's rusticl and Intel's compiler, with a vendors folder that has PoCL but not Mesa's Clover.
 $(DRIVERS)/unpacked: packaging/system-packages.txt
-	rm -rf $(DRIVERS)
+	rm -rf $(DRIVERS) && mkdir -p $(DRIVERS)/etc/OpenCL/vendors
 	$(INSTALL_PACKAGES) --unpack $(DRIVERS) drivers
 	rm -f $(DRIVERS)/etc/OpenCL/vendors/mesa.icd $(DRIVERS)/etc/OpenCL/vendors/intel.icd
 	ln -s /etc/OpenCL/vendors/pocl.icd $(DRIVERS)/etc/OpenCL/vendors
@@ -202,7 +202,7 @@ image: deb
 # A list that is there already would keep its old images.
 image-multiarch: deb deb-arm64
 	$(INSTALL_PACKAGES) image image-multiarch
-	buildah rmi $(IMAGE) 2>/dev/null || true
+	{ buildah manifest rm $(IMAGE) || buildah rmi $(IMAGE); } 2>/dev/null || true
 	$(BUILD_IMAGE) --platform linux/amd64,linux/arm64 --manifest $(IMAGE) $(IMAGE_ARGS)
 
 # All at once, so that tests and linters can then run side by side.

@@ -76,8 +76,8 @@ fn every_command_takes_its_config_from_variables_alone() {
 fn a_missing_file_or_a_bad_variable_is_named() {
     let (folder, node) = (Scratch::new(), [("NODE", "box")]);
     let default = "/etc/flowsentry/flowsentry.toml";
-    let cases: [(&str, &[(&str, &str)], &str); 6] = [
-        ("check", &[], default),
+    let cases = [
+        ("check", &[][..], default),
         ("check --config absent.toml", &node, "absent.toml"),
         (&format!("run --config {default}"), &node, default),
         ("check", &[("COLOUR", "red")], "in the environment"),
