@@ -7,8 +7,9 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::camera_state::Status;
 use crate::event_log::EventLog;
-use crate::live::{Live, Status};
+use crate::live::Live;
 
 const GPU_MEMO: &str = "gpu";
 const CONNECTING: &str = "connecting";

@@ -4,6 +4,7 @@
 mod backoff;
 mod backup;
 mod bench;
+mod camera_state;
 mod cli;
 mod clips;
 mod config;

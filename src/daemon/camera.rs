@@ -11,9 +11,10 @@ use super::overload::LoadMeter;
 use super::reporter::Reporter;
 use super::scheduler::Scheduler;
 use crate::backoff::Backoff;
+use crate::camera_state::Load;
 use crate::clips::Recorder;
 use crate::config::{Camera, Decoder, Name};
-use crate::live::{Live, LiveCamera, Load};
+use crate::live::{Live, LiveCamera};
 use crate::pipeline::{CameraAnalysis, Failure, Feed, Frame, Next, TICK};
 use crate::task::Task;
 

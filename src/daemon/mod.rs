@@ -19,12 +19,13 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::camera::{End, Worker};
 use crate::backup;
+use crate::camera_state::Status;
 use crate::config::{Config, Drawing, Name, Source};
 use crate::delivery::Backlog;
 use crate::event_log::EventLog;
 use crate::health;
 use crate::history::Presence;
-use crate::live::{Live, Status};
+use crate::live::Live;
 use crate::pipeline;
 use crate::saved;
 use crate::task::{self, Task};

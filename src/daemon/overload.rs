@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::live::Load;
+use crate::camera_state::Load;
 
 const WINDOW: Duration = Duration::from_secs(5);
 /// A change must last this many windows: compiling kernels or a burst of work is no overload.

@@ -39,10 +39,10 @@ use self::payloads::{Health, Statistics, Tracks};
 pub(crate) use self::probe::probe;
 use self::state::State;
 pub(crate) use self::status::{Backlog, Status};
+use crate::camera_state::CameraState;
 use crate::config::{Config, Name};
 use crate::event::{Position, Track};
 use crate::event_log::EventLog;
-use crate::live::CameraState;
 use crate::task::Task;
 use crate::to_json;
 

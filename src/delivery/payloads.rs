@@ -8,9 +8,9 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::status::Outbox;
+use crate::camera_state::CameraState;
 use crate::config::Name;
 use crate::event::{Event, LineCount, Rfc3339, Track};
-use crate::live::CameraState;
 
 /// The payload of each topic that has JSON, by its filter under `<prefix>/<node>/`.
 #[derive(JsonSchema)]

@@ -13,13 +13,14 @@ use serde::{Deserialize, Serialize};
 use super::access::{Role, User};
 use super::extract::Switch;
 use super::{App, CameraQuery, Query, Refusal, notify};
+use crate::camera_state::CameraState;
 use crate::clips::Reach;
 use crate::config::Name;
 use crate::delivery::status;
 use crate::event::Event;
 use crate::event_log::Summary;
 use crate::health::{self, Problem};
-use crate::live::{CameraState, Live};
+use crate::live::Live;
 use crate::rules::Id;
 use crate::saved;
 

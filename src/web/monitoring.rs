@@ -13,8 +13,8 @@ use prometheus_client::registry::Registry;
 
 use super::api::{Camera, Overview};
 use super::{App, Refusal, renderer};
+use crate::camera_state::Status;
 use crate::health;
-use crate::live::Status;
 
 /// 200 while all is well; else 503 and a line for each cause.
 pub(super) async fn health(State(app): State<Arc<App>>) -> Response {

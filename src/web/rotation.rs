@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
+use crate::camera_state::Status;
 use crate::config::overlay::{SHAPE_TABLES, entries};
 use crate::config::{Camera, Name, Table};
-use crate::live::{Live, Status};
+use crate::live::Live;
 use crate::pipeline::{self, Orientation};
 use crate::saved;
 

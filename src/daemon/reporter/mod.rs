@@ -11,10 +11,11 @@ use uuid::Uuid;
 
 use self::best_frame::BestFrame;
 use self::rates::RateMeter;
+use crate::camera_state::Status;
 use crate::config::Name;
 use crate::event::{Event, Kind, Position, Track};
 use crate::event_log::Batch;
-use crate::live::{Live, LiveCamera, Status, View};
+use crate::live::{Live, LiveCamera, View};
 use crate::pipeline::{Frame, Outcome, Traffic};
 use crate::rules::{Conditions, Decision, Id, Rules};
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::live::Stats;
+use crate::camera_state::Stats;
 use crate::pipeline::Traffic;
 
 const WINDOW: Duration = Duration::from_secs(2);
