@@ -133,7 +133,7 @@ impl Browser {
     #[track_caller]
     fn post(&self, command: &str, body: Value) -> Value {
         let path = format!("{}{command}", self.session);
-        let reply = self.site.send("POST", &path, &[JSON], &body.to_string());
+        let reply = self.site.send("POST", &path, &[JSON], body.to_string());
         reply.json()["value"].take()
     }
 
