@@ -13,6 +13,7 @@ BENCH_VENV := $(TARGET_DIR)/bench-venv
 HOME_ASSISTANT := $(abspath $(TARGET_DIR)/home-assistant)
 NTFY := $(abspath $(TARGET_DIR)/ntfy)/bin/ntfy
 FLEET_TOOLS := $(abspath $(TARGET_DIR)/fleet-tools)/bin
+CLIENT_VENV := $(abspath $(TARGET_DIR)/client-venv)
 MODEL_VENV := $(TARGET_DIR)/model-venv
 TOOLS := $(abspath $(TARGET_DIR)/tools)
 PYTHON_FILES = $(shell git ls-files '*.py')
@@ -38,7 +39,7 @@ test%: export POCL_WORK_GROUP_SPECIALIZATION = 0
 .NOTPARALLEL:
 .PHONY: build demo bench deb deb-arm64 image image-multiarch lint ci-packages test test-all test-build \
 	test-doc test-run test-changed-kernels test-portability test-mali test-api test-stories \
-	test-debian-13 test-image test-home-assistant test-ntfy test-model fit-tracker
+	test-debian-13 test-image test-home-assistant test-ntfy test-client test-model fit-tracker
 
 build:
 	$(INSTALL_PACKAGES) build run
@@ -156,6 +157,15 @@ test-home-assistant: $(HOME_ASSISTANT)/installed test-build
 $(HOME_ASSISTANT)/installed: tests/home_assistant/requirements.txt
 	micromamba create --yes --quiet --prefix $(HOME_ASSISTANT) --channel conda-forge python=3.14 uv
 	$(HOME_ASSISTANT)/bin/uv pip install --quiet --python $(HOME_ASSISTANT)/bin/python --requirement $<
+	touch $@
+
+test-client: $(CLIENT_VENV)/installed test-build
+	CLIENT_TOOLS=$(CLIENT_VENV)/bin $(NEXTEST) --run-ignored only a_generated_client
+
+$(CLIENT_VENV)/installed: tests/client/requirements.txt
+	$(INSTALL_PACKAGES) lint
+	/usr/bin/python3 -m venv $(CLIENT_VENV)
+	$(CLIENT_VENV)/bin/pip install --quiet --requirement $<
 	touch $@
 
 test-ntfy: $(NTFY) test-build
