@@ -13,13 +13,13 @@ pub(crate) struct ConfigArg {
 
 impl ConfigArg {
     /// With no config anywhere, it is the daemon's file that is missing.
-    pub(crate) fn source(&self) -> Source {
+    pub(crate) fn source(&self) -> ConfigSource {
         self.source_if_any()
-            .unwrap_or(Source::File(DEFAULT_PATH.into()))
+            .unwrap_or(ConfigSource::File(DEFAULT_PATH.into()))
     }
 
-    pub(crate) fn source_if_any(&self) -> Option<Source> {
-        Source::find(self.config.as_deref())
+    pub(crate) fn source_if_any(&self) -> Option<ConfigSource> {
+        ConfigSource::find(self.config.as_deref())
     }
 
     pub(crate) fn load(&self) -> Result<Config, Error> {

@@ -39,7 +39,7 @@ pub use self::{
 };
 
 pub use self::load::from_table;
-pub use self::origin::{Origin, Source};
+pub use self::origin::{ConfigSource, Origin};
 use flowsentry_rules::name;
 pub use flowsentry_rules::{Drawing, Invalid, Line, Name, Point, values::check_range};
 
@@ -205,13 +205,13 @@ fn default_state_dir() -> PathBuf {
 #[derive(Debug, thiserror::Error)]
 #[error("{place}: {reason}")]
 pub struct Error {
-    place: Source,
+    place: ConfigSource,
     reason: String,
 }
 
 impl Error {
     pub fn new(path: &Path, reason: impl Display) -> Self {
-        Source::File(path.to_owned()).refuse(reason)
+        ConfigSource::File(path.to_owned()).refuse(reason)
     }
 }
 

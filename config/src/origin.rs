@@ -12,14 +12,14 @@ const FIXED_KEYS: [&str; 3] = ["state-dir", "device", "web"];
 
 /// Where a config is written.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Source {
+pub enum ConfigSource {
     /// Variables override its keys.
     File(PathBuf),
     #[default]
     Environment,
 }
 
-impl Source {
+impl ConfigSource {
     /// The file that was `named`, else the daemon's, else the environment if it has any key.
     pub fn find(named: Option<&Path>) -> Option<Self> {
         let default = Path::new(DEFAULT_PATH);
@@ -45,7 +45,7 @@ impl Source {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for ConfigSource {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(path) => path.display().fmt(out),
@@ -56,7 +56,7 @@ impl fmt::Display for Source {
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Origin {
-    pub source: Source,
+    pub source: ConfigSource,
     /// Where relative paths start: the file's folder, or else the working one.
     pub folder: PathBuf,
     /// The file's keys with the environment's, not yet checked.
@@ -96,11 +96,11 @@ impl Config {
     /// the result every path is absolute, and every password is in its `password` field, wherever
     /// it was written.
     pub fn load(path: &Path) -> Result<Self, Error> {
-        Self::load_over(&Source::File(path.to_owned()), None)
+        Self::load_over(&ConfigSource::File(path.to_owned()), None)
     }
 
     /// The same from any source. If a daemon is `running` with a config, its fixed keys stay.
-    pub fn load_over(source: &Source, running: Option<&Self>) -> Result<Self, Error> {
+    pub fn load_over(source: &ConfigSource, running: Option<&Self>) -> Result<Self, Error> {
         // The file must be sound by itself, and says where the overlay is.
         let mut plain = Self::load_without_overlay(source)?;
         if let Some(old) = running.map(|config| &config.origin.written) {
@@ -116,12 +116,12 @@ impl Config {
         plain.with_stored_overlay()
     }
 
-    pub fn load_without_overlay(source: &Source) -> Result<Self, Error> {
+    pub fn load_without_overlay(source: &ConfigSource) -> Result<Self, Error> {
         let written = load::keys(source.file()).map_err(|it| source.refuse(it))?;
         Self::of_keys(source, written.into())
     }
 
-    fn of_keys(source: &Source, written: Value) -> Result<Self, Error> {
+    fn of_keys(source: &ConfigSource, written: Value) -> Result<Self, Error> {
         let folder = source
             .file()
             .and_then(Path::parent)

@@ -43,7 +43,7 @@ pub(super) fn write(
     cases: &[Case],
     options: &Options,
 ) -> anyhow::Result<(String, bool)> {
-    let source = config::Source::find(options.config.as_deref()).filter(|source| {
+    let source = config::ConfigSource::find(options.config.as_deref()).filter(|source| {
         options.config.is_some() || source.file().is_none_or(|path| File::open(path).is_ok())
     });
     let config = pipeline::load_config_if_any(source.as_ref())?;

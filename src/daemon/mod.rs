@@ -20,7 +20,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use self::camera::{End, Worker};
 use crate::backup;
 use crate::camera_state::Status;
-use crate::config::{Config, Drawing, Name, Source};
+use crate::config::{Config, ConfigSource, Drawing, Name};
 use crate::delivery::Backlog;
 use crate::event_log::EventLog;
 use crate::health;
@@ -39,7 +39,7 @@ const CAMERA_STOP_LIMIT: Duration = Duration::from_millis(1500);
 const DELIVERY_STOP_LIMIT: Duration = Duration::from_millis(2200);
 const STOP_LIMIT: Duration = Duration::from_millis(3000);
 
-pub(crate) fn run(source: &Source) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(source: &ConfigSource) -> anyhow::Result<ExitCode> {
     limit_spare_memory();
     // This thread supervises, and may block: the runtime's own threads run the tasks.
     task::runtime().block_on(async {
@@ -238,7 +238,7 @@ impl Daemon {
         }
     }
 
-    fn reload(&mut self, source: &Source) -> anyhow::Result<()> {
+    fn reload(&mut self, source: &ConfigSource) -> anyhow::Result<()> {
         systemd::reloading();
         match pipeline::load_config_over(source, Some(&self.live.config())) {
             Ok(new) => {

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::config::{Camera, Invalid, Location, Source};
+use crate::config::{Camera, ConfigSource, Invalid, Location};
 use crate::pipeline;
 
-pub(crate) fn check_config(source: &Source) -> anyhow::Result<ExitCode> {
+pub(crate) fn check_config(source: &ConfigSource) -> anyhow::Result<ExitCode> {
     let config = pipeline::load_config(source)?;
     if let Some(problem) = &config.origin.model_problem {
         return Err(source.refuse(problem).into());

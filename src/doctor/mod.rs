@@ -12,11 +12,11 @@ use std::process::ExitCode;
 
 use self::Finding::{Failure, Good, Warning};
 pub(crate) use self::check::check_config;
-use crate::config::{DEFAULT_PATH, Source};
+use crate::config::{ConfigSource, DEFAULT_PATH};
 use crate::pipeline;
 
 /// Exits 0 unless a check fails. With a bad config it still checks the machine, then exits 78.
-pub(crate) fn run(source: Option<&Source>) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(source: Option<&ConfigSource>) -> anyhow::Result<ExitCode> {
     pipeline::init()?;
     let loaded = pipeline::load_config_if_any(source);
     let of_config = match (source, &loaded) {

@@ -76,12 +76,12 @@ pub(crate) fn init() -> anyhow::Result<()> {
 }
 
 /// Loads a config and adds the checks that only GStreamer can make. No camera or device is opened.
-pub(crate) fn load_config(from: &config::Source) -> anyhow::Result<Config> {
+pub(crate) fn load_config(from: &config::ConfigSource) -> anyhow::Result<Config> {
     load_config_over(from, None)
 }
 
 /// With no config, every key has its default.
-pub(crate) fn load_config_if_any(from: Option<&config::Source>) -> anyhow::Result<Config> {
+pub(crate) fn load_config_if_any(from: Option<&config::ConfigSource>) -> anyhow::Result<Config> {
     let Some(from) = from else {
         init()?;
         let config = Config::default().origin.with_patch(serde_json::json!({}));
@@ -92,7 +92,7 @@ pub(crate) fn load_config_if_any(from: Option<&config::Source>) -> anyhow::Resul
 
 /// As [`load_config`], for a daemon that is `running` with a config.
 pub(crate) fn load_config_over(
-    from: &config::Source,
+    from: &config::ConfigSource,
     running: Option<&Config>,
 ) -> anyhow::Result<Config> {
     let config = Config::load_over(from, running)?;

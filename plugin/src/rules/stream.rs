@@ -44,9 +44,10 @@ impl Stream {
         let config = Config::load_rules(path).map_err(|it| Failure::Settings(it.to_string()))?;
         let (name, camera) = config.choose_camera(camera).map_err(|names| {
             let path = path.display();
-            Failure::Settings(format!(
-                "camera must name one of those in {path}: {names:?}"
-            ))
+            Failure::Settings(match names[..] {
+                [] => format!("{path} has no camera: add a table such as [cameras.yard]"),
+                _ => format!("camera must name one of those in {path}: {names:?}"),
+            })
         })?;
         let start = start.map(|text| SystemTime::try_from(text.trim().parse::<Timestamp>()?));
         let start = start.transpose().map_err(|_| {

@@ -215,6 +215,7 @@ fn wrong_set_ups_are_errors_that_name_the_cure() {
         "zones.ahead = { polygon = [[0, 0], [1, 0], [1, 1]], obstacle = true, farthest = 2 }";
     for (config, properties, frames, words) in [
         ("[cameras.a]\n[cameras.b]", "", 1, r#"["a", "b"]"#),
+        ("", "", 1, "has no camera"),
         (YARD, "camera=shop", 1, r#"["yard"]"#),
         (YARD, "start=noon", 1, "start must be a time"),
         ("[cameras.a]\ncooldwn = '1s'", "", 1, "cooldwn"),
