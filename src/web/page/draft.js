@@ -78,6 +78,7 @@ export class Draft {
   wasSaved = false;
   /** The daemon's last answer: { revision, drawing, config }. */
   #base = null;
+  #savedAt = 0;
   /** The shapes after each edit, the present ones last: { shapes, group }. */
   #steps = [];
 
@@ -179,8 +180,9 @@ export class Draft {
     this.#show(toShapes(this.#base.drawing));
   }
 
-  isBehind(revision) {
-    return this.#base.revision !== revision;
+  /** The daemon had `revision` when it was asked, which may have been before our own last save. */
+  isBehind(revision, askedAt) {
+    return this.theirs !== null || (askedAt > this.#savedAt && this.#base.revision !== revision);
   }
 
   #startAfresh() {
@@ -274,6 +276,7 @@ export class Draft {
       }
       this.#base = current;
     }
+    this.#savedAt = performance.now();
     this.#forgetOutcome();
     if (fingerprint(this.shapes) !== sent || this.sketch) return;
     this.#startAfresh();

@@ -20,6 +20,7 @@ const editor = new Editor(changed);
 const drafts = new Map();
 const tabs = new Map();
 let camera = null;
+let cameraAskedAt = 0;
 let layer = "video";
 let shownProblem = null;
 
@@ -95,6 +96,7 @@ function showTabs(cameras) {
 
 export function showLive({ cameras, askedAt }, { view }, chosen) {
   camera = ["live", "edit", "settings"].includes(view) ? chosen : null;
+  cameraAskedAt = askedAt;
   for (const name of drafts.keys()) if (!cameras.some((each) => each.name === name)) drafts.delete(name);
   if (camera && !drafts.has(camera.name)) drafts.set(camera.name, new Draft(camera.name));
   if (view !== "edit") editor.draft?.select(null);
@@ -123,7 +125,7 @@ const actions = {
   replace: (draft) => draft.save(draft.theirs),
   undo: (draft) => draft.undo(),
   // Their drawing then takes its place, and Undo starts from that.
-  discard: (draft) => (!draft.isBehind(camera.revision) || confirm("Discard your changes for good, and show theirs?")) && draft.discard(),
+  discard: (draft) => (!draft.isBehind(camera.revision, cameraAskedAt) || confirm("Discard your changes for good, and show theirs?")) && draft.discard(),
   restore: (draft) => draft.restoreConfig(),
   flip: (draft) => draft.flip(),
   finish: (draft) => draft.finish(),
