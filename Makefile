@@ -137,7 +137,8 @@ $(MODEL_VENV)/installed: tests/model/requirements.txt
 	touch $@
 
 # Without --release-type, a version below 1 would be allowed to break things. The check ignores
-# Cargo.lock, so it must be told to pass over dependencies that need a newer Rust.
+# Cargo.lock, so it must be told to pass over dependencies that need a newer Rust. It takes what is
+# deprecated for public even where that is hidden.
 test-api: export CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS = fallback
 test-api:
 	$(INSTALL_PACKAGES) build
@@ -145,6 +146,7 @@ test-api:
 		$(CARGO) install --locked --root $(TOOLS) cargo-semver-checks@0.51.0
 	rm -rf $(BASELINE) && mkdir -p $(BASELINE) && git archive $(LAST_RELEASE) | tar -x -C $(BASELINE)
 	sed -i -E 's/$(UNDOCUMENTED)/#[doc(hidden)] &/' $(BASELINE)/kernels/src/lib.rs $(BASELINE)/plugin/src/meta/mod.rs
+	sed -i '/^#\[deprecated/d' $(BASELINE)/kernels/src/lib.rs $(BASELINE)/kernels/src/motion/mod.rs
 	$(CARGO) semver-checks --baseline-root $(BASELINE) --release-type minor \
 		--package flowsentry-kernels --package gst-plugin-oclvision
 
