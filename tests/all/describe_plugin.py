@@ -12,7 +12,8 @@ import gi
 gi.require_version("Gst", "1.0")
 from gi.repository import GObject, Gst
 
-METAS = [f"GstOcl{name}Meta" for name in "Flow Points Disparity Tracks Candidates Camera".split()]
+KINDS = ("Flow", "Points", "Disparity", "Tracks", "Candidates", "Camera")
+METAS = [f"GstOcl{kind}Meta" for kind in KINDS]
 CAPS = "video/x-raw,format=GRAY8,width=96,height=64,framerate=10/1"
 STILL = f"videotestsrc num-buffers=2 pattern=checkers-8 ! {CAPS}"
 
