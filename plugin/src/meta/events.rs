@@ -6,9 +6,9 @@ use gst::glib;
 use gst::prelude::*;
 use serde::Serialize;
 
+use super::scene::Scene;
 use super::{EVENTS, Fields, number};
 use crate::failure::{Failure, Result};
-use crate::rules::Scene;
 
 /// Carries the meta of the events that end a stream, which have no frame to ride on.
 const CLOSING: &str = "oclrules-closing";
@@ -31,6 +31,13 @@ pub(crate) fn attach(
         ("scene", BoxedScene(scene.clone()).to_send_value()),
     ];
     super::attach(buffer, EVENTS, frame, fields)
+}
+
+impl Scene {
+    /// For a picture of this size that is only to be drawn on.
+    pub fn attach(&self, buffer: &mut gst::BufferRef, size: Size) -> Result<(), glib::BoolError> {
+        Ok(attach(buffer, size, &[], self)?)
+    }
 }
 
 /// `None` if the buffer has not passed `oclrules`.

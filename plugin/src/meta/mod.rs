@@ -9,6 +9,7 @@ pub(crate) mod flow;
 pub(crate) mod frame;
 pub(crate) mod label;
 pub(crate) mod points;
+pub(crate) mod scene;
 pub mod tracks;
 
 use flowsentry_kernels::Size;

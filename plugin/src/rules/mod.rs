@@ -3,14 +3,13 @@
 
 mod imp;
 mod metas;
-mod scene;
 mod stream;
 
 use gst::glib;
 
 pub use self::metas::{decide, has_movement, rejected};
 pub(crate) use self::metas::{fractions, observations, without_track};
-pub use self::scene::Scene;
+pub use crate::meta::scene::Scene;
 pub use crate::motion::demands::event as demands;
 
 glib::wrapper! {

@@ -6,7 +6,7 @@ use flowsentry_rules::{Line, Point, Rejected};
 use glam::Vec2;
 
 use crate::canvas::{Canvas, Colour, LINE_COLOUR, WHITE};
-use crate::rules::Scene;
+use crate::meta::scene::Scene;
 
 const EMPTY_ZONE_COLOUR: Colour = [0.25, 0.77, 1.0];
 const BUSY_ZONE_COLOUR: Colour = [1.0, 0.32, 0.32];

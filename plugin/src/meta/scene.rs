@@ -4,13 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use flowsentry_kernels::Size;
 use flowsentry_rules::event::{LineCount, Position, Track};
 use flowsentry_rules::{Decision, Drawing, Effect, Name, Rejected, Rules};
-use gst::glib::BoolError;
 use serde::Serialize;
-
-use crate::meta::events;
 
 /// An event stays on the picture for long enough to be read.
 const RECENT: Duration = Duration::from_secs(3);
@@ -77,11 +73,6 @@ impl Scene {
             }
         }
         self.recent.truncate(MAX_RECENT_EVENTS);
-    }
-
-    /// For a picture of this size that is only to be drawn on.
-    pub fn attach(&self, buffer: &mut gst::BufferRef, size: Size) -> Result<(), BoolError> {
-        Ok(events::attach(buffer, size, &[], self)?)
     }
 
     pub(crate) fn recent_events(&self) -> impl Iterator<Item = &str> {
