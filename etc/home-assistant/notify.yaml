@@ -106,17 +106,18 @@ actions:
             message: "Since {{ as_local(states[repeat.item].last_changed).strftime('%H:%M') }}"
             data: { tag: "{{ repeat.item }}", ttl: 0, priority: high }
   - condition: "{{ event.type != 'minute' }}"
-  - action: mqtt.publish
-    continue_on_error: true
-    data:
-      topic: "{{ trigger.topic.rsplit('/', 1)[0] }}/event_snapshot/get"
-      payload: "{{ event.id }}"
-      qos: 1
-  # A request that has failed costs the picture, and not the notification.
-  - wait_template: >-
-      {{ integration_entities('mqtt') | select('match', 'image[.]')
-         | select('is_state_attr', 'event_id', event.id) | list | count > 0 }}
-    timeout: 10
+  # A request that fails costs the picture, and not the notification. Nor is its answer waited for.
+  - continue_on_error: true
+    sequence:
+      - action: mqtt.publish
+        data:
+          topic: "{{ trigger.topic.rsplit('/', 1)[0] }}/event_snapshot/get"
+          payload: "{{ event.id }}"
+          qos: 1
+      - wait_template: >-
+          {{ integration_entities('mqtt') | select('match', 'image[.]')
+             | select('is_state_attr', 'event_id', event.id) | list | count > 0 }}
+        timeout: 10
   - variables:
       picture: "flowsentry/{{ (event.node ~ ' ' ~ event.camera) | slugify }}-{{ event.seq % 200 }}.jpg"
       images: >-

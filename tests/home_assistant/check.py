@@ -16,6 +16,7 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import closing
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -236,13 +237,14 @@ def an_outages_alerts_arrive(site: Site) -> None:
 
 
 def a_failed_request_costs_only_the_picture(site: Site) -> None:
-    # Nobody answers for this node, so the second alert is still queued when the broker has gone.
+    # Nobody answers for this node, so the later alerts are still queued when the broker has gone.
+    # To wait for each of their pictures would outlast the patience.
     crossing = next(alert for alert in site.alerts() if alert["type"] == "line_cross")
-    alerts = [{**crossing, "id": str(uuid.uuid4())} for _ in range(2)]
+    alerts = [{**crossing, "id": str(uuid.uuid4())} for _ in range(20)]
     for alert in alerts:
         message = {"topic": "flowsentry/gone/cameras/yard/events", "payload": json.dumps(alert)}
         site.ask("mqtt", "publish", {**message, "qos": 1})
-    wait_for("both to queue", lambda: site.ask()["states"]["automation.alert"]["current"] >= 2)
+    wait_for("all to queue", lambda: site.ask()["states"]["automation.alert"]["current"] >= 20)
     site.stop("broker")
     site.expect_notifications(alerts)
     site.start("broker")
@@ -264,7 +266,9 @@ def home_assistant_restarts(site: Site) -> None:
     site.stop("assistant")
     site.start("assistant")
     site.wait_for_state("binary_sensor.yard_status", "on")
-    site.expect_notifications(site.next_alerts(2))
+    # A visit that is under way may have been told before the picture's entity was there.
+    alerts = dropwhile(lambda alert: alert["type"] != "visit_start", site.next_alerts(10))
+    site.expect_notifications(list(alerts))
     assert set(site.ask()["states"]) == before
 
 
