@@ -32,6 +32,9 @@ INLINE ucharN slope_byte(shortN slope) {
 
 #define SIDE (4 + CELL)
 #define REACH 2
+// The eight neighbours, row by row.
+#define RAY_X(ray) ((ray + (ray > 3)) % 3 - 1)
+#define RAY_Y(ray) ((ray + (ray > 3)) / 3 - 1)
 
 // Rows of the launch take the two views in turn. Colour views come as three channels, of which only
 // the absolute cost uses the last two. It also clears the claims of the pair before, which saves a launch.
@@ -56,8 +59,16 @@ kernel void describe_views(global const uchar *left0, global const uchar *left1,
     // A cell of one px compares along eight rays of two px. A cell of four compares each of them
     // with eight neighbours: the next ones for the pixels of one diagonal, else those FAR_PX away.
     ushortN low = 0, high = 0;
+#if SHAPE_DIRECT && CELL == 1
+    // Unrolled, the rays would not fit a Mali's registers.
+    ROLLED for (int bit = 0; bit < 16; bit++) {
+        const int ray = bit % 8, length_px = 1 + bit / 8;
+        const shortN other = pixels_at(channel0, view_size, x, RAY_X(ray) * length_px, row + RAY_Y(ray) * length_px);
+        low |= AT(0, 0) > other ? (ushortN)(1 << bit) : (ushortN)0;
+    }
+#else
     UNROLLED for (int ray = 0; ray < 8; ray++) {
-        const int dx = (ray + (ray > 3)) % 3 - 1, dy = (ray + (ray > 3)) / 3 - 1;
+        const int dx = RAY_X(ray), dy = RAY_Y(ray);
         UNROLLED for (int k = 0; k < 2; k++) {
             const ushortN bit = (ushort)(1 << (8 * k + ray)), none = 0;
 #if CELL == 1
@@ -69,6 +80,7 @@ kernel void describe_views(global const uchar *left0, global const uchar *left1,
 #endif
         }
     }
+#endif
     const uintN bits = to_uintN(low) | to_uintN(high) << 16;
 
 #if ABSOLUTE
