@@ -139,11 +139,12 @@ fn a_damaged_outbox_is_set_aside() {
     fs::write(home.outbox(), [b'x'; 5000]).unwrap();
     let node = home.start(&gate.url(), "");
     assert_eq!(node.status().outbox.disk_problem, None);
-    let mut files = fs::read_dir(home.path("state"))
+    let files = fs::read_dir(home.path("state"))
         .unwrap()
         .map(|file| file.unwrap().path());
     let aside = files
-        .find(|path| path.to_string_lossy().contains("damaged"))
+        .filter(|path| path.to_string_lossy().contains("damaged"))
+        .min()
         .unwrap();
     assert_eq!(fs::read(aside).unwrap(), [b'x'; 5000]);
 }

@@ -68,14 +68,12 @@ fn a_damaged_kernel_cache_is_rebuilt() {
         std::fs::read(installation.folder.path().join("1.flo")).unwrap()
     };
     let expected = flow();
-    let entry = cache
+    let mut files = cache
         .path()
         .read_dir()
         .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path();
+        .map(|it| it.unwrap().path());
+    let entry = files.find(|it| it.extension().unwrap() == "bin").unwrap();
     let whole = std::fs::read(&entry).unwrap();
     let damaged = &whole[..whole.len() / 2];
     std::fs::write(&entry, damaged).unwrap();
