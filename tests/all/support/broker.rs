@@ -6,7 +6,8 @@
 
 use std::fs;
 use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
+use std::net::{Shutdown, TcpListener, TcpStream, UdpSocket};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Condvar, Mutex, mpsc};
@@ -21,10 +22,20 @@ use tempfile::TempDir;
 
 use super::{PATIENCE, contracts};
 
-/// A loopback port on which nothing listens just now.
+/// Below those that Linux hands out, so that no connection takes one before its server does.
+const OWN_PORTS: Range<u16> = 20_000..32_768;
+
+/// A loopback port on which nothing listens. Its UDP twin stays bound, which keeps other tests off it.
 pub fn free_port() -> u16 {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.local_addr().unwrap().port()
+    let claim = |port: u16| {
+        let twin = UdpSocket::bind(("127.0.0.1", port)).ok()?;
+        TcpListener::bind(("127.0.0.1", port)).ok()?;
+        std::mem::forget(twin);
+        Some(port)
+    };
+    // Tests begin at different ports, so that a late client of one does not reach the next.
+    let first = std::process::id() as usize % (OWN_PORTS.len() / 2);
+    OWN_PORTS.skip(first).find_map(claim).unwrap()
 }
 
 /// Has two listeners: one for the product, with the test's settings, and an open one for
@@ -45,26 +56,20 @@ impl Broker {
     /// `settings` are lines of `mosquitto.conf` for the product's listener.
     pub fn with_settings(settings: &str) -> Self {
         let folder = TempDir::new().unwrap();
-        // Another test may take a port between our look at it and Mosquitto's bind.
-        for _ in 0..5 {
-            let (port, open_port) = (free_port(), free_port());
-            let config = format!(
-                "user root\nper_listener_settings true\nset_tcp_nodelay true\n\
-                 max_queued_messages 100000\nmax_inflight_messages 0\n\
-                 listener {open_port} 127.0.0.1\nallow_anonymous true\n\
-                 listener {port} 127.0.0.1\n{settings}\n"
-            );
-            fs::write(folder.path().join("mosquitto.conf"), config).unwrap();
-            if let Some(process) = launch(folder.path()) {
-                return Self {
-                    folder,
-                    port,
-                    open_port,
-                    process,
-                };
-            }
+        let (port, open_port) = (free_port(), free_port());
+        let config = format!(
+            "user root\nper_listener_settings true\nset_tcp_nodelay true\n\
+             max_queued_messages 100000\nmax_inflight_messages 0\n\
+             listener {open_port} 127.0.0.1\nallow_anonymous true\n\
+             listener {port} 127.0.0.1\n{settings}\n"
+        );
+        fs::write(folder.path().join("mosquitto.conf"), config).unwrap();
+        Self {
+            process: launch(folder.path()),
+            folder,
+            port,
+            open_port,
         }
-        panic!("Mosquitto does not start:\n{}", read_log(folder.path()));
     }
 
     pub fn port(&self) -> u16 {
@@ -116,8 +121,7 @@ impl Broker {
     /// Comes back on the same ports with no sessions and no retained messages.
     pub fn restart(&mut self) {
         self.kill();
-        self.process = launch(self.folder.path())
-            .unwrap_or_else(|| panic!("Mosquitto does not restart:\n{}", self.log()));
+        self.process = launch(self.folder.path());
     }
 }
 
@@ -131,7 +135,7 @@ fn read_log(folder: &Path) -> String {
     fs::read_to_string(folder.join("log")).unwrap()
 }
 
-fn launch(folder: &Path) -> Option<Child> {
+fn launch(folder: &Path) -> Child {
     // Debian keeps it in sbin, which is not on an ordinary user's PATH.
     let path = std::env::var_os("PATH").unwrap_or_default();
     let path = std::env::split_paths(&path).chain([PathBuf::from("/usr/sbin")]);
@@ -146,13 +150,13 @@ fn launch(folder: &Path) -> Option<Child> {
     let deadline = Instant::now() + PATIENCE;
     while process.try_wait().unwrap().is_none() && Instant::now() < deadline {
         if read_log(folder).contains(" running") {
-            return Some(process);
+            return process;
         }
         thread::sleep(Duration::from_millis(10));
     }
     let _ = process.kill();
     let _ = process.wait();
-    None
+    panic!("Mosquitto does not start:\n{}", read_log(folder));
 }
 
 #[derive(Clone)]

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::browser::Browser;
 use super::{DARK_CAMERA, DRAWING, JSON, Site, WEB, restart, upright};
+use crate::support::broker::free_port;
 use crate::support::camera::{Camera, Settings};
 use crate::support::daemon::Daemon;
 use crate::support::{Scratch, flowsentry, wait_for};
@@ -34,9 +35,10 @@ fn text(path: &Path) -> &str {
 fn site_of_start(daemon: &Daemon, number: usize) -> Site {
     daemon.wait_for_notification("READY=1", number);
     let log = daemon.log();
-    let latest = &log[log.rfind("the page is at").unwrap()..];
+    let (_, latest) = log.rsplit_once("the page is at").unwrap();
+    let (_, port) = latest.split_once("127.0.0.1:").unwrap();
     Site {
-        port: super::number_between(latest, "127.0.0.1:", '/').unwrap(),
+        port: port.split_once('/').unwrap().0.parse().unwrap(),
         ..Site::of(daemon)
     }
 }
@@ -180,11 +182,8 @@ fn a_backup_takes_the_place_of_no_link() {
 
 #[test]
 fn limits_and_backups_on_a_phone() {
-    let port = std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap();
-    let config = format!("web.listen = '{port}'\nhistory.keep = '10d'\n{DARK_CAMERA}");
+    let port = free_port();
+    let config = format!("web.listen = '127.0.0.1:{port}'\nhistory.keep = '10d'\n{DARK_CAMERA}");
     let mut daemon = Daemon::start(&config);
     let (site, browser) = (Site::of(&daemon), Browser::phone());
     browser.open_view(&site, "setup");

@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{JSON, Site, number_between};
+use super::{JSON, Site};
+use crate::support::broker::free_port;
 use crate::support::{Scratch, wait_for};
 
 /// Each question costs the browser time that it needs for the page.
@@ -98,14 +99,16 @@ impl Browser {
         if log.metadata().unwrap().uid() == 0 {
             flags.push("--no-sandbox".to_owned());
         }
+        // Left to itself, it picks a port that is free for IPv6, and fails if IPv4's is not.
+        let port = free_port();
         let driver = Command::new("chromedriver")
-            .arg("--port=0")
+            .arg(format!("--port={port}"))
             .stdout(log)
             .spawn()
             .expect("chromedriver is on PATH (package chromium-driver)");
-        let port = wait_for("chromedriver's port", || {
+        wait_for("chromedriver", || {
             let log = fs::read_to_string(folder.path("log")).unwrap();
-            number_between(&log, "successfully on port ", '.')
+            log.contains("started successfully").then_some(())
         });
         let mut browser = Self {
             driver,

@@ -209,10 +209,6 @@ fn assert_near(found: &Value, wanted: &[[f64; 2]]) {
     assert!(is_near, "{found} is not {wanted:?}");
 }
 
-fn number_between(text: &str, before: &str, after: char) -> Option<u16> {
-    text.split_once(before)?.1.split_once(after)?.0.parse().ok()
-}
-
 /// Starts a daemon on the state that a stopped one left.
 fn restart(stopped: &Daemon, config: &str) -> Daemon {
     Daemon::start_with(config, |_, folder| {

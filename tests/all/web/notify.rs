@@ -1,12 +1,13 @@
 //! From the page's form to a notification: with a stand-in, and with ntfy's own server.
 
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
 use super::browser::Browser;
 use super::{DARK_CAMERA, Site, WEB};
+use crate::support::broker::free_port;
 use crate::support::camera::{Camera, Settings};
 use crate::support::daemon::Daemon;
 use crate::support::footage::{self, DRAWING};
@@ -177,9 +178,7 @@ fn real_ntfy_gets_each_visit_once_and_a_camera_that_stays_away() {
         "a".repeat(53)
     );
     let (folder, mut camera) = (Scratch::new(), Camera::start(&Settings::default()));
-    let [full, bare] = [(); 2]
-        .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
-        .map(|it| it.local_addr().unwrap());
+    let [full, bare] = [(); 2].map(|()| SocketAddr::from(([127, 0, 0, 1], free_port())));
     let _bare = Ntfy::start(&folder, bare, "visitor-request-limit-burst: 100000");
     let server = Ntfy::start(&folder, full, &guarded);
     let daemon = Daemon::start(&format!(
