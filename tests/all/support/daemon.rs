@@ -82,11 +82,11 @@ impl Daemon {
         });
     }
 
-    /// Of a page that listens on `127.0.0.1:0`.
+    /// Of a page that listens on `127.0.0.1:0`, since its latest start.
     pub fn wait_for_port(&self) -> u16 {
         wait_for("the page's address", || {
             let log = self.log();
-            let (_, rest) = log.split_once("the page is at http://127.0.0.1:")?;
+            let (_, rest) = log.rsplit_once("the page is at http://127.0.0.1:")?;
             rest.split_once('/')?.0.parse().ok()
         })
     }

@@ -34,13 +34,7 @@ fn text(path: &Path) -> &str {
 /// Of a daemon that has started so many times.
 fn site_of_start(daemon: &Daemon, number: usize) -> Site {
     daemon.wait_for_notification("READY=1", number);
-    let log = daemon.log();
-    let (_, latest) = log.rsplit_once("the page is at").unwrap();
-    let (_, port) = latest.split_once("127.0.0.1:").unwrap();
-    Site {
-        port: port.split_once('/').unwrap().0.parse().unwrap(),
-        ..Site::of(daemon)
-    }
+    Site::of(daemon)
 }
 
 #[test]
